@@ -1,0 +1,97 @@
+import json
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from tests import tiny
+from vitdemo import cli
+from vitdemo.errors import ModelUnavailable
+from vitdemo.jobs import shelf
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("there is no CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("VITDEMO_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the data sets in ../shared/data are absent")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory):
+    """The folder of a tiny model: "timm", or a kind that `tiny.save_transformers` knows."""
+
+    @cache
+    def folder(kind):
+        path = tmp_path_factory.mktemp(kind)
+        return str(tiny.save_timm(path) if kind == "timm" else tiny.save_transformers(path, kind))
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def colours(tmp_path_factory):
+    return tiny.colour_folders(tmp_path_factory.mktemp("colours"))
+
+
+@pytest.fixture(scope="session")
+def real():
+    """A reference to a pretrained model, or a skip where the Hub refuses it."""
+
+    def reference(name):
+        try:
+            return shelf.choose(name, "classifier", "cpu")
+        except ModelUnavailable as error:
+            pytest.skip(str(error))
+
+    return reference
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+    def refused(self, *words):
+        assert (self.code, self.out) == (2, "")
+        last = self.err.splitlines()[-1]
+        return last.startswith("Error: ") and all(word in last for word in words)
+
+
+@pytest.fixture
+def vitdemo(capsys, monkeypatch):
+    """Runs the command line in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["vitdemo", *map(str, arguments)])
+        with pytest.raises(SystemExit) as leaving:
+            cli.main()
+        return Ran(leaving.value.code or 0, *capsys.readouterr())
+
+    return run

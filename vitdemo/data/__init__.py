@@ -1,0 +1,1 @@
+"""Images, labelled sets and the bundled samples."""

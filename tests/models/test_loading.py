@@ -1,0 +1,139 @@
+import json
+import shutil
+
+import pytest
+import timm
+import torch
+import transformers as hf
+from safetensors.torch import load_file, save_file
+
+import vitdemo
+from tests import tiny
+from vitdemo import InputError
+from vitdemo.errors import ModelUnavailable
+from vitdemo.jobs import shelf
+from vitdemo.models import catalog, loading
+from vitdemo.models.hardware import fast_forward
+from vitdemo.models.labels import class_index, split_labels
+
+PHOTO = tiny.noise(size=(50, 70))
+
+
+def their_pixels(folder):
+    processor = hf.AutoImageProcessor.from_pretrained(folder, backend="pil")
+    return processor(PHOTO, return_tensors="pt").pixel_values
+
+
+def ours(folder, **options):
+    model = vitdemo.load(folder, device="cpu", **options)
+    return model(model.view(PHOTO))
+
+
+@pytest.mark.parametrize("kind", ["vit", "resnet"])
+def test_a_transformers_classifier_gives_its_own_logits(saved, kind):
+    theirs = hf.AutoModelForImageClassification.from_pretrained(saved(kind))
+    expected = theirs(their_pixels(saved(kind))).logits
+    torch.testing.assert_close(ours(saved(kind)), expected, atol=1e-4, rtol=0)
+
+
+def test_dinov2_gives_its_own_features_at_another_size(saved):
+    expected = hf.AutoModel.from_pretrained(saved("dinov2"))(their_pixels(saved("dinov2")))
+    torch.testing.assert_close(ours(saved("dinov2")), expected.pooler_output, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("kind", "padding"), [("clip", True), ("siglip", "max_length")])
+def test_a_zero_shot_model_gives_its_own_logits(saved, kind, padding):
+    folder, labels = saved(kind), ["cat", "sea lion"]
+    prompts = [f"a photo of a {label}." for label in labels]
+    words = hf.AutoTokenizer.from_pretrained(folder)(
+        prompts, padding=padding, max_length=40 if kind == "siglip" else None, return_tensors="pt"
+    )
+    theirs = hf.AutoModel.from_pretrained(folder)(words.input_ids, their_pixels(folder))
+    torch.testing.assert_close(
+        ours(folder, labels=labels), theirs.logits_per_image, atol=1e-4, rtol=0
+    )
+
+
+def test_prompts_are_embedded_once_and_long_ones_cut_with_a_notice(saved):
+    model = vitdemo.load(saved("clip"), device="cpu")
+    first, second = model.with_labels(["cat", "dog"]), model.with_labels(["dog", "cat", "{x}"])
+    assert model.text.embed.cache_info().misses == 3
+    assert torch.equal(first.embeddings[0], second.embeddings[1])
+    with pytest.warns(UserWarning, match=r"cut to the model's 40 tokens"):
+        assert len(model.with_labels(["cat", "very " * 30]).notices) == 1
+    with pytest.raises(InputError, match=r"needs \{} for the label"):
+        model.with_labels(["cat"], ["a photo"])
+
+
+def test_a_timm_folder_keeps_its_weights_size_labels_and_crop(saved):
+    network = timm.create_model(f"local-dir:{saved('timm')}", pretrained=True).eval()
+    config = timm.data.resolve_model_data_config(network) | {"input_size": (3, 32, 32)}
+    expected = network(timm.data.create_transform(**config)(PHOTO)[None])
+    torch.testing.assert_close(ours(saved("timm")), expected)
+    assert vitdemo.load(saved("timm")).labels == tiny.LABELS
+
+
+@pytest.mark.parametrize("kind", ["timm", "vit", "resnet", "clip", "siglip"])
+def test_any_size_goes_in_and_gradients_come_back_in_both_precisions(saved, kind):
+    labels = tiny.LABELS if kind in ("clip", "siglip") else None
+    model = vitdemo.load(saved(kind), device="cpu", labels=labels)
+    pixels = torch.rand(2, 3, 20, 27, generator=torch.Generator().manual_seed(0)).requires_grad_()
+    exact, fast = (
+        torch.autograd.grad(forward(pixels)[:, 0].sum(), pixels)[0].flatten()
+        for forward in (model, fast_forward(model))
+    )
+    assert torch.cosine_similarity(exact, fast, dim=0) > 0.95
+    assert not any(p.requires_grad or p.dtype != torch.float32 for p in model.parameters())
+
+
+def test_missing_weights_are_refused_rather_than_made_up(saved, tmp_path):
+    folder = shutil.copytree(saved("vit"), tmp_path / "headless")
+    weights = load_file(folder / "model.safetensors")
+    save_file(
+        {k: v for k, v in weights.items() if "classifier" not in k}, folder / "model.safetensors"
+    )
+    with pytest.raises(InputError, match=r"lacks weights for classifier\.bias"):
+        vitdemo.load(folder)
+
+
+@pytest.mark.parametrize("kind", ["timm", "vit"])
+@pytest.mark.parametrize("file", ["config.json", "model.safetensors"])
+def test_a_damaged_folder_is_named(saved, tmp_path, kind, file):
+    folder = shutil.copytree(saved(kind), tmp_path / "damaged")
+    (folder / file).write_text("{ half a file")
+    with pytest.raises(InputError, match=r"damaged could not be loaded"):
+        vitdemo.load(folder)
+
+
+def test_a_default_is_replaced_but_a_named_model_never(saved, monkeypatch):
+    def offline(*_):
+        raise OSError("no route")
+
+    monkeypatch.setattr(loading, "hf_hub_download", offline)
+    monkeypatch.setitem(catalog.DEFAULTS, "backbone", ("someone/refused", saved("dinov2")))
+    ref = shelf.choose(None, "backbone")
+    assert ref.name == saved("dinov2")
+    assert "someone/refused, could not be downloaded" in ref.notice
+    with pytest.raises(ModelUnavailable, match=r"someone/refused could not be downloaded.*folder"):
+        shelf.choose("someone/refused", "backbone")
+
+
+def test_classes_match_by_name_id_or_number_and_never_by_guess():
+    names = [timm.data.ImageNetInfo().index_to_description(index) for index in range(1000)]
+    model = tiny.vit(labels=names)
+    asked = ("tabby", "Egyptian_Cat", "n01440764", "7")
+    assert [class_index(model, name) for name in asked] == [281, 285, 0, 7]
+    with pytest.raises(InputError, match=r"several classes .* 134, 517"):
+        class_index(model, "crane")
+    with pytest.raises(InputError, match=r"Did you mean tabby"):
+        class_index(model, "taby")
+
+
+def test_typed_labels_lose_blanks_and_repeats():
+    assert split_labels(" cat,dog\r\n\nCat ,  sea   lion,") == ("cat", "dog", "sea lion")
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"vitdemo_format": 99}))
+    with pytest.raises(InputError, match=r"format 99: upgrade"):
+        vitdemo.load(tmp_path)

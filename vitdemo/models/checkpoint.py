@@ -1,0 +1,113 @@
+"""Our checkpoint format: a folder with `config.json`, `model.safetensors` and a card."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from pydantic import TypeAdapter, ValidationError
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from vitdemo.errors import InputError, some_of
+from vitdemo.models.classifier import Classifier
+from vitdemo.models.cnn import CNN
+from vitdemo.models.preprocess import Preprocess
+from vitdemo.models.vit import ViT, ViTConfig
+from vitdemo.storage import atomic
+
+FORMAT_VERSION = 1
+CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """What `config.json` holds."""
+
+    architecture: Literal["vit", "cnn", "fine-tuned"]
+    labels: tuple[str, ...]
+    preprocess: Preprocess
+    vit: ViTConfig | None = None
+    base: str | None = None  # a fine-tuned model stores only what differs from this one
+    history: tuple[dict[str, int | float], ...] = ()
+    scores: dict[str, int | float] = field(default_factory=dict)  # on the test split
+    kind: Literal["classifier"] = "classifier"
+    vitdemo_format: int = FORMAT_VERSION
+
+
+def is_ours(folder: Path) -> bool:
+    file = folder / CONFIG
+    return file.is_file() and "vitdemo_format" in json.loads(file.read_bytes())
+
+
+def read_config(folder: Path) -> Checkpoint:
+    stored = json.loads((folder / CONFIG).read_bytes())
+    if stored["vitdemo_format"] != FORMAT_VERSION:
+        raise InputError(f"{folder} has format {stored['vitdemo_format']}: upgrade vitdemo.")
+    try:
+        return TypeAdapter(Checkpoint).validate_python(stored)
+    except ValidationError as error:
+        fields = some_of(".".join(map(str, fault["loc"])) for fault in error.errors())
+        raise InputError(f"{folder / CONFIG} is damaged: look at {fields}.") from error
+
+
+def read_weights(folder: Path) -> dict[str, Tensor]:
+    try:
+        return load_file(folder / WEIGHTS)
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{folder / WEIGHTS} is missing or damaged ({error}).") from error
+
+
+def write(folder: Path, config: Checkpoint, weights: Mapping[str, Tensor]) -> None:
+    with atomic(folder / WEIGHTS) as draft:
+        save_file({name: tensor.cpu().contiguous() for name, tensor in weights.items()}, draft)
+    with atomic(folder / CONFIG) as draft:
+        draft.write_bytes(TypeAdapter(Checkpoint).dump_json(config, indent=1) + b"\n")
+
+
+def build(name: str, config: Checkpoint, base: Classifier | None) -> Classifier:
+    """The model before its stored weights go in. It takes over the network of `base`."""
+    classes = len(config.labels)
+    network: Any
+    if base is None:
+        network = ViT(config.vit, classes) if config.vit else CNN(classes)
+    else:
+        network = base.network
+        if base.labels != config.labels:
+            network.reset_classifier(classes)
+        if base.preprocess.size != config.preprocess.size and hasattr(network, "set_input_size"):
+            network.set_input_size(img_size=config.preprocess.size)
+    return Classifier(name, network, config.preprocess, config.labels)
+
+
+def head_names(network: Any) -> set[str]:
+    heads = network.get_classifier()
+    heads = heads if isinstance(heads, tuple) else (heads,)  # a distilled model has two
+    ids = {id(parameter) for head in heads for parameter in head.parameters()}
+    return {name for name, parameter in network.named_parameters() if id(parameter) in ids}
+
+
+def restore(name: str, folder: Path, config: Checkpoint, base: Classifier | None) -> Classifier:
+    model = build(name, config, base)
+    own, stored = model.network.state_dict(), read_weights(folder)
+    _merge_lora(stored, own)
+    required = head_names(model.network) if base else own.keys()
+    faults = [key for key in required if key not in stored]
+    faults += [key for key in stored if key not in own or own[key].shape != stored[key].shape]
+    if faults:
+        raise InputError(f"{folder / WEIGHTS} does not fit its config: {some_of(sorted(faults))}.")
+    model.network.load_state_dict(stored, strict=False)
+    return model
+
+
+@torch.no_grad()
+def _merge_lora(stored: dict[str, Tensor], own: Mapping[str, Tensor]) -> None:
+    """Replaces each pair of low-rank factors with the whole weight, W + B A."""
+    for key in own:
+        layer = key.removesuffix(".weight")
+        if f"{layer}.lora_A" in stored and f"{layer}.lora_B" in stored:
+            down, up = (stored.pop(f"{layer}.lora_{half}").float().flatten(1) for half in "AB")
+            stored[key] = own[key] + (up @ down).view_as(own[key])

@@ -1,0 +1,86 @@
+"""Choosing a device, and using bfloat16 where it has that in hardware."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from vitdemo.errors import InputError
+from vitdemo.models.base import ImageModel, Logits
+from vitdemo.models.preprocess import Pixels
+from vitdemo.models.recorder import PlainAttention
+
+Forward = Callable[[Pixels], Logits]
+
+
+def pick_device(name: str | None = None) -> torch.device:
+    """The named device; by default CUDA or MPS where there is one, else the CPU."""
+    if name in (None, "auto"):
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f'This machine has no device "{name}". Try cpu, or auto.') from error
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def mixed_precision(device: torch.device) -> Iterator[None]:
+    """Matrix products in bfloat16, on a device where that is faster."""
+    if not has_bfloat16(device):
+        yield
+        return
+    # On a CPU the fused kernel's backward pass is several times slower than two plain products.
+    attention = PlainAttention() if device.type == "cpu" else nullcontext()
+    with torch.autocast(device.type, torch.bfloat16), attention:
+        yield
+
+
+def no_emulated_bfloat16(device: torch.device) -> AbstractContextManager[Any]:
+    """Keeps float32 where a library casts to bfloat16 on a device that only emulates it."""
+    return nullcontext() if has_bfloat16(device) else _SkipBfloat16()
+
+
+class _SkipBfloat16(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return args[0].clone() if func is Tensor.bfloat16 else func(*args, **(kwargs or {}))
+
+
+def fast_forward(model: ImageModel) -> Forward:
+    """The model in mixed precision: for gradients and bulk scoring, never for a verdict."""
+    if not has_bfloat16(model.device):
+        return model
+    twin = model.twin()
+    for layer in twin.modules():
+        if type(layer) is nn.Linear:  # cast once here, instead of at every call
+            layer.weight = nn.Parameter(layer.weight.bfloat16(), requires_grad=False)
+    # bfloat16 has eight bits, so a change of under 1/255 to the pixels would be rounded away.
+    for name, layer in twin.named_modules():
+        if isinstance(layer, nn.Conv2d):
+            twin.set_submodule(name, _InFloat32(layer))
+            break
+
+    def forward(pixels: Pixels) -> Logits:
+        with mixed_precision(model.device):
+            return twin(pixels).float()
+
+    return forward
+
+
+class _InFloat32(nn.Module):
+    def __init__(self, layer: nn.Conv2d) -> None:
+        super().__init__()
+        self.layer = layer
+        self.weight = layer.weight  # transformers reads the input's dtype from here
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        with torch.autocast(inputs.device.type, enabled=False):
+            return self.layer(inputs.float())

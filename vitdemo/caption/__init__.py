@@ -1,0 +1,1 @@
+"""Beam search that records its every step."""

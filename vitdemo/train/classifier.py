@@ -1,0 +1,215 @@
+"""Training a classifier, from scratch or from a pretrained model."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from accelerate import Accelerator
+from torch import Tensor, nn
+
+from vitdemo.attack.pgd import pgd_steps
+from vitdemo.data.labelled import LabelledSet
+from vitdemo.errors import InputError
+from vitdemo.models import checkpoint
+from vitdemo.models.catalog import CATALOG
+from vitdemo.models.checkpoint import Checkpoint
+from vitdemo.models.classifier import Classifier
+from vitdemo.models.cnn import CNN
+from vitdemo.models.hardware import pick_device
+from vitdemo.models.loading import load_base
+from vitdemo.models.preprocess import Preprocess
+from vitdemo.models.vit import ViT, ViTConfig
+from vitdemo.report.card import write_card
+from vitdemo.train import store
+from vitdemo.train.augment import DRAWS, Augmentation, augment
+from vitdemo.train.loop import Progress, Rows, Schedule, fit
+from vitdemo.train.run import Metrics, Run
+from vitdemo.train.tuning import Tuning, changed_weights, unfreeze
+
+FROM_SCRATCH = ("vit", "cnn")
+LABEL_SMOOTHING = 0.05
+
+
+@dataclass(frozen=True)
+class Recipe:
+    model: str = "vit"  # one of FROM_SCRATCH, or a pretrained model to fine-tune
+    size: int | None = None  # by default 32 px from scratch, else the pretrained model's own
+    vit: ViTConfig = field(default_factory=ViTConfig)
+    tune: Tuning = "lora"
+    blocks: int = 2
+    rank: int = 8
+    augment: Augmentation = "photo"
+    adversarial: float = 0.0  # epsilon of the attack on each training image
+    adversarial_steps: int = 2
+    limit: int | None = None
+    schedule: Schedule = field(default_factory=Schedule)
+
+
+def train_classifier(
+    data: str | Path,
+    out: Path,
+    recipe: Recipe,
+    *,
+    resume: bool = False,
+    device: str | None = None,
+    command: str = "",
+) -> Iterator[Progress]:
+    """Trains into the folder `out`. `command` is quoted in the model's card."""
+    train, val = store.training_sets(data, recipe.limit, recipe.schedule.seed)
+    run = Run(out, _settings(recipe, train), resume=resume)
+    accelerator = Accelerator(cpu=pick_device(device).type == "cpu")
+    torch.manual_seed(recipe.schedule.seed)
+    model, config = _start(recipe, train.classes)
+    if accelerator.device.type == "cuda" and accelerator.num_processes > 1:
+        model = nn.SyncBatchNorm.convert_sync_batchnorm(model)
+    model.to(accelerator.device)
+
+    def publish(history: tuple[Metrics, ...]) -> None:
+        network = model.network
+        weights = changed_weights(network) if config.base else network.state_dict()
+        finished = replace(config, history=history)
+        checkpoint.write(out, finished, weights)
+        about = (
+            f"{len(train):,} training and {len(val):,} validation images in `{Path(data).name}`."
+        )
+        write_card(out, finished, data=about, command=command)
+
+    task = _Task(model, recipe, train, val)
+    yield from fit(task, recipe.schedule, run, accelerator, publish)
+
+
+def _settings(recipe: Recipe, train: LabelledSet) -> dict[str, Any]:
+    """All that must be the same for a run to resume."""
+    settings = asdict(recipe)
+    names = "\n".join(map(train.name_of, train.examples)).encode(errors="surrogateescape")
+    data = f"{len(train)} images ({hashlib.sha256(names).hexdigest()[:8]})"
+    vit, schedule = settings.pop("vit"), settings.pop("schedule")
+    return vit | schedule | settings | {"data": data}
+
+
+def _start(recipe: Recipe, labels: tuple[str, ...]) -> tuple[Classifier, Checkpoint]:
+    if recipe.model in FROM_SCRATCH:
+        size = recipe.size or recipe.vit.size
+        preprocess = Preprocess((size, size), (size, size), std=(0.25,) * 3)
+        config = Checkpoint("cnn", labels, preprocess)
+        if recipe.model == "vit":
+            config = Checkpoint("vit", labels, preprocess, vit=replace(recipe.vit, size=size))
+        return checkpoint.build(recipe.model, config, None), config
+
+    base = load_base(recipe.model)
+    size_2d = (recipe.size, recipe.size) if recipe.size else base.preprocess.size
+    preprocess = replace(base.preprocess, size=size_2d, resize=size_2d, keep_aspect=False)
+    is_folder = recipe.model not in CATALOG and Path(recipe.model).is_dir()
+    name = str(Path(recipe.model).resolve()) if is_folder else recipe.model
+    config = Checkpoint("fine-tuned", labels, preprocess, base=name)
+    if isinstance(base.network, ViT) and size_2d != base.preprocess.size:
+        raise InputError(f"{recipe.model} works at {base.preprocess.size[0]} px only.")
+    model = checkpoint.build(recipe.model, config, base)
+    unfreeze(model.network, recipe.tune, blocks=recipe.blocks, rank=recipe.rank)
+    if recipe.tune == "all" and isinstance(model.network, CNN):  # nothing of the base is left
+        config = Checkpoint("cnn", labels, preprocess)
+    elif recipe.tune == "all" and isinstance(model.network, ViT):
+        mlp_head = isinstance(model.network.head, nn.Sequential)
+        vit = replace(model.network.config, mlp_head=mlp_head)
+        config = Checkpoint("vit", labels, preprocess, vit=vit)
+    return model, config
+
+
+class _Head(nn.Module):
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.network.forward_head(features)
+
+
+class _Task:
+    def __init__(
+        self, model: Classifier, recipe: Recipe, train: LabelledSet, val: LabelledSet
+    ) -> None:
+        self.recipe = recipe
+        self.device = model.device
+        self.train_size, self.val_size = len(train), len(val)
+        self.module: nn.Module = model
+        self.inputs = [store.decode(data, model.preprocess) for data in (train, val)]
+        index = {name: number for number, name in enumerate(train.classes)}
+        self.targets = [torch.tensor([index[e.label] for e in d.examples]) for d in (train, val)]
+        head_only = recipe.model not in FROM_SCRATCH and recipe.tune == "head"
+        self.frozen = head_only and not recipe.adversarial
+        if self.frozen:
+            self.inputs = [_features(model, levels) for levels in self.inputs]
+            self.module = _Head(model.network)
+
+    def begin_epoch(self, generator: torch.Generator) -> None:
+        self.draws = torch.rand(self.train_size, DRAWS, generator=generator)
+        self.noise_seed = generator.initial_seed() * self.train_size
+
+    def losses(self, module: nn.Module, rows: Rows) -> Tensor:
+        inputs, targets = self._batch(0, rows)
+        if not self.frozen:
+            inputs = augment(inputs, self.draws[rows], self.recipe.augment)
+        if self.recipe.adversarial:
+            self.module.eval()
+            inputs = self._attacked(inputs, targets, rows + self.noise_seed)
+        self._set_training()
+        logits = module(inputs).float()
+        return F.cross_entropy(logits, targets, reduction="none", label_smoothing=LABEL_SMOOTHING)
+
+    def validate(self, rows: Rows) -> dict[str, Tensor]:
+        inputs, targets = self._batch(1, rows)
+        logits = self.module(inputs)
+        scores = {
+            "loss": F.cross_entropy(logits, targets, reduction="none"),
+            "accuracy": (logits.argmax(1) == targets).float(),
+        }
+        if self.recipe.adversarial:
+            attacked = self.module(self._attacked(inputs, targets, rows))
+            scores["attacked_accuracy"] = (attacked.argmax(1) == targets).float()
+        return scores
+
+    def _batch(self, split: int, rows: Rows) -> tuple[Tensor, Tensor]:
+        inputs = self.inputs[split][rows].to(self.device)
+        return inputs if self.frozen else inputs / 255, self.targets[split][rows].to(self.device)
+
+    def _set_training(self) -> None:
+        """A frozen batch norm must keep its statistics, which the checkpoint does not store."""
+        self.module.train()
+        for layer in self.module.modules():
+            weight = getattr(layer, "weight", None)
+            if hasattr(layer, "running_mean") and not (weight is not None and weight.requires_grad):
+                layer.eval()
+
+    def _attacked(self, pixels: Tensor, targets: Tensor, seeds: Rows) -> Tensor:
+        """A few long steps from a random start (Wong et al. 2020)."""
+        epsilon, steps = self.recipe.adversarial, self.recipe.adversarial_steps
+        generators = (torch.Generator().manual_seed(seed) for seed in seeds.tolist())
+        noise = torch.stack([torch.rand(pixels.shape[1:], generator=g) for g in generators])
+        start = pixels + (2 * noise.to(self.device) - 1) * epsilon / 255
+        *_, attacked = pgd_steps(
+            self.module,
+            pixels,
+            targets,
+            epsilon=epsilon,
+            steps=steps,
+            step_size=1.25 / steps**0.5,
+            start=start,
+        )
+        return attacked
+
+
+@torch.no_grad()
+def _features(model: Classifier, levels: Tensor) -> Tensor:
+    def trunk(batch: Tensor) -> Tensor:
+        return model.network.forward_features(model.normalise(batch.to(model.device) / 255))
+
+    model.eval()
+    features = store.on_disk((len(levels), *trunk(levels[:1]).shape[1:]), np.float32)
+    for source, target in zip(levels.split(32), features.split(32), strict=True):
+        target.copy_(trunk(source))
+    return features

@@ -1,0 +1,77 @@
+"""A run's folder, and the state in it from which training resumes."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vitdemo.errors import InputError, some_of
+from vitdemo.storage import atomic
+
+FORMAT_VERSION = 1
+STATE = "resume.pt"
+
+Metrics = dict[str, int | float]
+
+
+def trained_state(module: nn.Module) -> dict[str, Tensor]:
+    """The trainable parameters, and the running statistics of the layers that own them."""
+    trainable = {name for name, p in module.named_parameters() if p.requires_grad}
+    owners = {name.rpartition(".")[0] for name in trainable}
+    buffers = {name for name, _ in module.named_buffers() if name.rpartition(".")[0] in owners}
+    return {name: t for name, t in module.state_dict().items() if name in trainable | buffers}
+
+
+class Run:
+    """Opening a run writes nothing, and refuses a folder that holds anything else."""
+
+    def __init__(self, folder: Path, settings: dict[str, Any], *, resume: bool) -> None:
+        self.folder = folder
+        self.settings = settings
+        self._state: dict[str, Any] | None = None
+        if (folder / STATE).exists():
+            if not resume:
+                raise InputError(f"{folder} holds a run. Add --resume, or choose another --out.")
+            self._state = self._read()
+        elif folder.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
+            raise InputError(f"{folder} is in use and holds no run. Choose another --out.")
+
+    def _read(self) -> dict[str, Any]:
+        try:
+            state = torch.load(self.folder / STATE, map_location="cpu", weights_only=True)
+        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
+            raise InputError(f"{self.folder / STATE} is damaged, so it cannot resume.") from error
+        if state["vitdemo_format"] != FORMAT_VERSION:
+            raise InputError(
+                f"{self.folder} has format {state['vitdemo_format']}: upgrade vitdemo."
+            )
+        changed = [
+            f"{name} was {value}"
+            for name, value in state["settings"].items()
+            if self.settings[name] != value
+        ]
+        if changed:
+            raise InputError(f"{self.folder} began with other settings: {some_of(changed)}.")
+        return state
+
+    def restore(self, module: nn.Module, optimizers: list[Any]) -> tuple[Metrics, ...]:
+        """Puts the last finished epoch back, and returns the metrics of all finished ones."""
+        if self._state is None:
+            return ()
+        module.load_state_dict(self._state["weights"], strict=False)
+        for optimizer, state in zip(optimizers, self._state["optimizers"], strict=True):
+            optimizer.load_state_dict(state)
+        return self._state["history"]
+
+    def save(self, module: nn.Module, optimizers: list[Any], history: tuple[Metrics, ...]) -> None:
+        state = {
+            "vitdemo_format": FORMAT_VERSION,
+            "settings": self.settings,
+            "weights": trained_state(module),
+            "optimizers": [optimizer.state_dict() for optimizer in optimizers],
+            "history": history,
+        }
+        with atomic(self.folder / STATE) as draft:
+            torch.save(state, draft)

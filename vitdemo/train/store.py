@@ -1,0 +1,70 @@
+"""Training data: checked, decoded once, and kept on disk where memory need not hold it."""
+
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vitdemo.data.images import open_image
+from vitdemo.data.labelled import LabelledSet, open_set, splits_of
+from vitdemo.errors import InputError, some_of
+from vitdemo.models.preprocess import Preprocess
+
+HELD_OUT_SHARE, HELD_OUT_MOST = 0.1, 2000
+
+
+def training_sets(source: str | Path, limit: int | None, seed: int) -> tuple[LabelledSet, ...]:
+    """The train and validation sets. Without a val folder, some training images are held out."""
+    splits = splits_of(source)
+    train = open_set(source, "train" if splits else None)
+    counts = Counter(example.label for example in train.examples)
+    if empty := [name for name in train.classes if not counts[name]]:
+        raise InputError(f"These class folders in {train.root} have no images: {some_of(empty)}.")
+    if len(train.classes) < 2:
+        raise InputError(f'{train.root} has one class, "{train.classes[0]}". Training needs two.')
+    if "val" in splits:
+        val = open_set(source, "val")
+        if unknown := sorted({example.label for example in val.examples} - set(train.classes)):
+            raise InputError(f"{val.root} has classes that training lacks: {some_of(unknown)}.")
+    else:
+        if lone := [name for name in train.classes if counts[name] < 2]:
+            raise InputError(f"A class needs two images, to hold one out. Add to: {some_of(lone)}.")
+        val = _held_out(train, counts, seed)
+        held = set(val.examples)
+        train = train.only(example for example in train.examples if example not in held)
+    return train.sample(limit, seed=seed), val.sample(limit, seed=seed)
+
+
+def _held_out(data: LabelledSet, counts: Counter[str], seed: int) -> LabelledSet:
+    """The same share of each class, and at least one image of it."""
+    share = min(HELD_OUT_SHARE, HELD_OUT_MOST / len(data))
+    return data.only(
+        example
+        for name in data.classes
+        for example in data.only(e for e in data.examples if e.label == name)
+        .sample(max(1, round(share * counts[name])), seed=seed)
+        .examples
+    )
+
+
+def on_disk(shape: tuple[int, ...], dtype: type[np.generic]) -> Tensor:
+    """An empty tensor in a temporary file that goes when the tensor does."""
+    with tempfile.TemporaryFile() as file:
+        return torch.from_numpy(np.memmap(file, dtype, "w+", shape=shape))
+
+
+def decode(data: LabelledSet, preprocess: Preprocess) -> Tensor:
+    """Every image as the model sees it, in bytes."""
+    levels = on_disk((len(data), 3, *preprocess.size), np.uint8)
+    unreadable = []
+    for row, example in enumerate(data.examples):
+        try:
+            levels[row] = (preprocess.view(open_image(example.path)) * 255).round()
+        except InputError as error:
+            unreadable.append(f"{example.label}/{str(error).rstrip('.')}")
+    if unreadable:
+        raise InputError(f"Mend or remove these files in {data.root}: {some_of(unreadable)}.")
+    return levels

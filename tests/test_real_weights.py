@@ -1,0 +1,106 @@
+"""Pretrained models against their own library. Each test skips where the Hub refuses its model."""
+
+import pytest
+import torch
+import transformers as hf
+
+from vitdemo import open_image
+from vitdemo.caption.beam import beam_search
+from vitdemo.data.labelled import BUNDLED, open_set
+from vitdemo.data.samples import PHOTOS
+from vitdemo.jobs import finish
+from vitdemo.jobs.evaluate import predict, scores_of
+from vitdemo.jobs.explain import explain_photo
+from vitdemo.jobs.photo import classify
+from vitdemo.jobs.shelf import captioner, image_model
+from vitdemo.models.catalog import CATALOG
+
+pytestmark = pytest.mark.weights
+CAT = open_image(PHOTOS["cat"])
+
+
+def their_inputs(name, **options):
+    processor = hf.AutoProcessor.from_pretrained(CATALOG[name].source, backend="pil")
+    return processor(images=CAT, return_tensors="pt", **options)
+
+
+@torch.no_grad()
+def assert_same(ref, expected):
+    model = image_model(ref)
+    torch.testing.assert_close(model(model.view(CAT)), expected, atol=1e-3, rtol=0)
+
+
+def test_vit_gives_transformers_logits(real):
+    ref = real("vit-b16")
+    theirs = hf.AutoModelForImageClassification.from_pretrained(CATALOG["vit-b16"].source)
+    assert_same(ref, theirs(**their_inputs("vit-b16")).logits)
+
+
+def test_dinov2_gives_transformers_features_at_224_px(real):
+    ref = real("dinov2-s")
+    theirs = hf.AutoModel.from_pretrained(CATALOG["dinov2-s"].source)
+    assert_same(ref, theirs(**their_inputs("dinov2-s")).pooler_output)
+
+
+@pytest.mark.parametrize(("name", "padding"), [("clip-b32", True), ("siglip-b16", "max_length")])
+def test_zero_shot_gives_transformers_logits(real, name, padding):
+    ref = real(name).labelled(("cat", "Golden Gate Bridge"))
+    prompts = [f"a photo of a {label}." for label in ref.labels]
+    theirs = hf.AutoModel.from_pretrained(CATALOG[name].source)
+    assert_same(ref, theirs(**their_inputs(name, text=prompts, padding=padding)).logits_per_image)
+    scores, _ = scores_of([finish(predict(real(name), open_set(BUNDLED).sample(10)))])
+    assert scores.accuracy >= 0.7
+
+
+@pytest.mark.parametrize("name", ["resnet18", "resnet50"])
+def test_timm_models_know_a_cat(real, name):
+    (top,) = classify(real(name), [CAT])
+    assert top[0].label in ("tabby", "tiger cat", "Egyptian cat")
+
+
+@pytest.mark.parametrize("name", ["blip", "smolvlm"])
+def test_the_beams_equal_generates(real, name):
+    model = captioner(real(name))
+    (search,) = finish(beam_search(model, [CAT], width=3, max_tokens=16))
+    theirs = model.network.generate(
+        **(model.prompt([CAT]) if name == "smolvlm" else model.processor(CAT, return_tensors="pt")),
+        num_beams=3,
+        num_return_sequences=3,
+        max_new_tokens=16,
+        output_scores=True,
+        return_dict_in_generate=True,
+    )
+    prompt = theirs.sequences.shape[1] - max(len(found.tokens) for found in search.finished)
+    texts = [model.text(found.tokens) for found in search.finished]
+    assert texts == [model.text(tokens[prompt:].tolist()) for tokens in theirs.sequences]
+    scores = [found.score(1.0) for found in search.finished]
+    assert scores == pytest.approx(theirs.sequences_scores.tolist(), abs=1e-3)
+    assert "cat" in texts[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "cat", "cup"),
+    [
+        ("vit-b16", "legrad", "Egyptian cat", "espresso"),
+        ("vit-b16", "grad-rollout", "Egyptian cat", "espresso"),
+        ("siglip-b16", "legrad", "cat", "cup of coffee"),
+        ("resnet50", "grad-cam", "Egyptian cat", "espresso"),
+    ],
+)
+def test_each_class_draws_the_map_to_its_own_half(real, name, method, cat, cup):
+    ref = real(name).labelled((cat, cup, "dog")) if name == "siglip-b16" else real(name)
+    photo = open_image(PHOTOS["cat-and-coffee"])
+
+    def left_share(target):
+        values = finish(explain_photo(ref, photo, [method], target=target)).maps[0].values
+        return values[:, :7].sum() / values.sum()
+
+    assert left_share(cat) > 0.55
+    assert left_share(cup) < 0.45
+
+
+@pytest.mark.parametrize("name", ["tomato-vit", "tomato-cnn"])
+def test_the_leaf_models_open_whole(real, shared, name):
+    leaves = open_set(shared / "plantvillage", "val").sample(30)
+    scores, _ = scores_of([finish(predict(real(name), leaves))])
+    assert scores.accuracy >= 0.8

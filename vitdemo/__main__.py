@@ -1,0 +1,3 @@
+from vitdemo.cli import main
+
+main()

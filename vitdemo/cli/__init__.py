@@ -1,0 +1,60 @@
+"""The command line. Each command imports what it needs when it runs, so `--help` is quick."""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vitdemo.cli import attack, photos, sets, train
+from vitdemo.cli.options import Device
+from vitdemo.cli.output import say
+from vitdemo.errors import InputError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    photos.classify,
+    photos.explain,
+    photos.caption,
+    sets.faithfulness,
+    sets.evaluate,
+    attack.attack,
+):
+    app.command()(command)
+app.add_typer(train.app, name="train")
+
+
+@app.callback(invoke_without_command=True)
+def serve(
+    context: typer.Context,
+    host: Annotated[str, typer.Option(envvar="GRADIO_SERVER_NAME")] = "127.0.0.1",
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="[default: the first free from 7860]")
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="Class folders: example photos, and a set to attack.")
+    ] = None,
+    device: Device = None,
+) -> None:
+    """Look inside vision transformers. With no command, serves the app."""
+    if context.invoked_subcommand is None:
+        from vitdemo.tabs.app import launch
+
+        launch(host, port, data, device)
+
+
+def main() -> None:
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # else BLIP asks the Hub for one
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+    try:
+        sys.exit(app(prog_name="vitdemo", standalone_mode=False))
+    except typer.TyperException as error:
+        say(f"Error: {' '.join(error.format_message().split())}")
+    except (InputError, OSError) as error:
+        say(f"Error: {error}")
+    sys.exit(2)

@@ -1,0 +1,111 @@
+"""The robustness curve."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from vitdemo.cli import options as shared
+from vitdemo.cli.output import followed, report, say, table
+from vitdemo.errors import InputError
+
+
+def attack(
+    data: shared.Data = "cifar10-samples",
+    kind: Annotated[Literal["pgd", "fgsm", "noise"], typer.Option("--attack")] = "pgd",
+    epsilons: Annotated[
+        str | None, typer.Option(help='In 255ths: "0.5,1". [default: 1/32 to 16, in doublings]')
+    ] = None,
+    resolution: Annotated[
+        Literal["native", "model"] | None,
+        typer.Option(help="[default: native, if the images are smaller than the model's input]"),
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(help="A folder for attacked PNGs and breaking.csv.")
+    ] = None,
+    thorough: Annotated[
+        bool, typer.Option("--thorough", help="50 steps, 3 restarts, two losses, no giving up.")
+    ] = False,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="At most, per rung. [default: 10]")
+    ] = None,
+    step_size: Annotated[
+        float | None, typer.Option(min=0.001, max=2, help="Of a rung's first step, in epsilons.")
+    ] = None,
+    restarts: Annotated[int | None, typer.Option(min=0, help="[default: 0]")] = None,
+    split: shared.Split = None,
+    limit: shared.Limit = None,
+    templates: shared.Templates = None,
+    model: shared.Model = None,
+    device: shared.Device = None,
+    seed: shared.Seed = 0,
+    as_json: shared.Json = False,
+) -> None:
+    """Measure accuracy under a white-box L-infinity attack, at each epsilon."""
+    from vitdemo.attack.checks import UPPER_BOUND, run_checks
+    from vitdemo.attack.climb import THOROUGH, Effort
+    from vitdemo.attack.outcome import LADDER, parse_ladder
+    from vitdemo.data.labelled import open_set
+    from vitdemo.jobs import closeup
+    from vitdemo.jobs.attack import Settings, merged, plan_attack
+    from vitdemo.jobs.cache import cached_attack
+    from vitdemo.jobs.processes import Team
+    from vitdemo.jobs.sets import chance_warnings, skip_warnings
+    from vitdemo.jobs.shelf import image_model
+    from vitdemo.report.metrics import robustness_curve
+
+    ladder = LADDER if epsilons is None else parse_ladder(epsilons)
+    if save and save.exists() and (save.is_file() or any(save.iterdir())):
+        raise InputError(f"{save} is not an empty folder. Choose another place for --save.")
+    preset = THOROUGH if thorough else Effort()
+    effort = Effort(
+        steps=steps or preset.steps,
+        step_size=step_size or preset.step_size,
+        restarts=preset.restarts if restarts is None else restarts,
+        give_up=preset.give_up,
+        seed=seed,
+    )
+    images, team = open_set(data, split).sample(limit, seed=seed), Team(device)
+    ref = shared.chosen_model(model, "zero-shot", team.device, None, templates)
+    plan = plan_attack(ref, images, Settings(kind, ladder, resolution, effort))
+    job = cached_attack(replace(plan, items=team.share(plan.items)))
+    sweep = merged(team.gather(followed(job, ref.name, lambda partial: partial.done)))
+    count = len(plan.items)
+    if save and team.rank == 0:
+        followed(closeup.save_attacked(plan, sweep, save), "saving", lambda saved: saved / count)
+
+    curve, checks = (
+        robustness_curve(sweep.outcomes, ladder),
+        run_checks(sweep.outcomes, ladder, kind),
+    )
+    warnings = [check.text for check in checks if not check.passed] + skip_warnings(plan.skipped)
+    warnings += chance_warnings(curve[0].accuracy, count, len(image_model(plan.ref).labels))
+    for warning in warnings:
+        say(f"Warning: {warning}")
+    gradients = sum(outcome.gradients for outcome in sweep.outcomes)
+    rows = ((f"{p.epsilon:g}", f"{p.accuracy:.1%}", f"{p.low:.1%} to {p.high:.1%}") for p in curve)
+    lines = [
+        f"{kind.upper()} on {ref.name}, {count:,} images, at {plan.resolution}",
+        *table(("epsilon (255ths)", "accuracy", "95% interval"), rows),
+        f"{gradients:,} gradients in {sweep.seconds:.1f} s{' (cached)' if sweep.cached else ''}.",
+        *(check.text for check in checks if check.passed),
+        UPPER_BOUND,
+    ]
+    facts = {
+        "model": ref.name,
+        "attack": kind,
+        "resolution": "native" if plan.native else "model",
+        "count": count,
+        "skipped": len(plan.skipped),
+        "clean_accuracy": curve[0].accuracy,
+        "curve": [
+            {"epsilon": p.epsilon, "accuracy": p.accuracy, "low": p.low, "high": p.high}
+            for p in curve
+        ],
+        "gradient_evaluations": gradients,
+        "seconds": sweep.seconds,
+        "cached": sweep.cached,
+        "warnings": warnings,
+    }
+    report(facts, lines, as_json=as_json)

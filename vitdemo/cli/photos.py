@@ -1,0 +1,125 @@
+"""Commands on single photos."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vitdemo.cli import options as shared
+from vitdemo.cli.output import followed, report
+from vitdemo.errors import InputError
+
+
+def classify(
+    images: shared.Images,
+    labels: shared.Labels = None,
+    templates: shared.Templates = None,
+    model: shared.Model = None,
+    device: shared.Device = None,
+    seed: shared.Seed = 0,
+    as_json: shared.Json = False,
+) -> None:
+    """Name the likeliest classes of each image."""
+    from vitdemo.data.images import ImageFiles
+    from vitdemo.jobs import photo
+
+    opened = ImageFiles(images)
+    ref = shared.chosen_model(model, "classifier", device, labels, templates)
+    results, lines = [], [f"Model: {ref.name}"]
+    for path, top in zip(images, photo.classify(ref, opened), strict=True):
+        results.append({"file": str(path), "top": [asdict(guess) for guess in top]})
+        lines += [str(path), *(f"  {guess.probability:6.1%}  {guess.label}" for guess in top)]
+    report({"model": ref.name, "images": results}, lines, as_json=as_json)
+
+
+def explain(
+    image: Annotated[Path, typer.Argument(metavar="IMAGE")],
+    method: Annotated[
+        str | None,
+        typer.Option(
+            help="attention, rollout, grad-rollout, legrad, grad-cam, integrated-gradients, "
+            "smoothgrad or occlusion. [default: legrad; grad-cam for a CNN]"
+        ),
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(help="A class's name or number. [default: the predicted one]")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Write the map over the photo as a PNG.")] = None,
+    labels: shared.Labels = None,
+    templates: shared.Templates = None,
+    model: shared.Model = None,
+    device: shared.Device = None,
+    seed: shared.Seed = 0,
+    as_json: shared.Json = False,
+) -> None:
+    """Map where a model found its evidence."""
+    from vitdemo.data.images import open_image
+    from vitdemo.explain.methods import METHODS, default_method
+    from vitdemo.jobs.explain import explain_photo
+    from vitdemo.jobs.shelf import image_model
+    from vitdemo.report import figures
+
+    photo = open_image(image)
+    if out and out.exists() and (out.is_dir() or out.samefile(image)):
+        raise InputError(f"--out {out} is a folder or the photo itself. Name a new PNG file.")
+    ref = shared.chosen_model(model, "classifier", device, labels, templates)
+    method = method or default_method(image_model(ref))
+    job = explain_photo(ref, photo, [method], target=target, seed=seed)
+    result = followed(job, method, lambda partial: partial.maps[0].done)
+    (drawn,) = result.maps
+    assert drawn.values is not None
+    rows, columns = drawn.values.shape
+    of_class = f' for "{result.label}"' if METHODS[method].needs_class else ""
+    title = f"{drawn.title}{of_class}, {ref.name}"
+    row, column = divmod(int(drawn.values.argmax()), columns)
+    lines = [title, f"Of {rows} x {columns} cells, the peak is row {row + 1}, column {column + 1}."]
+    if drawn.completeness_error is not None:
+        lines.append(f"Completeness error: {drawn.completeness_error:.1%}")
+    if out:
+        figures.save(figures.overlay(result.seen.frame, result.seen.box, drawn.values, title), out)
+    lines.append(f"Wrote {out}." if out else "Add --out map.png to see it.")
+    facts = {
+        "model": ref.name,
+        "method": method,
+        "target": result.target,
+        "label": result.label,
+        "grid": [rows, columns],
+        "map": drawn.values.tolist(),
+        "completeness_error": drawn.completeness_error,
+    }
+    report(facts, lines, as_json=as_json)
+
+
+def caption(
+    images: shared.Images,
+    beams: Annotated[int, typer.Option(min=1, max=32)] = 3,
+    length_penalty: Annotated[
+        float, typer.Option(min=-5, max=5, help="Larger favours longer captions.")
+    ] = 1.0,
+    max_tokens: Annotated[int, typer.Option(min=1, max=256)] = 30,
+    model: shared.Model = None,
+    device: shared.Device = None,
+    seed: shared.Seed = 0,
+    as_json: shared.Json = False,
+) -> None:
+    """Caption each image by beam search."""
+    from vitdemo.data.images import ImageFiles
+    from vitdemo.jobs import captions
+
+    opened = ImageFiles(images)
+    ref = shared.chosen_model(model, "captioner", device)
+    job = captions.caption(
+        ref, opened, width=beams, length_penalty=length_penalty, max_tokens=max_tokens
+    )
+    trees = followed(job, ref.name, lambda so: sum(bool(t.captions) for t in so) / len(images))
+    results, lines = [], [f"Model: {ref.name}"]
+    for path, tree in zip(images, trees, strict=True):
+        found = [{"text": c.text, "score": c.score, "finished": c.finished} for c in tree.captions]
+        results.append({"file": str(path), "captions": found})
+        lines.append(str(path))
+        lines += [
+            f"  {c.score:6.3f}  {c.text}{'' if c.finished else ' [unfinished]'}"
+            for c in tree.captions
+        ]
+    report({"model": ref.name, "images": results}, lines, as_json=as_json)

@@ -1,0 +1,95 @@
+"""Captions, with the tree of the search that found them."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from PIL import Image
+
+from vitdemo.caption.beam import Fate, Search, beam_search
+from vitdemo.jobs.shelf import ModelRef, captioner
+from vitdemo.models.captioner import Captioner
+
+BATCH = 8
+
+
+@dataclass(frozen=True)
+class Node:
+    word: str  # with its leading space; empty for an end token
+    parent: int | None  # its place in the step before
+    probability: float  # of this token, given those before
+    log_probability: float  # of the whole path
+    fate: Fate
+
+
+@dataclass(frozen=True)
+class Caption:
+    text: str
+    score: float
+    finished: bool  # False if it reached the length limit without ending
+    step: int
+    place: int  # with `step`, where its last node stands in the tree
+
+
+@dataclass(frozen=True)
+class Tree:
+    steps: tuple[tuple[Node, ...], ...]
+    captions: tuple[Caption, ...]  # the best first
+
+
+def caption(
+    ref: ModelRef,
+    images: Iterable[Image.Image],
+    *,
+    width: int = 3,
+    length_penalty: float = 1.0,
+    max_tokens: int = 30,
+) -> Iterator[tuple[Tree, ...]]:
+    """The trees of the images so far, after each step."""
+    model = captioner(ref)
+    finished: tuple[Tree, ...] = ()
+    waiting = iter(images)
+    while batch := list(islice(waiting, BATCH)):
+        trees = [Tree((), ())] * len(batch)
+        for searches in beam_search(
+            model, batch, width=width, length_penalty=length_penalty, max_tokens=max_tokens
+        ):
+            trees = [_grown(model, *pair) for pair in zip(trees, searches, strict=True)]
+            yield (*finished, *trees)
+        finished += tuple(trees)
+
+
+def _grown(model: Captioner, tree: Tree, search: Search) -> Tree:
+    if len(tree.steps) == len(search.steps):
+        return tree
+    places = {c.tokens: place for step in search.steps for place, c in enumerate(step)}
+    nodes = tuple(
+        Node(
+            _last_word(model, candidate.tokens),
+            places.get(candidate.tokens[:-1]),
+            math.exp(candidate.token_log_probability),
+            candidate.log_probability,
+            candidate.fate,
+        )
+        for candidate in search.steps[-1]
+    )
+    captions = tuple(
+        Caption(
+            model.text(candidate.tokens),
+            candidate.score(search.length_penalty),
+            candidate.fate == "finished",
+            len(candidate.tokens) - 1,
+            places[candidate.tokens],
+        )
+        for candidate in search.finished
+    )
+    return Tree((*tree.steps, nodes), captions)
+
+
+def _last_word(model: Captioner, tokens: tuple[int, ...]) -> str:
+    """What the last token adds to the text. Decoded alone, it would lose its space or gain ##."""
+    if tokens[-1] in model.end_tokens:
+        return ""
+    before, after = model.text(tokens[:-1]), model.text(tokens)
+    return (after[len(before) :] if after.startswith(before) else model.text(tokens[-1:])) or "␣"

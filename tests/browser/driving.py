@@ -1,0 +1,77 @@
+"""Starting the real app and driving its page, for the tests and the slider's benchmark."""
+
+import os
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.processes import free_port
+
+ROOT = Path(__file__).parents[2]
+PATIENCE = 300_000  # milliseconds; a first run downloads the models
+
+
+@contextmanager
+def serving(cache, *flags):
+    """Runs `python app.py`, and gives its address."""
+    port = free_port()
+    command = [sys.executable, "app.py", "--port", str(port), *map(str, flags)]
+    environment = os.environ | {"VITDEMO_CACHE": str(cache)}
+    with subprocess.Popen(command, cwd=ROOT, env=environment) as server:
+        try:
+            while not _answers(address := f"http://127.0.0.1:{port}"):
+                assert server.poll() is None, "the app did not start"
+                time.sleep(0.3)
+            yield address
+        finally:
+            server.kill()
+
+
+def _answers(address):
+    try:
+        with urllib.request.urlopen(address):
+            return True
+    except OSError:
+        return False
+
+
+def open_tab(page, title):
+    page.locator("#anatomy header").wait_for(state="attached")
+    tab = page.get_by_role("tab", name=title)
+    if tab.is_visible():
+        tab.click()
+    else:  # on a phone, the later tabs fold into a menu
+        page.locator(".overflow-menu > button").click()
+        page.locator(".overflow-dropdown button", has_text=title).click()
+
+
+def settled(page, name):
+    """The view, once its work is done."""
+    view = page.locator(f"#{name} .vd")
+    expect(view).not_to_have_attribute("data-status", "working", timeout=PATIENCE)
+    assert view.get_attribute("data-status") == "done", view.inner_text()
+    return view
+
+
+def type_into(page, label, text):
+    box = page.get_by_label(label, exact=True).locator("visible=true")
+    box.fill(text)
+    box.press("Enter")
+    box.blur()
+
+
+def drag(page, slider, shares, steps=10):
+    box = slider.bounding_box()
+    first, *rest = (
+        (box["x"] + 8 + s * (box["width"] - 16), box["y"] + box["height"] / 2) for s in shares
+    )
+    page.mouse.move(*first)
+    page.mouse.down()
+    for point in rest:
+        page.mouse.move(*point, steps=steps)
+    page.mouse.up()

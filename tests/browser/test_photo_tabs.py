@@ -1,0 +1,185 @@
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from tests.browser.driving import drag, open_tab, settled, type_into
+from vitdemo.data.samples import PHOTOS
+
+pytestmark = pytest.mark.browser
+
+
+def drawn(canvas):
+    return canvas.evaluate("canvas => canvas.toDataURL()")
+
+
+def cell(canvas, row, column, side=14):
+    box = canvas.bounding_box()
+    return {"x": (column - 0.5) * box["width"] / side, "y": (row - 0.5) * box["height"] / side}
+
+
+def test_patches(page, screenshot, requests):
+    view = settled(page, "anatomy")
+    settled(page, "experiment")
+    expect(view).to_contain_text("224 × 224 / 16² = 196 patches, and 197 tokens")
+    expect(view.locator(".bars li")).to_have_count(5)
+    expect(view.locator(".bars li").first).to_contain_text("espresso")
+    expect(view.locator(".sequence > *")).to_have_count(197)
+    expect(view.locator(".stages")).to_contain_text("197×768")
+    screenshot("patches")
+
+    asked, photo = requests(), view.locator(".picture")
+    plain = drawn(photo)
+    photo.hover(position=cell(photo, 3, 5))
+    expect(view).to_contain_text("row 3, column 5 is token 33")
+    assert drawn(photo) != plain
+    view.get_by_label("Image size").select_option(label="112 px")
+    expect(view).to_contain_text("112 × 112 / 16² = 49 patches, and 50 tokens")
+    expect(view.locator(".sequence > *")).to_have_count(50)
+    assert asked == []
+
+
+def test_painting_shuffling_and_a_new_photo(page):
+    view = settled(page, "experiment")
+    canvas = view.locator(".paintable")
+    canvas.scroll_into_view_if_needed()
+    before = view.locator(".bars").inner_text()
+    drag(page, canvas, [0, 1], steps=40)
+    expect(view).to_contain_text("With 14 patches dropped, vit-b16 reads 183 tokens")
+    assert view.locator(".bars").inner_text() != before
+    view.get_by_label("Shuffle the patches").check()
+    view.get_by_label("No position embeddings").check()
+    expect(view).to_contain_text("14 patches dropped and the patches shuffled and no positions")
+    page.get_by_role("button", name="cat", exact=True).click()
+    expect(view).to_contain_text("From all 197 tokens, vit-b16 says “Egyptian cat”")
+    expect(view.get_by_label("Shuffle the patches")).not_to_be_checked()
+
+
+def test_attention(page, screenshot, requests):
+    open_tab(page, "Attention")
+    rollout, heads, reasons = (settled(page, name) for name in ("rollout", "heads", "reasons"))
+    expect(reasons.locator(".card")).to_have_count(3)
+    expect(reasons.locator(".card").last).to_contain_text(
+        re.compile(r"than random.*Deletion 0\.\d\d")
+    )
+    expect(reasons.locator(".chart")).to_have_count(6)
+    photo = heads.locator(".clickable")
+    photo.click(position=cell(photo, 4, 8))
+    expect(heads).to_contain_text("the patch in row 4, column 8 gives")
+    settled(page, "heads")
+    screenshot("attention")
+
+    asked, pictures = requests(), {drawn(photo), drawn(rollout.locator(".picture"))}
+    heads.get_by_label("Layer", exact=True).press("ArrowRight")
+    pictures.add(drawn(photo))
+    heads.locator(".tiles button").nth(2).click()
+    expect(heads).to_contain_text("In layer 8 of vit-b16, head 3, the patch in row 4, column 8")
+    expect(heads.locator(".tiles canvas")).to_have_count(12)
+    rollout.get_by_label("Depth").fill("2")
+    expect(rollout).to_contain_text("After 3 layers")
+    assert len(pictures | {drawn(photo), drawn(rollout.locator(".picture"))}) == 5
+    assert asked == []
+
+    page.get_by_label("Occlusion (slow)").check()
+    expect(reasons).to_contain_text(re.compile(r"This takes about \d+ s"))
+    reasons.get_by_role("button", name="Stop").click()
+    expect(reasons).to_have_attribute("data-status", "stopped")
+    type_into(page, "Class to explain", "<b>espreso</b>")
+    expect(reasons.get_by_role("alert")).to_contain_text('no class "<b>espreso</b>"')
+
+
+def test_captions(page, screenshot):
+    open_tab(page, "Captions")
+    view = settled(page, "beams")
+    expect(view.locator(".captions li")).to_have_count(3)
+    best = view.locator(".captions span").first.inner_text()
+    path = view.locator(".tree .node.winning .word").all_text_contents()
+    assert re.search("coffee|cup", best)
+    assert "".join(path).removesuffix("⟨end⟩") == best.replace(" ", "")
+    view.locator(".tree .node.pruned").first.hover()
+    expect(view).to_contain_text("Ranked 4 of 6 at step 1, and pruned")
+    screenshot("captions")
+    page.get_by_label("1", exact=True).first.check()
+    expect(view).to_contain_text("With 1 beam,")
+
+
+def test_zero_shot(page, screenshot):
+    open_tab(page, "Zero-shot")
+    view = settled(page, "scores")
+    expect(view).to_contain_text(
+        re.compile("“cup of coffee” first.*scores (compete|are independent)")
+    )
+    assert len({drawn(canvas) for canvas in view.locator(".picture").all()}) == 6
+    screenshot("zero-shot")
+    type_into(page, "Labels, with commas or on lines", "<img src=x>\nespresso")
+    expect(view.locator(".bars .name")).to_have_text(["espresso", "<img src=x>"])
+    view.get_by_role("button", name="Stop").click()
+
+
+def test_compare(page, screenshot):
+    open_tab(page, "Compare")
+    view = settled(page, "pair")
+    expect(view).to_contain_text(re.compile("vit-b16 says “espresso”.* resnet50 says"))
+    expect(view.locator(".facts")).to_contain_text(["86.6M", "25.6M"])
+    screenshot("compare")
+    page.get_by_role("button", name="Leaf ViT against leaf CNN").click()
+    expect(view.locator(".side > h2")).to_have_text(["tomato-vit", "tomato-cnn"])
+    expect(view).to_contain_text("only single tomato leaves")
+    expect(view.locator(".chart")).to_have_count(4)
+    expect(view.locator(".facts").first).to_contain_text("Test accuracy")
+    expect(page.locator("#photo [aria-pressed=true]")).to_have_attribute(
+        "title", re.compile("red|green|blue")
+    )
+
+
+def test_upload_paste_and_webcam(page, tmp_path):
+    view, chosen = page.locator("#anatomy"), page.locator("#photo [aria-pressed=true]")
+
+    def upload(path):
+        with page.expect_file_chooser() as chooser:
+            page.get_by_role("button", name="Upload", exact=True).click()
+        chooser.value.set_files(path)
+
+    Image.open(PHOTOS["cat"]).save(tmp_path / "PHONE.TIFF")
+    upload(tmp_path / "PHONE.TIFF")
+    expect(view.locator(".bars li").first).to_contain_text("cat")
+    (tmp_path / "notes.png").write_text("words")
+    upload(tmp_path / "notes.png")
+    expect(page.locator("#photo").get_by_role("alert")).to_have_text("notes.png is not an image.")
+    expect(chosen).to_have_attribute("title", "PHONE.TIFF")
+
+    paste = """bytes => {
+        const clipboardData = new DataTransfer();
+        clipboardData.items.add(new File([new Uint8Array(bytes)], "pasted.jpg"));
+        document.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+    }"""
+    page.evaluate(paste, list(PHOTOS["flower"].read_bytes()))
+    expect(chosen).to_have_attribute("title", "pasted.jpg")
+    page.get_by_role("button", name="Webcam").click()
+    page.get_by_role("button", name="Take photo").click()
+    expect(chosen).to_have_attribute("title", "webcam.png")
+
+
+def test_a_model_that_cannot_be_had_leaves_the_app_working(page):
+    type_into(page, "Model", "no-such-model")
+    expect(page.locator("#anatomy").get_by_role("alert")).to_contain_text('called "no-such-model"')
+    type_into(page, "Model", "cifar10-vit")
+    expect(page.locator("#anatomy")).to_contain_text("32 × 32 / 4² = 64 patches")
+
+
+@pytest.mark.parametrize(
+    "page", [{"viewport": {"width": 390, "height": 800}, "color_scheme": "dark"}], indirect=True
+)
+def test_a_dark_phone_and_export_as_png(page, screenshot):
+    view = settled(page, "anatomy")
+    settled(page, "experiment")
+    screenshot("patches-phone")
+    with page.expect_download() as download:
+        view.get_by_role("button", name="as PNG").click()
+    exported = Image.open(download.value.path()).convert("RGB")
+    assert download.value.suggested_filename == "vitdemo-anatomy.png"
+    assert exported.width == pytest.approx(2 * view.bounding_box()["width"], abs=2)
+    red, _, blue = np.asarray(exported, int).transpose(2, 0, 1)
+    assert (red > blue + 60).mean() > 0.1  # the cup is in it

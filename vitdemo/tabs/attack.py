@@ -1,0 +1,214 @@
+"""The Attack tab."""
+
+import time
+from collections.abc import Generator
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import gradio as gr
+from PIL import Image
+
+from vitdemo.attack.checks import UPPER_BOUND, run_checks
+from vitdemo.attack.climb import THOROUGH, Effort
+from vitdemo.attack.outcome import LADDER, Attack
+from vitdemo.data.images import open_image
+from vitdemo.data.labelled import BUNDLED, LabelledSet, open_set
+from vitdemo.errors import InputError
+from vitdemo.jobs.attack import Plan, Resolution, Settings, Sweep, plan_attack
+from vitdemo.jobs.cache import cached_attack
+from vitdemo.jobs.closeup import closeup
+from vitdemo.jobs.sets import chance_warnings, for_classes, outputs_of, skip_warnings
+from vitdemo.jobs.shelf import image_model
+from vitdemo.models.zero_shot import ZeroShot
+from vitdemo.report.metrics import robustness_curve
+from vitdemo.tabs.page import DEFAULT, Ask, Page, Work, Working
+from vitdemo.tabs.widget import widget
+from vitdemo.tabs.wire import encode
+from vitdemo.tabs.zero_shot import LABELS, typed_labels
+
+ATTACKS = {"pgd": "PGD", "fgsm": "FGSM", "noise": "Noise"}
+GALLERY = 20
+REDRAW_SECONDS = 0.25
+# The least and the most of each number. A typed number is checked here, where it can be explained.
+RANGES = {
+    "Images": (1, 10_000),
+    "Steps per rung": (1, 200),
+    "First step, in epsilons": (0.01, 2),
+    "Restarts": (0, 10),
+    "Seed": (0, 2**31),
+}
+
+
+def build(page: Page, tab: gr.Tab) -> None:
+    with gr.Row(elem_classes="controls"):
+        models = page.model_picker(
+            "zero-shot",
+            "classifier",
+            label="Models",
+            value=["cifar10-vit", DEFAULT],
+            multiselect=True,
+            scale=2,
+            elem_classes=None,
+        )
+        choices = [(title, name) for name, title in ATTACKS.items()]
+        attacks = gr.CheckboxGroup(choices, value=["pgd"], label="Attacks", min_width=280)
+        robust = gr.Button("Standard against robust")
+    view = widget("sweep")
+    with gr.Accordion("Images and attack settings", open=False):
+        with gr.Row():
+            own = [(page.data.resolve().name, str(page.data))] if page.data else []
+            sets = [("20 CIFAR-10 images", BUNDLED), ("CIFAR-10 test set", "cifar10"), *own]
+            hint = "Or type the path of your class folders." if page.local else None
+            data = gr.Dropdown(
+                sets, value=BUNDLED, label="Set", info=hint, allow_custom_value=page.local
+            )
+            sizes = [("the smaller", "auto"), ("the images’", "native"), ("the model’s", "model")]
+            resolution = gr.Radio(sizes, value="auto", label="Attack at which resolution")
+            thorough = gr.Checkbox(label="Thorough", info="At least 50 steps and 3 restarts.")
+        with gr.Row():
+            usual = Effort()
+            values = (20, usual.steps, usual.step_size, usual.restarts, usual.seed)
+            numbers = [
+                gr.Number(value, label=label, min_width=120)
+                for label, value in zip(RANGES, values, strict=True)
+            ]
+    with gr.Row(elem_classes="controls"):
+        labels = gr.Textbox(LABELS, label="Labels for the shared photo", max_lines=6, scale=2)
+        become = gr.Textbox(label="Make it become", placeholder="anything wrong", max_lines=1)
+
+    def sweeps(ask: Ask, names: list[str], kinds: list[Attack], *settings: Any) -> Work:
+        if not names or not kinds:
+            raise InputError("Choose at least one model and one attack.")
+        images, *choices = _read_settings(*settings)
+        board = _Board(images)
+        for kind, name in product(sorted(kinds, key=list(ATTACKS).index), names):
+            try:
+                ref = yield from page.load(ask, name, "zero-shot")
+                yield Working(f"Preparing {ref.name}")
+                plan = plan_attack(ref, images, Settings(kind, LADDER, *choices))
+            except InputError as error:  # the other models' curves are still worth having
+                ask.notices.append(str(error))
+                continue
+            yield from board.follow(plan, ask)
+        if not board.series:
+            raise InputError(ask.notices.pop())
+
+    def close(ask: Ask, labels: str, become: str, source: str, resolution: str) -> Work:
+        if "model" not in ask.choice:
+            return
+        if ask.choice["model"] not in [name for _, name in models.choices] and not page.local:
+            raise InputError("That model is not offered here.")
+        ref = yield from page.load(ask, ask.choice["model"], "zero-shot")
+        yield Working("Preparing the image")
+        image, truth = ask.photo, None
+        if name := ask.choice.get("image"):
+            images = open_set(source)
+            example = next((e for e in images.examples if images.name_of(e) == name), None)
+            if example is None:
+                return
+            ref, image = for_classes(ref, images), open_image(example.path)
+            truth = outputs_of(image_model(ref), images)[example.label]
+        elif isinstance(image_model(ref), ZeroShot):
+            ref = ref.labelled(typed_labels(labels))
+        shown = None
+        for result in closeup(
+            ref,
+            image,
+            truth=truth,
+            become=become.strip(),
+            first_rung=ask.choice["rung"],
+            resolution=_resolution(resolution) if name else None,
+        ):
+            done = sum(frame is not None for frame in result.frames) / len(LADDER)
+            task = "Running PGD at each rung" if done < 1 else "Making a file that keeps the attack"
+            yield None if result is shown else Working(task, done, result)
+            shown = result
+
+    controls = [models, attacks, data, resolution, thorough, *numbers]
+    page.serve(tab, "sweep", sweeps, controls, view=view, uses_photo=False)
+    page.serve(tab, "closeup", close, [labels, become, data, resolution])
+    pair = ["cifar10-vit", "cifar10-vit-robust"]
+    robust.click(lambda: pair, outputs=models, show_progress="hidden", api_visibility="private")
+
+
+def _resolution(choice: Any) -> Resolution | None:
+    return None if choice == "auto" else choice
+
+
+def _read_settings(
+    source: str, resolution: str, thorough: bool, *numbers: float | None
+) -> tuple[LabelledSet, Any, Any]:
+    checked = []
+    for (label, (least, most)), number in zip(RANGES.items(), numbers, strict=True):
+        if number is None or not least <= number <= most:
+            raise InputError(f'"{label}" must be from {least:,} to {most:,}.')
+        checked.append(number)
+    limit, steps, step_size, restarts, seed = checked
+    effort = Effort(int(steps), float(step_size), int(restarts), seed=int(seed))
+    if thorough:
+        steps, restarts = max(effort.steps, THOROUGH.steps), max(effort.restarts, THOROUGH.restarts)
+        effort = replace(effort, steps=steps, restarts=restarts, give_up=False)
+    return open_set(source).sample(int(limit), seed=effort.seed), _resolution(resolution), effort
+
+
+class _Board:
+    """The curves of one request, and the gallery that they share."""
+
+    def __init__(self, images: LabelledSet) -> None:
+        self.images = images
+        self.series: list[dict[str, Any]] = []
+        self.gallery: list[dict[str, Any]] = []
+
+    def follow(self, plan: Plan, ask: Ask) -> Generator[Working | None, None, None]:
+        if not self.gallery:
+            self.gallery = [
+                {"name": item.name, "image": encode(_thumbnail(open_image(item.path)))}
+                for item in plan.items[:GALLERY]
+            ]
+        labels = image_model(plan.ref).labels
+        self.series.append({})
+        drawn = 0.0
+        for sweep in cached_attack(plan):
+            if time.monotonic() - drawn < REDRAW_SECONDS:
+                yield None
+            else:
+                yield self._update(plan, sweep, labels)
+                drawn = time.monotonic()
+        clean = robustness_curve(sweep.outcomes, LADDER)[0].accuracy
+        ask.notices.extend(skip_warnings(plan.skipped))
+        ask.notices.extend(chance_warnings(clean, len(plan.items), len(labels)))
+        yield self._update(plan, sweep, labels)
+
+    def _update(self, plan: Plan, sweep: Sweep, labels: tuple[str, ...]) -> Working:
+        attack, outcomes, done = plan.settings.attack, sweep.outcomes, sweep.done
+        self.series[-1] = {
+            "model": plan.ref.name,
+            "attack": ATTACKS[attack],
+            "resolution": plan.resolution,
+            "count": len(outcomes),
+            "curve": robustness_curve(outcomes, LADDER),
+            "images": [
+                {
+                    "label": labels[outcome.target],
+                    # For each rung: true while right, the wrong label once broken, else null.
+                    "seen": [
+                        None if p is None else p == outcome.target or labels[p]
+                        for p in outcome.predictions
+                    ],
+                }
+                for outcome in outcomes[:GALLERY]
+            ],
+            "gradients": sum(outcome.gradients for outcome in outcomes),
+            "seconds": sweep.seconds,
+            "cached": sweep.cached,
+            "checks": run_checks(outcomes, LADDER, attack) if done == 1 else [],
+        }
+        board = {"epsilons": LADDER, "gallery": self.gallery, "series": self.series}
+        task = f"{ATTACKS[attack]} on {plan.ref.name}"
+        return Working(task, done, board | {"caveat": UPPER_BOUND})
+
+
+def _thumbnail(image: Image.Image) -> Image.Image:
+    image.thumbnail((96, 96))
+    return image

@@ -1,0 +1,48 @@
+"""The Compare tab."""
+
+from typing import Any
+
+import gradio as gr
+
+from vitdemo.data.samples import PHOTOS
+from vitdemo.jobs.compare import profile
+from vitdemo.jobs.explain import explain_photo
+from vitdemo.tabs.page import Ask, Page, Visit, Work, Working
+from vitdemo.tabs.photo import PhotoStrip
+
+LEAF_MODELS = ("tomato-vit", "tomato-cnn")
+LEAF_NOTICE = (
+    "The leaf models know only single tomato leaves on a plain background, and name a disease "
+    "for anything else. Upload a leaf, or start with --data and a folder of them, such as "
+    "PlantVillage's (github.com/spMohanty/PlantVillage-Dataset)."
+)
+
+
+def build(page: Page, tab: gr.Tab, strip: PhotoStrip) -> None:
+    with gr.Row(elem_classes="controls"):
+        left = page.model_picker("classifier", label="Left", value="vit-b16")
+        right = page.model_picker("classifier", label="Right", value="resnet50")
+        leaves = gr.Button("Leaf ViT against leaf CNN")
+
+    def pair(ask: Ask, *names: str) -> Work:
+        if set(names) & set(LEAF_MODELS):
+            ask.notices.append(LEAF_NOTICE)
+        sides: list[Any] = [None, None]
+        for side, name in enumerate(names):
+            ref = yield from page.load(ask, name, "classifier")
+            facts = vars(profile(ref))
+            for result in explain_photo(ref, ask.photo, judged=True):
+                sides[side] = facts | vars(result)
+                yield Working(f"Running {ref.name}", data=sides)
+
+    def set_up_leaves(visit: Visit, changes: int) -> tuple[Any, ...]:
+        own_examples = strip.examples[len(PHOTOS) :]
+        if own_examples and visit.photo in PHOTOS.values():
+            return *LEAF_MODELS, *strip.show(own_examples[0][1], visit, changes)
+        return *LEAF_MODELS, gr.skip(), gr.skip()
+
+    page.serve(tab, "pair", pair, [left, right])
+    outputs = [left, right, *strip.outputs]
+    leaves.click(
+        set_up_leaves, strip.state, outputs, show_progress="hidden", api_visibility="private"
+    )

@@ -1,0 +1,175 @@
+"""What the tabs share: the photo, and the running of jobs behind views."""
+
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from PIL import Image
+
+from vitdemo.data.images import open_image
+from vitdemo.data.samples import PHOTOS
+from vitdemo.errors import InputError
+from vitdemo.jobs.shelf import ModelRef, choose
+from vitdemo.models import catalog
+from vitdemo.tabs.widget import widget
+from vitdemo.tabs.wire import encode
+
+DEFAULT = "default"
+LONGEST_SIDE = 1280  # of the photo that is kept for each visitor
+RUNS_AT_ONCE = 8  # for each view, over all visitors
+
+
+@dataclass(frozen=True)
+class Working:
+    """A job's progress, with as much of its result as there is."""
+
+    message: str
+    done: float | None = None
+    data: Any = None
+
+
+@dataclass(frozen=True)
+class Ask:
+    """What a view's work is given besides the values of its controls."""
+
+    photo: Image.Image
+    choice: dict[str, Any]  # what the widget last sent
+    notices: list[str] = field(default_factory=list)  # shown above the result
+
+
+# Work yields `Working` as it goes, None where there is no news, and last of all its result.
+Work = Generator[Any, None, None]
+
+
+@dataclass
+class Turn:
+    """One visitor's latest request of one view. An older run sees that it is not, and ends."""
+
+    request: tuple[Any, ...] | None = None
+    choice: dict[str, Any] = field(default_factory=dict)
+    stopped: bool = False
+
+
+class Visit:
+    def __init__(self) -> None:
+        self.photo = next(iter(PHOTOS.values()))
+        self.image: Image.Image | None = None
+        self.tab = "patches"
+        self.turns: defaultdict[str, Turn] = defaultdict(Turn)
+
+    def show(self, photo: Path) -> Image.Image:
+        image = open_image(photo)
+        image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BICUBIC)
+        self.photo, self.image = photo, image
+        return image
+
+
+class Page:
+    def __init__(
+        self, blocks: gr.Blocks, *, device: str | None, data: Path | None, local: bool
+    ) -> None:
+        self.blocks, self.device, self.data = blocks, device, data
+        self.local = local  # only then may a visitor name a folder, or a model to download
+        self.visit = gr.State(Visit())
+        self.photo_changes = gr.State(0)
+        self._starting = threading.Lock()
+
+    def model_picker(self, *kinds: catalog.Kind, **options: Any) -> gr.Dropdown:
+        choices = [(f"default {kinds[0]}", DEFAULT), *((n, n) for n in catalog.names(*kinds))]
+        options = {"label": "Model", "value": DEFAULT, "elem_classes": "model"} | options
+        return gr.Dropdown(choices, allow_custom_value=self.local, interactive=True, **options)
+
+    def load(self, ask: Ask, name: str, kind: catalog.Kind) -> Generator[Working, None, ModelRef]:
+        """Says what is loading, and returns the model's reference."""
+        default = name in (DEFAULT, "", None)
+        yield Working(
+            f"Loading {f'the default {kind}' if default else name}. First use downloads it."
+        )
+        ref = choose(None if default else name.strip(), kind, self.device)
+        if ref.notice:
+            ask.notices.append(ref.notice)
+        return ref
+
+    def serve(
+        self,
+        tab: gr.Tab,
+        name: str,
+        work: Callable[..., Work],
+        controls: Sequence[Any],
+        *,
+        view: gr.HTML | None = None,
+        uses_photo: bool = True,
+    ) -> None:
+        """Shows `work(ask, *values of controls)` in the widget `name`, whenever `tab` is open."""
+        view = view or widget(name)
+
+        def run(event: gr.EventData, visit: Visit, *values: Any) -> Iterator[Any]:
+            with self._starting:
+                turn = visit.turns[name]
+                if event.target is tab:
+                    visit.tab = tab.id
+                if event.target is view:
+                    turn.choice = event._data if isinstance(event._data, dict) else turn.choice
+                request = (visit.photo if uses_photo else None, turn.choice, values)
+                needed = visit.tab == tab.id and (event.target is view or request != turn.request)
+                if needed:
+                    turn.request, turn.stopped = request, False
+            if needed:
+                ask = Ask(visit.image or visit.show(visit.photo), turn.choice)
+                yield from _messages(work(ask, *values), ask, turn, request)
+            # Gradio repeats a generator's last value as it ends, maybe over a newer run's.
+            yield gr.skip()
+
+        def stop(visit: Visit) -> None:
+            visit.turns[name].stopped = True
+
+        triggers = [self.blocks.load, tab.select, self.photo_changes.change, view.input]
+        for control in controls:
+            typed = isinstance(control, gr.Textbox | gr.Number)
+            triggers += [control.submit, control.blur] if typed else [control.change]
+        gr.on(
+            triggers,
+            run,
+            [self.visit, *controls],
+            view,
+            trigger_mode="multiple",
+            concurrency_limit=RUNS_AT_ONCE,
+            show_progress="hidden",
+            api_visibility="private",
+        )
+        view.stop(stop, self.visit, queue=False, api_visibility="private")
+
+
+def _messages(work: Work, ask: Ask, turn: Turn, request: tuple[Any, ...]) -> Iterator[Any]:
+    """The widget's values. Each holds the run's whole result so far, so none can be missed."""
+    data, status = None, {"status": "done"}
+    try:
+        with closing(work):
+            for step in work:
+                if turn.request is not request:
+                    return
+                if turn.stopped:
+                    status = {"status": "stopped", "message": "Stopped."}
+                    break
+                if isinstance(step, Working):
+                    data = data if step.data is None else encode(step.data)
+                    progress = {"status": "working", "message": step.message, "done": step.done}
+                    yield progress | {"data": data, "notices": list(ask.notices)}
+                elif step is not None:
+                    data = encode(step)
+    except InputError as error:
+        status = {"status": "error", "message": str(error)}
+    except Exception as error:
+        logging.getLogger(__name__).exception("A view failed")
+        status = {
+            "status": "error",
+            "message": f"This failed: {type(error).__name__}. See the log.",
+        }
+    if turn.request is request:
+        yield status | {"data": data, "notices": ask.notices}

@@ -1,0 +1,99 @@
+"""The ten-rung curve: our sweep beside foolbox, torchattacks, and a PGD that skips broken images.
+
+    make peers
+    python -m benchmarks.attack DATA --model siglip-b16 --limit 20
+
+The peers run PGD-10 with a step of epsilon/4 at each rung, on the same frozen model object.
+"""
+
+import time
+from collections.abc import Callable
+
+import foolbox
+import torch
+import torchattacks
+import typer
+from torch import Tensor
+
+from demos.publish import hardware, write_table
+from vitdemo.attack.outcome import LADDER
+from vitdemo.data.images import open_image
+from vitdemo.data.labelled import open_set
+from vitdemo.jobs import finish
+from vitdemo.jobs.attack import Settings, attack_set, attacked_pixels, plan_attack
+from vitdemo.jobs.shelf import ModelRef, image_model
+from vitdemo.models.base import ImageModel
+from vitdemo.report.metrics import robustness_curve
+
+STEPS = 10
+# Which of these images are fooled at this epsilon.
+Peer = Callable[[ImageModel, Tensor, Tensor, float], Tensor]
+
+
+def with_foolbox(model: ImageModel, pixels: Tensor, classes: Tensor, epsilon: float) -> Tensor:
+    wrapped = foolbox.PyTorchModel(model, bounds=(0, 1), device=model.device)
+    attack = foolbox.attacks.LinfPGD(steps=STEPS, rel_stepsize=0.25)
+    return attack(wrapped, pixels, classes, epsilons=epsilon / 255)[2]
+
+
+def with_torchattacks(model: ImageModel, pixels: Tensor, classes: Tensor, epsilon: float) -> Tensor:
+    attack = torchattacks.PGD(model, eps=epsilon / 255, alpha=epsilon / 255 / 4, steps=STEPS)
+    return model(attack(pixels, classes)).argmax(1) != classes
+
+
+def peer_curve(
+    peer: Peer, model: ImageModel, pixels: Tensor, classes: Tensor, batch: int, *, skip: bool
+) -> tuple[list[int], int]:
+    """The images standing at each rung, and the gradients spent."""
+    torch.manual_seed(0)
+    right = torch.cat([model(each).argmax(1) for each in pixels.split(batch)]) == classes
+    standing, gradients = [int(right.sum())], 0
+    for epsilon in LADDER[1:]:
+        rows = right.nonzero()[:, 0] if skip else torch.arange(len(pixels))
+        for part in filter(len, rows.split(batch)):
+            right[part] = ~peer(model, pixels[part], classes[part], epsilon)
+        standing.append(int(right.sum()))
+        gradients += STEPS * len(rows)
+    return standing, gradients
+
+
+def main(data: str, model: str = "cifar10-vit", limit: int = 500, batch: int = 25) -> None:
+    """`batch` is the peers' batch size: give the one at which they are fastest."""
+    images = open_set(data).sample(limit)
+    plan = plan_attack(ModelRef(model), images, Settings())
+    loaded = image_model(plan.ref)
+    opened = (open_image(item.path) for item in plan.items)
+    pixels = torch.stack([attacked_pixels(loaded, i, native=plan.native) for i in opened])
+    pixels = pixels.to(loaded.device)
+    classes = torch.tensor([item.target for item in plan.items], device=loaded.device)
+    loaded(pixels[:1])  # the first call pays for start-up, which is nobody's attack
+
+    def sweep() -> tuple[list[int], int]:
+        outcomes = finish(attack_set(plan)).outcomes
+        standing = [point.right for point in robustness_curve(outcomes, LADDER)]
+        return standing, sum(outcome.gradients for outcome in outcomes)
+
+    def by(peer: Peer, *, skip: bool = False) -> Callable[[], tuple[list[int], int]]:
+        return lambda: peer_curve(peer, loaded, pixels, classes, batch, skip=skip)
+
+    rows = []
+    for name, run in {
+        "vitdemo": sweep,
+        "foolbox": by(with_foolbox),
+        "torchattacks": by(with_torchattacks),
+        "torchattacks, skipping broken images": by(with_torchattacks, skip=True),
+    }.items():
+        started = time.perf_counter()
+        standing, gradients = run()
+        seconds = time.perf_counter() - started
+        rows.append((name, f"{seconds:,.1f}", f"{gradients / len(pixels):.1f}", *standing))
+        print(*rows[-1], flush=True)
+    rungs = [f"1/{1 / e:g}" if 0 < e < 1 else f"{e:g}" for e in LADDER]
+    note = f"`{model}`, {len(pixels)} images at {plan.resolution}. {hardware(loaded.device)}."
+    write_table(
+        "benchmarks.md", f"attack {model}", ("", "seconds", "gradients", *rungs), rows, note
+    )
+
+
+if __name__ == "__main__":
+    typer.run(main)

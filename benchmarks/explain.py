@@ -1,0 +1,54 @@
+"""Each method's time beside one plain forward pass, and the peak memory of its command.
+
+python -m benchmarks.explain
+"""
+
+import time
+from collections.abc import Callable
+from statistics import median
+
+import torch
+
+from benchmarks.memory import run_measured
+from demos.publish import hardware, write_table
+from vitdemo import open_image
+from vitdemo.data.samples import PHOTOS
+from vitdemo.explain.methods import METHODS, explain
+from vitdemo.jobs import finish
+from vitdemo.jobs.shelf import ModelRef, image_model
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    # First, while this process is small: a child's peak starts from its parent's.
+    command = ("explain", PHOTOS["coffee"], "--model", "vit-b16", "--method")
+    peaks = {name: run_measured(*command, name)[1] for name in METHODS}
+    model = image_model(ModelRef("vit-b16"))
+    pixels = model.view(open_image(PHOTOS["coffee"]))
+
+    @torch.no_grad()
+    def plain() -> int:
+        return int(model(pixels).argmax())
+
+    def one_map(name: str) -> None:
+        finish(explain(model, pixels, name, target))
+
+    target, rows = plain(), []
+    for name, method in METHODS.items():
+        # In turns, so that both feel the same drift in the machine's speed.
+        turns = [
+            (seconds(plain), seconds(one_map, name)) for _ in range(11 if method.is_quick else 1)
+        ]
+        forward, taken = map(median, zip(*turns, strict=True))
+        rows.append((f"`{name}`", f"{taken:.2f}", f"{taken / forward:.2f}", f"{peaks[name]:.1f}"))
+    header = ("method", "seconds", "plain forward passes", "peak memory, GB")
+    write_table("benchmarks.md", "explain", header, rows, f"`vit-b16`. {hardware(model.device)}.")
+
+
+if __name__ == "__main__":
+    main()

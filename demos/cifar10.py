@@ -1,0 +1,73 @@
+"""A small ViT on CIFAR-10: trains `cifar10-vit`, and compares four designs at one short budget.
+
+    python -m demos.cifar10 DATA
+
+DATA has train/ and test/ class folders of CIFAR-10 (Krizhevsky 2009), which is published at
+www.cs.toronto.edu/~kriz/cifar.html.
+"""
+
+from pathlib import Path
+
+import typer
+from matplotlib.figure import Figure
+
+from demos.publish import FIGURES, write_table
+from demos.training import ship, test_scores, train, with_interval
+from vitdemo.data.images import open_image, to_image, to_pixels
+from vitdemo.data.labelled import BUNDLED, open_set
+from vitdemo.jobs.compare import profile
+from vitdemo.jobs.shelf import ModelRef
+from vitdemo.models.vit import img_to_patch
+from vitdemo.report import figures
+
+RECIPE = "--batch-size 128 --learning-rate 4e-3 --optimizer muon"
+SHORT = 24_000  # training images, seen once, for each of the designs
+DESIGNS = {
+    "pre-ln": ("Pre-LN", ""),
+    "post-ln": ("Post-LN", "--post-norm"),
+    "no-positions": ("Pre-LN, no position embeddings", "--no-positions"),
+    "depthwise": ("Pre-LN, depth-wise MLP", "--depthwise"),
+}
+CREDIT = (
+    "CIFAR-10 (Krizhevsky 2009, *Learning Multiple Layers of Features from Tiny Images*): 48,000 "
+    "training images, with 2,000 more held out for validation. That copy of them had been saved as "
+    "JPEG (mean error 4 of 255). The test images are the first 2,500, with exact pixels."
+)
+TERMS = "The weights follow CIFAR-10's terms. Its authors ask that the report above be cited."
+
+
+def patch_sequences() -> Figure:
+    examples = open_set(BUNDLED).sample(3).examples
+    figure = Figure(figsize=(12, 1.9), layout="constrained")
+    rows = figure.subplots(len(examples), 2, width_ratios=(1, 18))
+    for (whole, sequence), example in zip(rows, examples, strict=True):
+        image = open_image(example.path)
+        whole.imshow(image)
+        patches = img_to_patch(to_pixels(image)[None], 4, flatten=False)[0]
+        for place, patch in enumerate(patches):
+            row, column = divmod(place, 32)
+            sequence.imshow(to_image(patch), extent=(column, column + 0.88, -row - 0.88, -row))
+        sequence.set(xlim=(0, 32), ylim=(-2, 0))
+        whole.set_axis_off()
+        sequence.set_axis_off()
+    return figure
+
+
+def main(data: Path) -> None:
+    def row(title: str, model: Path | str, seen: int, accuracy: str) -> tuple[object, ...]:
+        return title, f"{profile(ModelRef(str(model))).parameters:,}", f"{seen:,}", accuracy
+
+    flags = f"--depthwise --epochs 8 {RECIPE}"
+    shipped = ship(data, "cifar10-vit", flags, credit=CREDIT, terms=TERMS)
+    title = "`cifar10-vit`: Pre-LN, depth-wise MLP"
+    rows = [row(title, "cifar10-vit", 8 * 48_000, with_interval(shipped))]
+    for name, (title, design) in DESIGNS.items():
+        run = train(data, f"cifar10-{name}", f"{design} --epochs 1 --limit {SHORT} {RECIPE}")
+        rows.append(row(title, run, SHORT, with_interval(test_scores(run, data))))
+    header = ("model", "parameters", "images seen", "test accuracy (95% interval)")
+    write_table("results.md", "cifar10", header, rows)
+    figures.save(patch_sequences(), FIGURES / "patch-sequences.png")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,35 @@
+"""Deletion and insertion scores of every method, for `vit-b16`.
+
+    python -m demos.faithfulness DATA
+
+DATA has ImageNet validation photos (Russakovsky et al. 2015, image-net.org) in class folders.
+"""
+
+from pathlib import Path
+
+import typer
+
+from demos.publish import hardware, write_table
+from vitdemo.data.labelled import open_set
+from vitdemo.explain.methods import METHODS
+from vitdemo.jobs import finish
+from vitdemo.jobs.explain import faithfulness
+from vitdemo.jobs.shelf import ModelRef
+from vitdemo.models.hardware import pick_device
+
+
+def main(data: Path, photos: int = 50, photos_for_slow: int = 5) -> None:
+    rows = []
+    for quick, limit in ((True, photos), (False, photos_for_slow)):
+        names = [name for name, method in METHODS.items() if method.is_quick == quick]
+        result = finish(faithfulness(ModelRef("vit-b16"), open_set(data).sample(limit), names))
+        chance = result.methods["random"].deletion_auc
+        for name, s in result.methods.items():
+            scores = (s.deletion_auc, s.deletion_auc / chance, s.insertion_auc, s.seconds)
+            rows.append((f"`{name}`", result.count, *(f"{score:.2f}" for score in scores)))
+    header = ("method", "photos", "deletion ↓", "of random's", "insertion ↑", "seconds")
+    write_table("results.md", "faithfulness", header, rows, f"{hardware(pick_device())}.")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,122 @@
+"""A ViT against a CNN on tomato leaf disease: trains `tomato-vit` and `tomato-cnn`.
+
+    python -m demos.tomato DATA
+
+DATA has train/, val/ and test/ class folders of PlantVillage's tomato leaves (Hughes and Salathé
+2015), which are published at github.com/spMohanty/PlantVillage-Dataset. Keep the photos of one
+leaf within one split.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import typer
+from matplotlib.figure import Figure
+from sklearn.ensemble import RandomForestClassifier
+
+from demos.publish import FIGURES, write_table
+from demos.training import RUNS, cpu_seconds, ship, test_scores, train, with_interval
+from vitdemo.data.images import open_image
+from vitdemo.data.labelled import LabelledSet, open_set
+from vitdemo.jobs import finish
+from vitdemo.jobs.compare import profile
+from vitdemo.jobs.explain import explain_photo
+from vitdemo.jobs.shelf import ModelRef
+from vitdemo.models.labels import readable
+from vitdemo.report import figures
+from vitdemo.report.metrics import Scores, score
+
+VIT = (
+    "--model dinov2-s --tune lora --rank 16 --size 168 --augment quarter-turns "
+    "--epochs 6 --batch-size 16"
+)
+CNN = "--model cnn --size 96 --augment quarter-turns --epochs 20 --batch-size 32"
+SCRATCH = (
+    "--model vit --size 96 --patch 8 --augment quarter-turns "
+    "--batch-size 32 --learning-rate 2e-3 --optimizer muon"
+)
+CREDIT = (
+    "Tomato leaves from PlantVillage (Hughes and Salathé 2015; Mohanty, Hughes and Salathé 2016): "
+    "2,451 training, 397 validation and 969 test photos, split by shooting order to keep a leaf "
+    "within one split. The model knows only single tomato leaves on a plain background. The "
+    "backgrounds correlate with the classes, so the scores say little about photos from a field."
+)
+TERMS = "The weights follow PlantVillage's terms, reported as CC BY-SA 3.0."
+
+
+def border_scores(data: Path) -> Scores:
+    """A random forest on the four corners and four edge midpoints, as in Noyan 2022."""
+
+    def borders(images: LabelledSet) -> tuple[list[np.ndarray], list[int]]:
+        pixels = (np.asarray(open_image(example.path)) for example in images.examples)
+        nine = (p[np.ix_([0, len(p) // 2, -1], [0, p.shape[1] // 2, -1])] for p in pixels)
+        eight = [np.delete(grid.reshape(9, 3), 4, axis=0).ravel() for grid in nine]
+        return eight, [images.classes.index(example.label) for example in images.examples]
+
+    test = open_set(data, "test")
+    forest = RandomForestClassifier(random_state=0).fit(*borders(open_set(data, "train")))
+    inputs, targets = borders(test)
+    return score(targets, forest.predict(inputs), [0.0], test.classes)
+
+
+def rollout_on_leaves(data: Path) -> Figure:
+    leaves = open_set(data, "test")
+    diseased = leaves.only(e for e in leaves.examples if "healthy" not in e.label).sample(6)
+    figure = Figure(figsize=(13, 4.8), layout="constrained")
+    for (above, below), example in zip(figure.subplots(2, 6).T, diseased.examples, strict=True):
+        result = finish(
+            explain_photo(ModelRef("tomato-vit"), open_image(example.path), ["rollout"])
+        )
+        above.imshow(result.seen.frame)
+        above.set_title(readable(example.label).replace("Tomato ", ""), fontsize=10)
+        above.set_axis_off()
+        figures.draw_map(below, result.seen.frame, result.seen.box, result.maps[0].values)
+    return figure
+
+
+def accuracy_by_time(runs: dict[str, str]) -> Figure:
+    figure = Figure(figsize=(7.5, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for title, run in runs.items():
+        history = profile(ModelRef(run)).history
+        minutes = np.cumsum([epoch["cpu_seconds"] for epoch in history]) / 60
+        axes.plot(minutes, [100 * epoch["val_accuracy"] for epoch in history], ".-", label=title)
+    axes.set(xlabel="minutes of one core", ylabel="validation accuracy, %", xlim=0)
+    figures.tidy(axes)
+    return figure
+
+
+def main(data: Path) -> None:
+    base_terms = f"{TERMS} Its base, DINOv2, is under the Apache 2.0 licence."
+    scores = {
+        "tomato-vit": ship(data, "tomato-vit", VIT, credit=CREDIT, terms=base_terms),
+        "tomato-cnn": ship(data, "tomato-cnn", CNN, credit=CREDIT, terms=TERMS),
+    }
+    # One epoch is timed, to give the ViT from scratch as many as fit in the CNN's time.
+    one_epoch = cpu_seconds(train(data, "tomato-timing", f"{SCRATCH} --epochs 1"))
+    epochs = max(1, round(cpu_seconds("tomato-cnn") / one_epoch))
+    scratch = train(data, "tomato-scratch", f"{SCRATCH} --epochs {epochs}")
+    scores[str(scratch)] = test_scores(scratch, data)
+
+    titles = ("DINOv2-S with LoRA", "six-layer CNN", "ViT from scratch")
+    runs, rows = dict(zip(titles, scores, strict=True)), []
+    for title, run in runs.items():
+        facts, got = profile(ModelRef(run)), scores[run]
+        cost = (
+            f"{facts.parameters / 1e6:.1f}M",
+            facts.size[0],
+            f"{cpu_seconds(run) / 60:.0f}",
+        )
+        name = title if run == str(scratch) else f"`{run}`: {title}"
+        rows.append((name, *cost, f"{got.loss:.3f}", with_interval(got), f"{got.macro_f1:.3f}"))
+    border = border_scores(data)
+    rows.append(("eight border pixels", *[""] * 4, with_interval(border), f"{border.macro_f1:.3f}"))
+    header = ("model", "parameters", "px", "core-minutes", "loss", "test accuracy", "macro-F1")
+    write_table("results.md", "tomato", header, rows)
+    figures.save(accuracy_by_time(runs), FIGURES / "tomato.png")
+    # The photos are not ours to publish, so this one stays out of the docs.
+    figures.save(rollout_on_leaves(data), RUNS / "tomato-rollout.png")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,58 @@
+"""What the training studies share. Every step resumes, so a study can be stopped and run again."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from vitdemo.data.labelled import open_set
+from vitdemo.jobs import finish
+from vitdemo.jobs.compare import profile
+from vitdemo.jobs.evaluate import predict, scores_of
+from vitdemo.jobs.shelf import ModelRef
+from vitdemo.models import checkpoint
+from vitdemo.models.catalog import CHECKPOINTS
+from vitdemo.report.card import write_card
+from vitdemo.report.metrics import Scores
+
+RUNS = Path("runs")
+
+
+def train(data: Path, name: str, flags: str) -> Path:
+    command = ["train", "classifier", str(data), "--out", str(RUNS / name), *flags.split()]
+    subprocess.run([sys.executable, "-m", "vitdemo", *command, "--resume"], check=True)
+    return RUNS / name
+
+
+def test_scores(model: Path, data: Path) -> Scores:
+    return scores_of([finish(predict(ModelRef(str(model)), open_set(data, "test")))])[0]
+
+
+def ship(data: Path, name: str, flags: str, *, credit: str, terms: str) -> Scores:
+    """Trains, rounds the weights to float16 in `checkpoints/`, and then scores them.
+
+    A model that is there already is only scored. Delete its folder to train it again.
+    """
+    folder = CHECKPOINTS / name
+    if (folder / checkpoint.CARD).exists():
+        return test_scores(folder, data)
+    run = train(data, name, flags)
+    config = checkpoint.read_config(run)
+    weights = checkpoint.read_weights(run)
+    halved = {key: t.half() if t.is_floating_point() else t for key, t in weights.items()}
+    checkpoint.write(folder, config, halved)
+    scores = test_scores(folder, data)
+    kept = ("count", "accuracy", "low", "high", "macro_f1", "loss")
+    config = replace(config, scores={key: getattr(scores, key) for key in kept})
+    checkpoint.write(folder, config, halved)
+    command = f"vitdemo train classifier DATA --out {run.as_posix()} {flags}"
+    write_card(folder, config, data=credit, command=command, terms=terms)
+    return scores
+
+
+def with_interval(scores: Scores) -> str:
+    return f"{scores.accuracy:.1%} ({100 * scores.low:.1f} to {100 * scores.high:.1f})"
+
+
+def cpu_seconds(model: Path | str) -> float:
+    return sum(epoch["cpu_seconds"] for epoch in profile(ModelRef(str(model))).history)

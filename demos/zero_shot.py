@@ -1,0 +1,39 @@
+"""A zero-shot model under PGD, FGSM and noise: how a weak attack flatters a model.
+
+    python -m demos.zero_shot [--data DATA --limit N] [--model clip-b32]
+
+By default it uses the bundled CIFAR-10 test images (Krizhevsky 2009).
+"""
+
+import typer
+
+from demos.publish import FIGURES, write_table
+from vitdemo.attack.outcome import LADDER
+from vitdemo.data.labelled import BUNDLED, open_set
+from vitdemo.jobs import finish
+from vitdemo.jobs.attack import Settings, plan_attack
+from vitdemo.jobs.cache import cached_attack
+from vitdemo.jobs.shelf import ModelRef
+from vitdemo.report import figures
+from vitdemo.report.metrics import robustness_curve
+
+SHOWN = (0, 0.25, 1, 2, 4, 8)
+
+
+def main(data: str = BUNDLED, limit: int = 20, model: str = "siglip-b16") -> None:
+    images, curves = open_set(data).sample(limit), {}
+    for attack, title in {"pgd": "PGD", "fgsm": "FGSM", "noise": "noise"}.items():
+        plan = plan_attack(ModelRef(model), images, Settings(attack))
+        curves[title] = robustness_curve(finish(cached_attack(plan)).outcomes, LADDER)
+    rows = [
+        (title, *(f"{point.accuracy:.0%}" for point in curve if point.epsilon in SHOWN))
+        for title, curve in curves.items()
+    ]
+    about = f"{model} on {len(plan.items)} images, at {plan.resolution}"
+    header = ("attack", "clean", *(f"{epsilon:g}/255" for epsilon in SHOWN[1:]))
+    write_table("results.md", "zero-shot", header, rows, f"Accuracy of {about}.")
+    figures.save(figures.robustness_curves(curves, about), FIGURES / "zero-shot.png")
+
+
+if __name__ == "__main__":
+    typer.run(main)

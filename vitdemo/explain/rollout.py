@@ -4,7 +4,7 @@ One layer's attention says which tokens each token read, but those tokens were a
 Multiplying the layers together follows the mixing all the way back to the input patches.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import torch
@@ -14,7 +14,11 @@ from torch import Tensor
 from vitdemo.explain.trace import Trace
 
 Fusion = Literal["mean", "max", "min"]
-FUSIONS = {"mean": torch.mean, "max": torch.amax, "min": torch.amin}
+FUSIONS: dict[Fusion, Callable[..., Tensor]] = {
+    "mean": torch.mean,
+    "max": torch.amax,
+    "min": torch.amin,
+}
 
 
 def rollout(

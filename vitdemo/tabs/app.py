@@ -1,6 +1,7 @@
 """Building and serving the page."""
 
 import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def build(*, data: Path | None, device: str | None, local: bool) -> gr.Blocks:
         with gr.Row(elem_id="masthead"):
             gr.HTML(TITLE, elem_id="title", apply_default_css=False, js_on_load=None)
             strip = PhotoStrip(page)
-        tabs = {
+        tabs: dict[str, Callable[[Page, gr.Tab], None]] = {
             "Patches": patches.build,
             "Attention": attention.build,
             "Captions": captions.build,

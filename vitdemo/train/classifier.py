@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from accelerate import Accelerator
 from torch import Tensor, nn
+from torch.optim.swa_utils import update_bn
 
 from vitdemo.attack.pgd import pgd_steps
 from vitdemo.data.labelled import LabelledSet
@@ -33,6 +34,7 @@ from vitdemo.train.tuning import Tuning, changed_weights, unfreeze
 
 FROM_SCRATCH = ("vit", "cnn")
 LABEL_SMOOTHING = 0.05
+NORM_SAMPLE = 256  # images on which the batch norms of a new CNN are measured afresh
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,7 @@ class _Task:
         self.device = model.device
         self.train_size, self.val_size = len(train), len(val)
         self.module: nn.Module = model
-        self.inputs = [store.decode(data, model.preprocess) for data in (train, val)]
+        self.inputs = store.decode((train, val), model.preprocess)
         index = {name: number for number, name in enumerate(train.classes)}
         self.targets = [torch.tensor([index[e.label] for e in d.examples]) for d in (train, val)]
         head_only = recipe.model not in FROM_SCRATCH and recipe.tune == "head"
@@ -160,6 +162,12 @@ class _Task:
         self._set_training()
         logits = module(inputs).float()
         return F.cross_entropy(logits, targets, reduction="none", label_smoothing=LABEL_SMOOTHING)
+
+    def end_epoch(self, rows: Rows) -> None:
+        # Running statistics trail the weights, and after a short run they are far off.
+        if self.recipe.model == "cnn":
+            batches = rows[:NORM_SAMPLE].split(NORM_SAMPLE // 2)
+            update_bn((self._batch(0, each)[0] for each in batches if len(each) > 1), self.module)
 
     def validate(self, rows: Rows) -> dict[str, Tensor]:
         inputs, targets = self._batch(1, rows)

@@ -53,6 +53,9 @@ class Task(Protocol):
     def losses(self, module: nn.Module, rows: Rows) -> Float[Tensor, " rows"]:
         """The loss of these training examples, through the module as the loop wrapped it."""
 
+    def end_epoch(self, rows: Rows) -> None:
+        """Readies the module to be scored and saved. `rows` is the epoch's random order."""
+
     def validate(self, rows: Rows) -> dict[str, Float[Tensor, " rows"]]:
         """Named scores of these validation examples."""
 
@@ -101,6 +104,7 @@ def fit(
         train_loss = accelerator.reduce(total, "sum").item() / per_epoch
         if not math.isfinite(train_loss):
             raise InputError(f"Training diverged in epoch {epoch + 1}. Lower the learning rate.")
+        task.end_epoch(order)
         metrics = {"epoch": epoch + 1, "train_loss": train_loss}
         metrics |= _validate(task, batch_size, accelerator)
         metrics["seconds"] = round(time.perf_counter() - started, 1)

@@ -1,6 +1,5 @@
 """A run's folder, and the state in it from which training resumes."""
 
-import pickle
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +40,7 @@ class Run:
     def _read(self) -> dict[str, Any]:
         try:
             state = torch.load(self.folder / STATE, map_location="cpu", weights_only=True)
-        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
+        except Exception as error:  # unpickling a damaged file can raise nearly anything
             raise InputError(f"{self.folder / STATE} is damaged, so it cannot resume.") from error
         if state["vitdemo_format"] != FORMAT_VERSION:
             raise InputError(

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -56,15 +57,16 @@ def on_disk(shape: tuple[int, ...], dtype: type[np.generic]) -> Tensor:
         return torch.from_numpy(np.memmap(file, dtype, "w+", shape=shape))
 
 
-def decode(data: LabelledSet, preprocess: Preprocess) -> Tensor:
-    """Every image as the model sees it, in bytes."""
-    levels = on_disk((len(data), 3, *preprocess.size), np.uint8)
+def decode(sets: Sequence[LabelledSet], preprocess: Preprocess) -> list[Tensor]:
+    """Every image of each set as the model sees it, in bytes."""
+    levels = [on_disk((len(data), 3, *preprocess.size), np.uint8) for data in sets]
     unreadable = []
-    for row, example in enumerate(data.examples):
-        try:
-            levels[row] = (preprocess.view(open_image(example.path)) * 255).round()
-        except InputError as error:
-            unreadable.append(f"{example.label}/{str(error).rstrip('.')}")
+    for data, decoded in zip(sets, levels, strict=True):
+        for row, example in enumerate(data.examples):
+            try:
+                decoded[row] = (preprocess.view(open_image(example.path)) * 255).round()
+            except InputError as error:
+                unreadable.append(f"{example.path.parent}/{str(error).rstrip('.')}")
     if unreadable:
-        raise InputError(f"Mend or remove these files in {data.root}: {some_of(unreadable)}.")
+        raise InputError(f"Mend or remove these files: {some_of(unreadable)}.")
     return levels

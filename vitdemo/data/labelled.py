@@ -17,7 +17,7 @@ from vitdemo.storage import cache_folder
 BUNDLED = "cifar10-samples"
 SPLIT_NAMES = {
     "train": ("train", "training"),
-    "val": ("val", "valid", "validation"),
+    "val": ("val", "valid", "validation", "dev"),
     "test": ("test", "testing"),
 }
 
@@ -65,7 +65,7 @@ def open_set(source: str | Path, split: str | None = None) -> LabelledSet:
     if splits:
         root = splits[split or list(splits)[-1]]
     folders = _subfolders(root)
-    examples = [Example(path, folder.name) for folder in folders for path in _images(folder)]
+    examples = [Example(path, folder.name) for folder in folders for path in images_under(folder)]
     if not examples:
         raise InputError(f"{root} has no class folders with images, such as cat/1.jpg.")
     examples.sort(key=lambda example: (example.path.name, example.path))
@@ -101,7 +101,7 @@ def _subfolders(folder: Path) -> list[Path]:
     return sorted(p for p in folder.iterdir() if p.is_dir() and not _is_system_file(p.name))
 
 
-def _images(folder: Path) -> list[Path]:
+def images_under(folder: Path) -> list[Path]:
     return [
         path
         for path in folder.rglob("*")

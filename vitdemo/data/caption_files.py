@@ -1,0 +1,97 @@
+"""Files of captions: COCO's JSON, Flickr8k's token list, CSV, and `{image id: [captions]}`."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from vitdemo.data.tables import FILE_COLUMN, read_table, read_text
+from vitdemo.errors import InputError, some_of
+
+COLUMNS = {
+    "image": (*FILE_COLUMN, "id"),
+    "caption": ("caption", "captions", "text", "comment", "sentence", "prediction"),
+}
+TOKEN_LINE = re.compile(r"(.+?)#\d+\s+(\S.*)")
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str  # the image's file, or else its id
+    captions: tuple[str, ...]
+    id: str | None = None
+
+    @property
+    def aliases(self) -> list[str]:
+        path = PureWindowsPath(self.name)  # it takes either kind of slash
+        names = (path.as_posix(), path.name, path.stem, self.id)
+        return list(dict.fromkeys(name.casefold() for name in names if name))
+
+
+def read_captions(path: Path) -> list[Entry]:
+    """One entry for each image, in the file's order."""
+    text = read_text(path).strip()
+    if path.suffix.lower() == ".json":
+        entries = _from_json(path, text)
+    elif TOKEN_LINE.fullmatch(text.partition("\n")[0]) and "\t" in text:
+        entries = _grouped(_token_lines(path, text))
+    else:
+        entries = _grouped(read_table(path, COLUMNS))
+    if not entries:
+        raise InputError(f"{path.name} holds no captions.")
+    return entries
+
+
+def paired(predictions: Sequence[Entry], references: Sequence[Entry]) -> list[tuple[str, Entry]]:
+    """Each predicted caption with its image's references, found by file name or by id."""
+    uses = Counter(alias for entry in references for alias in entry.aliases)
+    known = {alias: entry for entry in references for alias in entry.aliases if uses[alias] == 1}
+    found = [next((known[a] for a in entry.aliases if a in known), None) for entry in predictions]
+    if lost := [entry.name for entry, match in zip(predictions, found, strict=True) if not match]:
+        raise InputError(f"These predicted images have no references: {some_of(lost)}.")
+    pairs = [(c, match) for e, match in zip(predictions, found, strict=True) for c in e.captions]
+    matched = [(caption, match) for caption, match in pairs if match]
+    if twice := [e.name for e, count in Counter(e for _, e in matched).items() if count > 1]:
+        raise InputError(f"These images have more than one prediction: {some_of(twice)}.")
+    return matched
+
+
+def _grouped(pairs: Iterable[Sequence[Any]], files: dict[str, str] | None = None) -> list[Entry]:
+    captions = defaultdict(list)
+    for key, caption in pairs:
+        captions[str(key)].append(" ".join(caption.split()))
+    if files is None:
+        return [Entry(key, tuple(texts)) for key, texts in captions.items()]
+    return [Entry(files.get(key, key), tuple(texts), key) for key, texts in captions.items()]
+
+
+def _token_lines(path: Path, text: str) -> Iterable[Sequence[str]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if match := TOKEN_LINE.fullmatch(line.strip()):
+            yield match.groups()
+        elif line.strip():
+            raise InputError(f'Line {number} of {path.name} is not "image.jpg#0", tab, caption.')
+
+
+def _from_json(path: Path, text: str) -> list[Entry]:
+    try:
+        stored = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path.name} is not valid JSON: {error}.") from error
+    try:
+        if isinstance(stored, list):
+            return _grouped((row["image_id"], row["caption"]) for row in stored)
+        if "annotations" in stored:
+            files = {str(row["id"]): row["file_name"] for row in stored.get("images", ())}
+            rows = stored["annotations"]
+            return _grouped(((row["image_id"], row["caption"]) for row in rows), files)
+        listed = {key: [v] if isinstance(v, str) else v for key, v in stored.items()}
+        return _grouped((key, caption) for key, texts in listed.items() for caption in texts)
+    except KeyError as error:
+        raise InputError(f"A record in {path.name} has no {error}.") from error
+    except (TypeError, AttributeError) as error:
+        forms = "COCO's captions or results, or {image id: [captions]}"
+        raise InputError(f"{path.name} should hold {forms}, each caption as text.") from error

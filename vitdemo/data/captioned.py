@@ -1,0 +1,123 @@
+"""Captioned sets: images with their captions, divided into splits by image."""
+
+import random
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from glob import escape
+from pathlib import Path, PureWindowsPath
+from typing import Self
+
+from vitdemo.data.caption_files import Entry, read_captions
+from vitdemo.data.labelled import SPLIT_NAMES, images_under
+from vitdemo.data.tables import read_text
+from vitdemo.errors import InputError, some_of
+
+CAPTION_FILE = re.compile(r"(captions.*\.(json|csv|tsv|txt)|flickr8k\.token\.txt)", re.IGNORECASE)
+SPLIT_LIST = re.compile(r".*(train|dev|val|test)_?images\.txt", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Captioned:
+    path: Path
+    captions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class CaptionedSet:
+    examples: tuple[Captioned, ...]
+    missing: tuple[str, ...] = ()  # images that have captions, but no file
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def only(self, examples: Iterable[Captioned]) -> Self:
+        return replace(self, examples=tuple(examples))
+
+    def sample(self, limit: int | None, *, seed: int = 0) -> Self:
+        if limit is None or limit >= len(self):
+            return self
+        places = sorted(random.Random(seed).sample(range(len(self)), limit))
+        return self.only(self.examples[place] for place in places)
+
+
+def open_captions(source: str | Path, split: str | None = None) -> CaptionedSet:
+    """Of several splits the default is test, then val, then train."""
+    splits = caption_splits(source)
+    if split is not None and split not in splits:
+        has = "it is not divided" if None in splits else f"it has {some_of(splits)}"
+        raise InputError(f"{source} has no {split} split: {has}.")
+    return splits[split or list(splits)[-1]]
+
+
+def holds_captions(source: str | Path) -> bool:
+    path = Path(source).expanduser()
+    if path.is_dir():
+        return bool(_near(path, CAPTION_FILE))
+    return path.suffix.lower() == ".json" or bool(CAPTION_FILE.fullmatch(path.name))
+
+
+def caption_splits(source: str | Path) -> dict[str | None, CaptionedSet]:
+    """The sets in a folder or a caption file, by split. An undivided one stands under None."""
+    path = Path(source).expanduser()
+    root = path if path.is_dir() else path.parent
+    files = _near(path, CAPTION_FILE) if path.is_dir() else [path]
+    if not files:
+        raise InputError(f"{source} has no caption file, such as captions.csv or COCO's JSON.")
+    if root.resolve().name.lower() == "annotations":  # COCO keeps its images beside this folder
+        root = root.resolve().parent
+
+    by_name = _by_split(files) if path.is_dir() else {}
+    entries: dict[str | None, list[Entry]] = {s: read_captions(f) for s, f in by_name.items()}
+    if not entries:
+        whole = read_captions(files[0])
+        lists = _by_split(_near(root, SPLIT_LIST))
+        entries = {split: _listed(file, whole) for split, file in lists.items()} or {None: whole}
+    images = defaultdict(list)
+    for image in images_under(root):
+        images[image.name.casefold()].append(image)
+    return {split: _with_files(listed, root, images) for split, listed in entries.items()}
+
+
+def _near(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
+    files = (*sorted(folder.glob("*.*")), *sorted(folder.glob("*/*.txt")))
+    files += tuple(sorted(folder.glob("*/*.json")))
+    return [file for file in files if pattern.fullmatch(file.name) and file.name[0] != "."]
+
+
+def _by_split(files: list[Path]) -> dict[str, Path]:
+    """Files that are named for a split. Where COCO's two years lie together, the later is taken."""
+    return {
+        split: file
+        for split, names in SPLIT_NAMES.items()
+        for file in files
+        if re.search(rf"(^|[._-])({'|'.join(names)})(\d|images|[._-])", file.name.lower())
+    }
+
+
+def _listed(file: Path, entries: list[Entry]) -> list[Entry]:
+    by_name = {entry.name: entry for entry in entries}
+    names = list(dict.fromkeys(filter(None, map(str.strip, read_text(file).split("\n")))))
+    if unknown := [name for name in names if name not in by_name]:
+        raise InputError(f"{file.name} lists images that have no caption: {some_of(unknown)}.")
+    return [by_name[name] for name in names]
+
+
+def _with_files(entries: list[Entry], root: Path, images: dict[str, list[Path]]) -> CaptionedSet:
+    examples, missing = [], []
+    for entry in entries:
+        wanted = PureWindowsPath(entry.name)
+        found = images.get(wanted.name.casefold(), [])
+        # Where images share a name, the folders that the entry gives have to match too.
+        if root.joinpath(*wanted.parts[:-1]).is_dir() or len(found) > 1:
+            found = [path for path in found if PureWindowsPath(path).match(escape(str(wanted)))]
+        if len(found) > 1:
+            raise InputError(f"{entry.name} could be {some_of(found, 2)}. Give its folder too.")
+        if found:
+            examples.append(Captioned(found[0], entry.captions))
+        else:
+            missing.append(entry.name)
+    if not examples:
+        raise InputError(f"None of the captioned images is in {root}: {some_of(missing, 3)}.")
+    return CaptionedSet(tuple(examples), tuple(missing))

@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from vitdemo.data.labelled import open_set
@@ -12,42 +14,60 @@ from vitdemo.jobs.evaluate import predict, scores_of
 from vitdemo.jobs.shelf import ModelRef
 from vitdemo.models import checkpoint
 from vitdemo.models.catalog import CHECKPOINTS
+from vitdemo.models.trained_captioner import CaptionerCheckpoint
 from vitdemo.report.card import write_card
 from vitdemo.report.metrics import Scores
 
 RUNS = Path("runs")
+SCHEMAS = {"classifier": checkpoint.Checkpoint, "captioner": CaptionerCheckpoint}
+HEADLINE = ("count", "accuracy", "low", "high", "macro_f1", "loss")
 
 
-def train(data: Path, name: str, flags: str) -> Path:
-    command = ["train", "classifier", str(data), "--out", str(RUNS / name), *flags.split()]
+def train(data: Path, name: str, flags: str, *, kind: str = "classifier") -> Path:
+    command = ["train", kind, str(data), "--out", str(RUNS / name), *flags.split()]
     subprocess.run([sys.executable, "-m", "vitdemo", *command, "--resume"], check=True)
     return RUNS / name
 
 
+@cache
 def test_scores(model: Path, data: Path) -> Scores:
     return scores_of([finish(predict(ModelRef(str(model)), open_set(data, "test")))])[0]
 
 
 def ship(data: Path, name: str, flags: str, *, credit: str, terms: str) -> Scores:
+    def headline(folder: Path) -> dict[str, float]:
+        scores = test_scores(folder, data)
+        return {key: getattr(scores, key) for key in HEADLINE}
+
+    return test_scores(ship_with(headline, data, name, flags, "classifier", credit, terms), data)
+
+
+def ship_with(
+    score: Callable[[Path], dict[str, float]],
+    data: Path,
+    name: str,
+    flags: str,
+    kind: str,
+    credit: str,
+    terms: str,
+) -> Path:
     """Trains, rounds the weights to float16 in `checkpoints/`, and then scores them.
 
-    A model that is there already is only scored. Delete its folder to train it again.
+    A model that is there already is kept. Delete its folder to train it again.
     """
     folder = CHECKPOINTS / name
     if (folder / checkpoint.CARD).exists():
-        return test_scores(folder, data)
-    run = train(data, name, flags)
-    config = checkpoint.read_config(run)
+        return folder
+    run = train(data, name, flags, kind=kind)
+    config = checkpoint.read_config(run, SCHEMAS[kind])
     weights = checkpoint.read_weights(run)
     halved = {key: t.half() if t.is_floating_point() else t for key, t in weights.items()}
     checkpoint.write(folder, config, halved)
-    scores = test_scores(folder, data)
-    kept = ("count", "accuracy", "low", "high", "macro_f1", "loss")
-    config = replace(config, scores={key: getattr(scores, key) for key in kept})
+    config = replace(config, scores=score(folder))
     checkpoint.write(folder, config, halved)
-    command = f"vitdemo train classifier DATA --out {run.as_posix()} {flags}"
+    command = f"vitdemo train {kind} DATA --out {run.as_posix()} {flags}"
     write_card(folder, config, data=credit, command=command, terms=terms)
-    return scores
+    return folder
 
 
 def with_interval(scores: Scores) -> str:

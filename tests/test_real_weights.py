@@ -5,7 +5,7 @@ import torch
 import transformers as hf
 
 from vitdemo import open_image
-from vitdemo.caption.beam import beam_search
+from vitdemo.caption.beam import Rules, beam_search
 from vitdemo.data.labelled import BUNDLED, open_set
 from vitdemo.data.samples import PHOTOS
 from vitdemo.jobs import finish
@@ -61,7 +61,7 @@ def test_timm_models_know_a_cat(real, name):
 @pytest.mark.parametrize("name", ["blip", "smolvlm"])
 def test_the_beams_equal_generates(real, name):
     model = captioner(real(name))
-    (search,) = finish(beam_search(model, [CAT], width=3, max_tokens=16))
+    (search,) = finish(beam_search(model, [CAT], Rules(max_tokens=16)))
     theirs = model.network.generate(
         **(model.prompt([CAT]) if name == "smolvlm" else model.processor(CAT, return_tensors="pt")),
         num_beams=3,

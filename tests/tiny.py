@@ -11,6 +11,12 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from vitdemo.models.base import ImageModel
 from vitdemo.models.classifier import Classifier
 from vitdemo.models.preprocess import Preprocess
+from vitdemo.models.trained_captioner import (
+    SPECIAL,
+    CaptionerCheckpoint,
+    DecoderConfig,
+    TrainedCaptioner,
+)
 from vitdemo.models.vit import ViT, ViTConfig
 
 LABELS = ("red", "green", "blue")
@@ -167,3 +173,22 @@ def save_transformers(folder, kind):
     for part in (stir(network), *parts):
         part.save_pretrained(folder)
     return folder
+
+
+def captioned_colours(root, count=6):
+    """Tinted noise, with a `captions.csv` that names each image's colour in two lengths."""
+    rows = ["image,caption"]
+    for image in sorted(colour_folders(root, count).rglob("*.png")):
+        name, colour = image.relative_to(root).as_posix(), image.parent.name
+        rows += [f"{name},A {colour} square.", f'{name},"A {colour} square, with some noise"']
+    (root / "captions.csv").write_text("\n".join(rows))
+    return root
+
+
+def captioner(kind="transformer", base=None):
+    torch.manual_seed(0)
+    shape = DecoderConfig(kind, dropout=0, side=3, width=16, depth=2, heads=2)
+    config = CaptionerCheckpoint("tiny", shape, (*SPECIAL, *LABELS, "a", "square"))
+    model = TrainedCaptioner("tiny", config, base or vit())
+    stir(model.decoder)
+    return model.eval()

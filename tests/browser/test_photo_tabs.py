@@ -90,7 +90,7 @@ def test_attention(page, screenshot, requests):
     expect(reasons.get_by_role("alert")).to_contain_text('no class "<b>espreso</b>"')
 
 
-def test_captions(page, screenshot):
+def test_captions(page, screenshot, requests):
     open_tab(page, "Captions")
     view = settled(page, "beams")
     expect(view.locator(".captions li")).to_have_count(3)
@@ -101,8 +101,33 @@ def test_captions(page, screenshot):
     view.locator(".tree .node.pruned").first.hover()
     expect(view).to_contain_text("Ranked 4 of 6 at step 1, and pruned")
     screenshot("captions")
-    page.get_by_label("1", exact=True).first.check()
-    expect(view).to_contain_text("With 1 beam,")
+
+    asked, photo, words = requests(), view.locator(".picture"), view.locator(".words button")
+    maps = set()
+    for place in (1, 2, 3):
+        words.nth(place).hover()
+        expect(view).to_contain_text(f"Instead of “{words.nth(place).inner_text()}”")
+        expect(view.locator(".bars li")).to_have_count(5)
+        maps.add(drawn(photo))
+    assert len(maps) == 3
+    view.get_by_role("slider", name="Step").fill("1")
+    expect(view.locator(".tree .node")).to_have_count(12)
+    expect(view).to_contain_text("Step 2: of 6 candidates, 3 kept and 0 ended")
+    view.get_by_role("button", name="Play").click()
+    expect(view).to_contain_text("Step 3:")
+    assert asked == []
+
+
+def test_forced_words_and_bleu_against_references(page, saved):
+    open_tab(page, "Captions")
+    type_into(page, "Model", saved("blip"))
+    type_into(page, "Force the first words", "cab")
+    expect(page.locator("#beams .captions span").first).to_have_text(re.compile("^c a b"))
+    type_into(page, "Reference captions, one to a line", " ".join("abcdefghijklmnopqrstuvwxyz"))
+    view = page.locator("#rivals .vd")
+    expect(view.locator(".row h3")).to_contain_text(["greedy", "3 beams"])
+    expect(view.locator(".row").first).to_contain_text("BLEU-4")
+    expect(view).to_contain_text("CIDEr has no meaning")
 
 
 def test_zero_shot(page, screenshot):

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 import vitdemo
 from tests import tiny
-from vitdemo.caption.beam import beam_search
+from vitdemo.caption.beam import Rules, beam_search
 from vitdemo.jobs import finish
 from vitdemo.jobs.captions import caption
 from vitdemo.jobs.shelf import ModelRef
-from vitdemo.models.captioner import Captioner
+from vitdemo.models.captioner import Captioner, Next
 
 END = 0
 
@@ -31,14 +31,14 @@ class Toy(Captioner):
         logits[END] -= 0 if self.ends else 1e4
         return logits
 
-    def start(self, images):
+    def start(self, images, maps=False):
         paths = [(seed,) for seed in images]
 
         def advance(parents, tokens):
             paths[:] = [(*paths[p], t) for p, t in zip(parents, tokens.tolist(), strict=True)]
-            return torch.stack([self.logits(path) for path in paths])
+            return Next(torch.stack([self.logits(path) for path in paths]))
 
-        return torch.stack([self.logits(path) for path in paths]), advance
+        return Next(torch.stack([self.logits(path) for path in paths])), advance
 
 
 @given(st.integers(0, 999), st.sampled_from([0.0, 0.5, 1.0, 2.0]))
@@ -51,21 +51,23 @@ def test_a_wide_beam_finds_what_exhaustive_search_finds(seed, penalty):
 
     ended = [(*words, END) for length in range(4) for words in product((1, 2), repeat=length)]
     best = max([*ended, *product((1, 2), repeat=4)], key=score)
-    (search,) = finish(beam_search(toy, [seed], width=40, length_penalty=penalty, max_tokens=4))
+    (search,) = finish(
+        beam_search(toy, [seed], Rules(width=40, length_penalty=penalty, max_tokens=4))
+    )
     assert search.finished[0].tokens == best
     assert search.finished[0].score(penalty) == pytest.approx(score(best), abs=1e-5)
 
 
 @given(st.lists(st.integers(0, 999), min_size=2, max_size=4), st.integers(1, 4))
 def test_a_batch_equals_its_images_one_by_one(seeds, width):
-    together = finish(beam_search(Toy(), seeds, width=width, max_tokens=8))
+    together = finish(beam_search(Toy(), seeds, Rules(width=width, max_tokens=8)))
     assert together == [
-        finish(beam_search(Toy(), [s], width=width, max_tokens=8))[0] for s in seeds
+        finish(beam_search(Toy(), [s], Rules(width=width, max_tokens=8)))[0] for s in seeds
     ]
 
 
 def test_a_decoder_that_never_ends_gives_its_best_unfinished_caption_flagged():
-    (search,) = finish(beam_search(Toy(ends=False), [0], width=2, max_tokens=5))
+    (search,) = finish(beam_search(Toy(ends=False), [0], Rules(width=2, max_tokens=5)))
     assert [(len(found.tokens), found.fate) for found in search.finished] == [(5, "cut")] * 2
 
 
@@ -74,7 +76,7 @@ def test_blips_beams_equal_generates(saved, width, penalty):
     model = vitdemo.load(saved("blip"), device="cpu")
     images = [tiny.noise(seed) for seed in range(4)]
     searches = finish(
-        beam_search(model, images, width=width, length_penalty=penalty, max_tokens=10)
+        beam_search(model, images, Rules(width=width, length_penalty=penalty, max_tokens=10))
     )
     theirs = model.network.generate(
         model.processor.image_processor(images, return_tensors="pt").pixel_values,
@@ -94,7 +96,7 @@ def test_blips_beams_equal_generates(saved, width, penalty):
 
 def test_the_tree_spells_each_caption_with_its_probabilities(saved):
     trees = finish(
-        caption(ModelRef(saved("blip")), [tiny.noise(s) for s in range(9)], max_tokens=6)
+        caption(ModelRef(saved("blip")), [tiny.noise(s) for s in range(9)], Rules(max_tokens=6))
     )
     assert len(trees) == 9
     for tree in trees:
@@ -107,3 +109,20 @@ def test_the_tree_spells_each_caption_with_its_probabilities(saved):
             assert "".join(node.word for node in path).replace("␣", "") == found.text
             logs = torch.tensor([node.probability for node in path]).log()
             assert logs.mean().item() == pytest.approx(found.score, abs=1e-4)
+
+
+@given(st.integers(0, 999), st.integers(1, 3))
+def test_no_blocked_run_comes_twice(seed, n):
+    (search,) = finish(beam_search(Toy(ends=False), [seed], Rules(max_tokens=12, no_repeat=n)))
+    assert search.finished
+    for found in search.finished:
+        runs = [found.tokens[start : start + n] for start in range(len(found.tokens) - n + 1)]
+        assert len(set(runs)) == len(runs)
+
+
+@given(st.integers(0, 999))
+def test_forced_tokens_begin_every_caption_at_their_own_probability(seed):
+    (search,) = finish(beam_search(Toy(), [seed], Rules(forced=(2, 2, 1), max_tokens=4)))
+    assert {found.tokens[:3] for found in search.finished} == {(2, 2, 1)}
+    (first,) = search.steps[0]
+    assert first.log_probability == pytest.approx(Toy().logits((seed,)).log_softmax(0)[2].item())

@@ -63,7 +63,7 @@ def test_shipped_checkpoints_are_small_half_precision_and_in_the_catalog():
             torch.half,
             torch.long,
         }
-        accuracy = checkpoint.read_config(folder).scores["accuracy"]
+        accuracy = checkpoint.read_config(folder, checkpoint.Checkpoint).scores["accuracy"]
         assert f"accuracy {accuracy:.1%}" in (folder / "README.md").read_text(encoding="utf-8")
 
 

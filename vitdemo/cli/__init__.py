@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from vitdemo.cli import attack, photos, sets, train
+from vitdemo.cli import attack, captions, photos, sets, train
 from vitdemo.cli.options import Device
 from vitdemo.cli.output import say
 from vitdemo.errors import InputError
@@ -21,6 +21,7 @@ for command in (
     sets.faithfulness,
     sets.evaluate,
     attack.attack,
+    captions.score_captions,
 ):
     app.command()(command)
 app.add_typer(train.app, name="train")

@@ -30,6 +30,11 @@ Templates = Annotated[
         "--template", help='A zero-shot prompt; may be repeated. [default: "a photo of a {}."]'
     ),
 ]
+Beams = Annotated[int, typer.Option(min=1, max=32, help="For a captioner.")]
+LengthPenalty = Annotated[
+    float, typer.Option(min=-5, max=5, help="Larger favours longer captions.")
+]
+NoRepeat = Annotated[int, typer.Option(min=0, help="Block repeated runs of this many tokens.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 

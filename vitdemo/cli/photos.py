@@ -93,10 +93,10 @@ def explain(
 
 def caption(
     images: shared.Images,
-    beams: Annotated[int, typer.Option(min=1, max=32)] = 3,
-    length_penalty: Annotated[
-        float, typer.Option(min=-5, max=5, help="Larger favours longer captions.")
-    ] = 1.0,
+    beams: shared.Beams = 3,
+    length_penalty: shared.LengthPenalty = 1.0,
+    no_repeat: shared.NoRepeat = 0,
+    begin: Annotated[str, typer.Option(help="Force the first words.")] = "",
     max_tokens: Annotated[int, typer.Option(min=1, max=256)] = 30,
     model: shared.Model = None,
     device: shared.Device = None,
@@ -104,14 +104,14 @@ def caption(
     as_json: shared.Json = False,
 ) -> None:
     """Caption each image by beam search."""
+    from vitdemo.caption.beam import Rules
     from vitdemo.data.images import ImageFiles
     from vitdemo.jobs import captions
 
     opened = ImageFiles(images)
     ref = shared.chosen_model(model, "captioner", device)
-    job = captions.caption(
-        ref, opened, width=beams, length_penalty=length_penalty, max_tokens=max_tokens
-    )
+    rules = Rules(beams, length_penalty, max_tokens, no_repeat)
+    job = captions.caption(ref, opened, rules, begin=begin)
     trees = followed(job, ref.name, lambda so: sum(bool(t.captions) for t in so) / len(images))
     results, lines = [], [f"Model: {ref.name}"]
     for path, tree in zip(images, trees, strict=True):

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from vitdemo.cli import options as shared
+from vitdemo.cli.captions import evaluate_captioner
 from vitdemo.cli.output import followed, report, say, table
 
 PRINTED_CLASSES = 20
@@ -16,18 +17,28 @@ def evaluate(
     split: shared.Split = None,
     limit: shared.Limit = None,
     templates: shared.Templates = None,
+    beams: shared.Beams = 3,
+    length_penalty: shared.LengthPenalty = 1.0,
+    no_repeat: shared.NoRepeat = 0,
     model: shared.Model = None,
     device: shared.Device = None,
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
-    """Score a classifier: accuracy, loss, macro-F1, each class and the confusion matrix."""
+    """Score a classifier on labelled images, or a captioner on captioned ones."""
+    from vitdemo.caption.beam import Rules
+    from vitdemo.data.captioned import holds_captions
     from vitdemo.data.labelled import open_set
     from vitdemo.jobs.evaluate import predict, scores_of
     from vitdemo.jobs.processes import Team
     from vitdemo.jobs.sets import chance_warnings, skip_warnings
+    from vitdemo.jobs.shelf import is_captioner
 
-    images, team = open_set(data, split).sample(limit, seed=seed), Team(device)
+    team = Team(device)
+    if is_captioner(model, team.device) if model else holds_captions(data):
+        rules = Rules(beams, length_penalty, no_repeat=no_repeat)
+        return evaluate_captioner(data, split, limit, model, team, rules, seed, as_json=as_json)
+    images = open_set(data, split).sample(limit, seed=seed)
     ref = shared.chosen_model(model, "classifier", team.device, None, templates)
     own = images.only(team.share(images.examples))
     mine = followed(predict(ref, own), ref.name, lambda so: len(so.rows) / max(1, len(own)))

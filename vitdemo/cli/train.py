@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -17,25 +18,33 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Train a model on your own data.", rich_markup_mode=None)
 
 Count = Annotated[int, typer.Option(min=1)]
+Out = Annotated[Path, typer.Option(help="The folder for the checkpoint.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")]
+BatchSize = Annotated[int, typer.Option(min=1, help="In images, over all processes together.")]
+LearningRate = Annotated[
+    float | None, typer.Option(min=0, help="[default: 1e-3; 1e-4 where pretrained weights change]")
+]
+WeightDecay = Annotated[float, typer.Option(min=0)]
+Float32 = Annotated[bool, typer.Option("--float32", help="No mixed precision.")]
+Rank = Annotated[int, typer.Option(min=1, help="For --tune lora.")]
+DecoderShape = Annotated[int, typer.Option(min=1, help="For --decoder transformer.")]
 Shape = Annotated[int, typer.Option(min=1, help="For --model vit.")]
 
 
 @app.command()
 def classifier(
     data: Annotated[str, typer.Argument(metavar="DATA", help="Class folders.")],
-    out: Annotated[Path, typer.Option(help="The folder for the checkpoint.")],
+    out: Out,
     model: Annotated[
         str, typer.Option(help="vit or cnn from scratch, or a pretrained model to fine-tune.")
     ] = "vit",
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
+    resume: Resume = False,
     epochs: Count = 10,
-    batch_size: Annotated[int, typer.Option(min=1, help="Over all processes together.")] = 64,
-    learning_rate: Annotated[
-        float | None, typer.Option(min=0, help="[default: 1e-3; 1e-4 for --tune last or all]")
-    ] = None,
-    weight_decay: Annotated[float, typer.Option(min=0)] = 0.05,
+    batch_size: BatchSize = 64,
+    learning_rate: LearningRate = None,
+    weight_decay: WeightDecay = 0.05,
     optimizer: Literal["adamw", "muon"] = "adamw",
-    float32: Annotated[bool, typer.Option("--float32", help="No mixed precision.")] = False,
+    float32: Float32 = False,
     size: Annotated[
         int | None, typer.Option(min=4, help="In pixels. [default: 32, or the pretrained size]")
     ] = None,
@@ -51,7 +60,7 @@ def classifier(
         Literal["head", "last", "lora", "all"], typer.Option(help="What fine-tuning changes.")
     ] = "lora",
     blocks: Annotated[int, typer.Option(min=1, help="For --tune last.")] = 2,
-    rank: Annotated[int, typer.Option(min=1, help="For --tune lora.")] = 8,
+    rank: Rank = 8,
     patch: Shape = 4,
     width: Shape = 128,
     depth: Shape = 5,
@@ -95,13 +104,64 @@ def classifier(
             epochs, batch_size, learning_rate, weight_decay, optimizer, float32, seed
         ),
     )
-    command = shlex.join(["vitdemo", *sys.argv[1:]])
-    job = train_classifier(data, out, recipe, resume=resume, device=device, command=command)
-    last = followed(_with_epoch_lines(job), "training", lambda now: now.step / now.steps).history[
-        -1
-    ]
-    lines = [f"Wrote {out}: validation accuracy {last['val_accuracy']:.1%}."]
-    report({"model": str(out), **last}, lines, as_json=as_json)
+    job = train_classifier(data, out, recipe, resume=resume, device=device, command=_command())
+    _follow(job, out, as_json=as_json)
+
+
+@app.command()
+def captioner(
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A caption file, or its folder.")],
+    out: Out,
+    encoder: Annotated[
+        str, typer.Option("--model", help="The encoder: a timm model, DINOv2, CLIP or SigLIP.")
+    ] = "resnet50",
+    decoder: Literal["transformer", "lstm"] = "transformer",
+    resume: Resume = False,
+    epochs: Count = 10,
+    batch_size: BatchSize = 16,
+    learning_rate: LearningRate = None,
+    weight_decay: WeightDecay = 0.05,
+    optimizer: Literal["adamw", "muon"] = "adamw",
+    float32: Float32 = False,
+    tune: Annotated[
+        Literal["frozen", "lora", "all"], typer.Option(help="What changes in the encoder.")
+    ] = "frozen",
+    rank: Rank = 8,
+    min_count: Annotated[int, typer.Option(min=1, help="A rarer word becomes <unk>.")] = 5,
+    dropout: Annotated[float, typer.Option(min=0, max=0.9)] = 0.2,
+    grid: Annotated[int, typer.Option(min=1, help="Features are pooled to this many a side.")] = 7,
+    width: DecoderShape = 256,
+    depth: DecoderShape = 3,
+    heads: DecoderShape = 4,
+    limit: shared.Limit = None,
+    device: shared.Device = None,
+    seed: shared.Seed = 0,
+    as_json: shared.Json = False,
+) -> None:
+    """Train an LSTM or Transformer decoder on a pretrained encoder."""
+    from vitdemo.models.trained_captioner import DecoderConfig
+    from vitdemo.train.captioner import Recipe, train_captioner
+    from vitdemo.train.loop import Schedule
+
+    if learning_rate is None:
+        learning_rate = 1e-4 if tune == "all" else 1e-3
+    schedule = Schedule(epochs, batch_size, learning_rate, weight_decay, optimizer, float32, seed)
+    shape = DecoderConfig(decoder, dropout, grid, width, depth, heads)
+    recipe = Recipe(encoder, shape, tune, rank, min_count, limit, schedule)
+    job = train_captioner(data, out, recipe, resume=resume, device=device, command=_command())
+    _follow(job, out, as_json=as_json)
+
+
+def _command() -> str:
+    return shlex.join(["vitdemo", *sys.argv[1:]])
+
+
+def _follow(job: Iterator["Progress"], out: Path, *, as_json: bool) -> None:
+    for task, steps in groupby(_with_epoch_lines(job), lambda progress: progress.task):
+        history = followed(steps, task, lambda progress: progress.done).history
+    last = history[-1]
+    scores = f"loss {last['val_loss']:.3f} and accuracy {last['val_accuracy']:.1%}"
+    report({"model": str(out), **last}, [f"Wrote {out}: validation {scores}."], as_json=as_json)
 
 
 def _with_epoch_lines(job: Iterator["Progress"]) -> Iterator["Progress"]:

@@ -89,7 +89,7 @@ def plan_attack(ref: ModelRef, data: LabelledSet, settings: Settings) -> Plan:
     model.require_labels()
     if len(model.labels) < 2:
         raise InputError("An attack needs at least two classes, so that the model can be wrong.")
-    outputs, reader = outputs_of(model, data), Reader(data)
+    outputs, reader = outputs_of(model, data), Reader(data.examples)
     items = [
         Item(
             number,

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from PIL import Image
+from torch import Tensor
 
-from vitdemo.caption.beam import Fate, Search, beam_search
+from vitdemo.caption.beam import Candidate, Fate, Rules, Search, beam_search
 from vitdemo.jobs.shelf import ModelRef, captioner
 from vitdemo.models.captioner import Captioner
-
-BATCH = 8
 
 
 @dataclass(frozen=True)
@@ -24,37 +23,47 @@ class Node:
 
 
 @dataclass(frozen=True)
+class Word:
+    """What else the decoder thought of at one token of a caption, and where it looked."""
+
+    alternatives: tuple[tuple[str, float], ...]
+    looked: Tensor | None
+
+
+@dataclass(frozen=True)
 class Caption:
     text: str
     score: float
     finished: bool  # False if it reached the length limit without ending
     step: int
     place: int  # with `step`, where its last node stands in the tree
+    words: tuple[Word, ...]
 
 
 @dataclass(frozen=True)
 class Tree:
     steps: tuple[tuple[Node, ...], ...]
     captions: tuple[Caption, ...]  # the best first
+    forced: int = 0  # how many of the first steps had no choice
 
 
 def caption(
     ref: ModelRef,
     images: Iterable[Image.Image],
+    rules: Rules,
     *,
-    width: int = 3,
-    length_penalty: float = 1.0,
-    max_tokens: int = 30,
+    begin: str = "",
+    words: bool = False,
 ) -> Iterator[tuple[Tree, ...]]:
-    """The trees of the images so far, after each step."""
+    """The trees of the images so far, after each step. `words` has them explain each token."""
     model = captioner(ref)
+    if begin.strip():
+        rules = replace(rules, forced=tuple(model.tokens(begin.strip())))
     finished: tuple[Tree, ...] = ()
     waiting = iter(images)
-    while batch := list(islice(waiting, BATCH)):
+    while batch := list(islice(waiting, model.batch_size)):
         trees = [Tree((), ())] * len(batch)
-        for searches in beam_search(
-            model, batch, width=width, length_penalty=length_penalty, max_tokens=max_tokens
-        ):
+        for searches in beam_search(model, batch, rules, outlooks=words):
             trees = [_grown(model, *pair) for pair in zip(trees, searches, strict=True)]
             yield (*finished, *trees)
         finished += tuple(trees)
@@ -77,14 +86,24 @@ def _grown(model: Captioner, tree: Tree, search: Search) -> Tree:
     captions = tuple(
         Caption(
             model.text(candidate.tokens),
-            candidate.score(search.length_penalty),
+            candidate.score(search.rules.length_penalty),
             candidate.fate == "finished",
             len(candidate.tokens) - 1,
             places[candidate.tokens],
+            _words(model, search, candidate) if search.outlooks and not search.live else (),
         )
         for candidate in search.finished
     )
-    return Tree((*tree.steps, nodes), captions)
+    return Tree((*tree.steps, nodes), captions, len(search.rules.forced))
+
+
+def _words(model: Captioner, search: Search, caption: Candidate) -> tuple[Word, ...]:
+    def word(before: tuple[int, ...]) -> Word:
+        outlook = search.outlooks[before]
+        named = ((_last_word(model, (*before, token)), p) for token, p in outlook.likeliest)
+        return Word(tuple(named), outlook.looked)
+
+    return tuple(word(caption.tokens[:length]) for length in range(len(caption.tokens)))
 
 
 def _last_word(model: Captioner, tokens: tuple[int, ...]) -> str:

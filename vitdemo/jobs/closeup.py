@@ -14,6 +14,7 @@ from vitdemo.attack.files import AttackedFile, attack_file
 from vitdemo.attack.outcome import LADDER
 from vitdemo.attack.pgd import pgd_steps
 from vitdemo.data.images import open_image, to_image
+from vitdemo.data.tables import as_text
 from vitdemo.errors import InputError
 from vitdemo.explain.heads import last_attention
 from vitdemo.explain.trace import trace
@@ -131,11 +132,5 @@ def save_attacked(plan: Plan, sweep: Sweep, folder: Path) -> Iterator[int]:
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
                     (folder / name).write_bytes(file.png)
                     row += [name, file.epsilon, model.labels[file.predicted], file.survives_jpeg]
-            writer.writerow([*map(_as_text, row), *[""] * (len(COLUMNS) - len(row))])
+            writer.writerow([*map(as_text, row), *[""] * (len(COLUMNS) - len(row))])
             yield count
-
-
-def _as_text(cell: object) -> str:
-    """A spreadsheet would run a name that begins like a formula."""
-    text = str(cell)
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

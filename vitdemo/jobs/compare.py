@@ -23,7 +23,7 @@ def profile(ref: ModelRef) -> Profile:
     model = image_model(ref)
     facts = sum(p.numel() for p in model.parameters()), model.preprocess.size, len(model.labels)
     folder = Path(source_of(ref.name))
-    if not checkpoint.is_ours(folder):
+    if not checkpoint.kind_of(folder):
         return Profile(*facts)
-    config = checkpoint.read_config(folder)
+    config = checkpoint.read_config(folder, checkpoint.Checkpoint)
     return Profile(*facts, config.base, config.scores or None, config.history)

@@ -24,7 +24,7 @@ class Predictions:
 def predict(ref: ModelRef, data: LabelledSet) -> Iterator[Predictions]:
     model = image_model(for_classes(ref, data))
     model.require_labels()
-    outputs, reader = outputs_of(model, data), Reader(data, needs_one=False)
+    outputs, reader = outputs_of(model, data), Reader(data.examples, needs_one=False)
     views = ((outputs[example.label], model.preprocess.view(image)) for example, image in reader)
     batch_size = 16 if model.device.type == "cpu" else 128
     rows: tuple[tuple[int, int, float], ...] = ()

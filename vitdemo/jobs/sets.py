@@ -1,9 +1,11 @@
 """What every job over a labelled set needs: its images, and its classes as the model's outputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Generic, TypeVar
 
 from PIL import Image
 
+from vitdemo.data.captioned import Captioned
 from vitdemo.data.images import open_image
 from vitdemo.data.labelled import Example, LabelledSet
 from vitdemo.errors import InputError, some_of
@@ -12,21 +14,24 @@ from vitdemo.models.base import ImageModel
 from vitdemo.models.labels import class_index, readable
 from vitdemo.models.zero_shot import ZeroShot
 
+Item = TypeVar("Item", Example, Captioned)
 
-class Reader:
+
+class Reader(Generic[Item]):
     """Each example with its image. Files that cannot be read are passed over and listed."""
 
-    def __init__(self, data: LabelledSet, *, needs_one: bool = True) -> None:
-        self.data, self.needs_one = data, needs_one
+    def __init__(self, examples: Sequence[Item], *, needs_one: bool = True) -> None:
+        self.examples: Sequence[Item] = examples
+        self.needs_one = needs_one
         self.skipped: tuple[str, ...] = ()
 
-    def __iter__(self) -> Iterator[tuple[Example, Image.Image]]:
-        for example in self.data.examples:
+    def __iter__(self) -> Iterator[tuple[Item, Image.Image]]:
+        for example in self.examples:
             try:
                 yield example, open_image(example.path)
             except InputError as error:
-                self.skipped += (f"{example.label}/{str(error).rstrip('.')}",)
-        if self.needs_one and len(self.skipped) == len(self.data):
+                self.skipped += (f"{example.path.parent.name}/{str(error).rstrip('.')}",)
+        if self.needs_one and len(self.skipped) == len(self.examples):
             raise nothing_readable(self.skipped)
 
 

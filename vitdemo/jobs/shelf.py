@@ -46,6 +46,10 @@ def image_model(ref: ModelRef) -> ImageModel:
     return model if ref.labels is None else with_labels(model, ref.labels, ref.templates)
 
 
+def is_captioner(name: str, device: str | None) -> bool:
+    return isinstance(_loaded(name, device), Captioner)
+
+
 def captioner(ref: ModelRef) -> Captioner:
     model = _loaded(ref.name, ref.device)
     if not isinstance(model, Captioner):

@@ -88,7 +88,11 @@ class ImageModel(nn.Module):
 
     def fingerprint(self) -> str:
         """A digest of everything that decides the logits."""
-        digest = hashlib.sha256(repr((self.preprocess, self.labels)).encode())
-        for tensor in self.state_dict().values():
-            digest.update(tensor.cpu().contiguous().numpy().data)
-        return digest.hexdigest()
+        return digest(self, (self.preprocess, self.labels))
+
+
+def digest(module: nn.Module, settings: object) -> str:
+    hashed = hashlib.sha256(repr(settings).encode())
+    for tensor in module.state_dict().values():
+        hashed.update(tensor.cpu().contiguous().numpy().data)
+    return hashed.hexdigest()

@@ -1,16 +1,16 @@
 """Our checkpoint format: a folder with `config.json`, `model.safetensors` and a card."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import torch
 from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from vitdemo.errors import InputError, some_of
 from vitdemo.models.classifier import Classifier
@@ -21,6 +21,7 @@ from vitdemo.storage import atomic
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
+Config = TypeVar("Config")
 
 
 @dataclass(frozen=True)
@@ -38,17 +39,19 @@ class Checkpoint:
     vitdemo_format: int = FORMAT_VERSION
 
 
-def is_ours(folder: Path) -> bool:
+def kind_of(folder: Path) -> str | None:
+    """Whether a folder holds a classifier or a captioner of ours. None for anyone else's."""
     file = folder / CONFIG
-    return file.is_file() and "vitdemo_format" in json.loads(file.read_bytes())
+    stored = json.loads(file.read_bytes()) if file.is_file() else {}
+    return stored.get("kind", "classifier") if "vitdemo_format" in stored else None
 
 
-def read_config(folder: Path) -> Checkpoint:
+def read_config(folder: Path, schema: type[Config]) -> Config:
     stored = json.loads((folder / CONFIG).read_bytes())
     if stored["vitdemo_format"] != FORMAT_VERSION:
         raise InputError(f"{folder} has format {stored['vitdemo_format']}: upgrade vitdemo.")
     try:
-        return TypeAdapter(Checkpoint).validate_python(stored)
+        return TypeAdapter(schema).validate_python(stored)
     except ValidationError as error:
         fields = some_of(".".join(map(str, fault["loc"])) for fault in error.errors())
         raise InputError(f"{folder / CONFIG} is damaged: look at {fields}.") from error
@@ -61,11 +64,11 @@ def read_weights(folder: Path) -> dict[str, Tensor]:
         raise InputError(f"{folder / WEIGHTS} is missing or damaged ({error}).") from error
 
 
-def write(folder: Path, config: Checkpoint, weights: Mapping[str, Tensor]) -> None:
+def write(folder: Path, config: object, weights: Mapping[str, Tensor]) -> None:
     with atomic(folder / WEIGHTS) as draft:
         save_file({name: tensor.cpu().contiguous() for name, tensor in weights.items()}, draft)
     with atomic(folder / CONFIG) as draft:
-        draft.write_bytes(TypeAdapter(Checkpoint).dump_json(config, indent=1) + b"\n")
+        draft.write_bytes(TypeAdapter(type(config)).dump_json(config, indent=1) + b"\n")
 
 
 def build(name: str, config: Checkpoint, base: Classifier | None) -> Classifier:
@@ -92,15 +95,20 @@ def head_names(network: Any) -> set[str]:
 
 def restore(name: str, folder: Path, config: Checkpoint, base: Classifier | None) -> Classifier:
     model = build(name, config, base)
-    own, stored = model.network.state_dict(), read_weights(folder)
+    network = model.network
+    fill(network, folder, head_names(network) if base else network.state_dict())
+    return model
+
+
+def fill(module: nn.Module, folder: Path, required: Iterable[str]) -> None:
+    """Puts the stored weights in. Those that are not `required` may stay as the base has them."""
+    own, stored = module.state_dict(), read_weights(folder)
     _merge_lora(stored, own)
-    required = head_names(model.network) if base else own.keys()
     faults = [key for key in required if key not in stored]
     faults += [key for key in stored if key not in own or own[key].shape != stored[key].shape]
     if faults:
         raise InputError(f"{folder / WEIGHTS} does not fit its config: {some_of(sorted(faults))}.")
-    model.network.load_state_dict(stored, strict=False)
-    return model
+    module.load_state_dict(stored, strict=False)
 
 
 @torch.no_grad()

@@ -21,6 +21,7 @@ from vitdemo.models.catalog import CATALOG
 from vitdemo.models.classifier import Classifier, TransformersClassifier
 from vitdemo.models.hardware import pick_device
 from vitdemo.models.preprocess import Preprocess
+from vitdemo.models.trained_captioner import CaptionerCheckpoint, TrainedCaptioner
 from vitdemo.models.zero_shot import DEFAULT_TEMPLATE, ZeroShot
 
 Model = ImageModel | Captioner
@@ -69,6 +70,12 @@ def load_base(name: str) -> Classifier:
     return model
 
 
+def lasting_name(name: str) -> str:
+    """A name that still means this model from another folder, for a checkpoint to store."""
+    is_folder = name not in CATALOG and Path(name).expanduser().is_dir()
+    return str(Path(name).expanduser().resolve()) if is_folder else name
+
+
 def source_of(name: str) -> str:
     """The folder, timm name or Hub id that a name stands for."""
     if name in CATALOG:
@@ -90,16 +97,27 @@ def _open(name: str, source: str, device: Any) -> Model:
         return _from_timm(name, source)
     file = Path(source, checkpoint.CONFIG) if local else hf_hub_download(source, checkpoint.CONFIG)
     folder = Path(file).parent
-    if checkpoint.is_ours(folder):
+    if kind := checkpoint.kind_of(folder):
         if not local:
             hf_hub_download(source, checkpoint.WEIGHTS)
-        ours = checkpoint.read_config(folder)
-        return checkpoint.restore(name, folder, ours, load_base(ours.base) if ours.base else None)
+        return _captioner(name, folder) if kind == "captioner" else _classifier(name, folder)
     if "architecture" in json.loads(Path(file).read_bytes()):
         return _from_timm(name, f"{'local-dir' if local else 'hf-hub'}:{source}")
     from vitdemo.models.pretrained import from_transformers  # slow to import
 
     return from_transformers(name, source, device)
+
+
+def _classifier(name: str, folder: Path) -> Classifier:
+    config = checkpoint.read_config(folder, checkpoint.Checkpoint)
+    return checkpoint.restore(name, folder, config, load_base(config.base) if config.base else None)
+
+
+def _captioner(name: str, folder: Path) -> TrainedCaptioner:
+    config = checkpoint.read_config(folder, CaptionerCheckpoint)
+    model = TrainedCaptioner(name, config, load(config.base, device="cpu"))
+    checkpoint.fill(model, folder, model.decoder.state_dict(prefix="decoder."))
+    return model
 
 
 def _from_timm(name: str, source: str) -> Classifier:

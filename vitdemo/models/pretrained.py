@@ -9,8 +9,9 @@ from transformers import AutoConfig, AutoImageProcessor, AutoProcessor, AutoToke
 from vitdemo.errors import InputError, some_of
 from vitdemo.models import convert
 from vitdemo.models.base import ImageModel
-from vitdemo.models.captioner import Blip, Captioner, ChatCaptioner
+from vitdemo.models.captioner import Captioner
 from vitdemo.models.classifier import Classifier, TransformersClassifier
+from vitdemo.models.hub_captioners import Blip, ChatCaptioner
 from vitdemo.models.preprocess import Preprocess
 from vitdemo.models.zero_shot import ZeroShot
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from vitdemo.models.checkpoint import CARD, Checkpoint
+from vitdemo.models.trained_captioner import CaptionerCheckpoint
 from vitdemo.report.figures import save, training_curves
 from vitdemo.storage import atomic
 
@@ -10,33 +11,46 @@ OWN_TERMS = "These weights follow the terms of their training data, and of their
 
 
 def write_card(
-    folder: Path, config: Checkpoint, *, data: str, command: str, terms: str = OWN_TERMS
+    folder: Path,
+    config: Checkpoint | CaptionerCheckpoint,
+    *,
+    data: str,
+    command: str,
+    terms: str = OWN_TERMS,
 ) -> None:
-    kinds = {"vit": "A vision transformer", "cnn": "A six-layer CNN"}
-    what = kinds.get(config.architecture, f"`{config.base}`, fine-tuned")
-    height, width = config.preprocess.size
+    what, scores = _classifier(config) if isinstance(config, Checkpoint) else _captioner(config)
     last = config.history[-1]
-    scores = [
-        f"Validation, after epoch {last['epoch']}: accuracy {last['val_accuracy']:.1%}, "
-        f"loss {last['val_loss']:.3f}."
-    ]
-    if test := config.scores:
-        scores.append(
-            f"Test, {test['count']:,} images: accuracy {test['accuracy']:.1%} "
-            f"({test['low']:.1%} to {test['high']:.1%}), macro-F1 {test['macro_f1']:.3f}, "
-            f"loss {test['loss']:.3f}."
-        )
+    measure = "accuracy" if isinstance(config, Checkpoint) else "next-word accuracy"
     sections = [
         f"# {folder.resolve().name}",
-        f"{what}: {len(config.labels)} classes, {width} x {height} px. Open it with "
-        "`vitdemo.load(folder)` or `--model folder`.",
+        f"{what}. Open it with `vitdemo.load(folder)` or `--model folder`.",
         f"## Data\n\n{data}",
         f"## Terms\n\n{terms}",
         f"## Command\n\n```sh\n{command}\n```" if command else "",
         "## Scores",
-        *scores,
+        f"Validation, after epoch {last['epoch']}: {measure} {last['val_accuracy']:.1%}, "
+        f"loss {last['val_loss']:.3f}.",
+        scores.format_map(config.scores) if config.scores else "",
         "![Loss and accuracy by epoch](curves.png)",
     ]
     with atomic(folder / CARD) as draft:
         draft.write_text("\n\n".join(filter(None, sections)) + "\n", encoding="utf-8")
     save(training_curves(config.history), folder / "curves.png")
+
+
+def _classifier(config: Checkpoint) -> tuple[str, str]:
+    kinds = {"vit": "A vision transformer", "cnn": "A six-layer CNN"}
+    what = kinds.get(config.architecture, f"`{config.base}`, fine-tuned")
+    height, width = config.preprocess.size
+    return f"{what}: {len(config.labels)} classes, {width} x {height} px", (
+        "Test, {count:,} images: accuracy {accuracy:.1%} ({low:.1%} to {high:.1%}), "
+        "macro-F1 {macro_f1:.3f}, loss {loss:.3f}."
+    )
+
+
+def _captioner(config: CaptionerCheckpoint) -> tuple[str, str]:
+    decoder = "an LSTM" if config.decoder.kind == "lstm" else "a Transformer"
+    return f"A captioner: `{config.base}` and {decoder} with {len(config.vocabulary):,} words", (
+        "Test, {count:,} images: BLEU-1 {bleu_1:.3f}, BLEU-4 {bleu_4:.3f}, ROUGE-L {rouge_l:.3f}, "
+        "CIDEr-D {cider:.3f}."
+    )

@@ -1,24 +1,77 @@
 """The Captions tab."""
 
+from collections.abc import Generator
+from dataclasses import replace
+from typing import Any
+
 import gradio as gr
 
+from vitdemo.caption.beam import Rules
+from vitdemo.errors import InputError
+from vitdemo.jobs.caption_scores import marked
 from vitdemo.jobs.captions import caption
+from vitdemo.jobs.shelf import ModelRef
 from vitdemo.tabs.page import Ask, Page, Work, Working
+
+MOST_FORCED, MOST_REFERENCES = 200, 5000  # characters
 
 
 def build(page: Page, tab: gr.Tab) -> None:
     with gr.Row(elem_classes="controls"):
         model = page.model_picker("captioner")
-        width = gr.Radio([1, 2, 3, 5, 8], value=3, label="Beam width")
-        penalty = gr.Radio([0, 0.5, 1, 2], value=1, label="Length penalty")
+        width = gr.Radio([1, 2, 3, 5, 8], value=3, label="Beam width", min_width=330)
+        begin = gr.Textbox(label="Force the first words", placeholder="a photo of", max_lines=1)
+        with gr.Accordion("Search settings", open=False):
+            penalty = gr.Radio([0, 0.5, 1, 2], value=1, label="Length penalty")
+            runs = [("none", 0), ("pairs", 2), ("triples", 3)]
+            no_repeat = gr.Radio(runs, value=0, label="Block repeated runs of tokens")
+    rules = [width, penalty, no_repeat]
 
-    def beams(ask: Ask, name: str, width: int, penalty: float) -> Work:
+    def beams(ask: Ask, name: str, begin: str, width: int, penalty: float, runs: int) -> Work:
+        if len(begin) > MOST_FORCED:
+            raise InputError(f"Force at most {MOST_FORCED} characters.")
         ref = yield from page.load(ask, name, "captioner")
         photo = ask.photo.copy()
-        photo.thumbnail((360, 360))
+        photo.thumbnail((448, 448))
         facts = {"model": ref.name, "photo": photo, "width": width, "penalty": penalty}
         yield Working("Reading the photo", data=facts | {"steps": [], "captions": []})
-        for (tree,) in caption(ref, [ask.photo], width=width, length_penalty=penalty):
+        search = Rules(width, penalty, no_repeat=runs)
+        for (tree,) in caption(ref, [ask.photo], search, begin=begin, words=True):
             yield Working(f"Searching, step {len(tree.steps)}", data=facts | vars(tree))
 
-    page.serve(tab, "beams", beams, [model, width, penalty])
+    page.serve(tab, "beams", beams, [model, begin, *rules])
+    with gr.Row(elem_classes="controls"):
+        others = page.model_picker(
+            "captioner", label="Other captioners", value=[], multiselect=True, elem_classes=None
+        )
+        references = gr.Textbox(label="Reference captions, one to a line", max_lines=6, scale=2)
+
+    def rivals(ask: Ask, name: str, others: list[str], typed: str, *rules: Any) -> Work:
+        if len(typed) > MOST_REFERENCES:
+            raise InputError(f"References may have {MOST_REFERENCES:,} characters in all.")
+        wanted = [line for line in typed.splitlines() if line.strip()]
+        if not (ask.choice or others or wanted):
+            return
+        beam, rows = Rules(rules[0], rules[1], no_repeat=rules[2]), {}
+        for each in (name, *others):
+            try:
+                ref = yield from page.load(ask, each, "captioner")
+            except InputError as error:  # the other captioners are still worth having
+                ask.notices.append(str(error))
+                continue
+            for search in (replace(beam, width=1), beam):
+                text = yield from _best(ask, ref, search)
+                row = {"model": ref.name, "width": search.width, "text": text}
+                rows[ref, search] = row | {"marked": marked(text, wanted) if wanted else None}
+                yield Working(f"Running {ref.name}", data=list(rows.values()))
+
+    page.serve(tab, "rivals", rivals, [model, others, references, *rules])
+
+
+def _best(ask: Ask, ref: ModelRef, rules: Rules) -> Generator[Working, None, str]:
+    """Remembered, so that typing a reference does not run the models again."""
+    if (ref, rules) not in ask.memory:
+        for (tree,) in caption(ref, [ask.photo], rules):
+            yield Working(f"Running {ref.name}, step {len(tree.steps)}")
+        ask.memory[ref, rules] = tree.captions[0].text
+    return ask.memory[ref, rules]

@@ -40,6 +40,7 @@ class Ask:
 
     photo: Image.Image
     choice: dict[str, Any]  # what the widget last sent
+    memory: dict[Any, Any]  # the visitor's own, until the photo changes
     notices: list[str] = field(default_factory=list)  # shown above the result
 
 
@@ -60,13 +61,14 @@ class Visit:
     def __init__(self) -> None:
         self.photo = next(iter(PHOTOS.values()))
         self.image: Image.Image | None = None
+        self.memory: dict[Any, Any] = {}
         self.tab = "patches"
         self.turns: defaultdict[str, Turn] = defaultdict(Turn)
 
     def show(self, photo: Path) -> Image.Image:
         image = open_image(photo)
         image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BICUBIC)
-        self.photo, self.image = photo, image
+        self.photo, self.image, self.memory = photo, image, {}
         return image
 
 
@@ -121,7 +123,7 @@ class Page:
                 if needed:
                     turn.request, turn.stopped = request, False
             if needed:
-                ask = Ask(visit.image or visit.show(visit.photo), turn.choice)
+                ask = Ask(visit.image or visit.show(visit.photo), turn.choice, visit.memory)
                 yield from _messages(work(ask, *values), ask, turn, request)
             # Gradio repeats a generator's last value as it ends, maybe over a newer run's.
             yield gr.skip()

@@ -1,6 +1,5 @@
 """Training a classifier, from scratch or from a pretrained model."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -17,19 +16,18 @@ from vitdemo.attack.pgd import pgd_steps
 from vitdemo.data.labelled import LabelledSet
 from vitdemo.errors import InputError
 from vitdemo.models import checkpoint
-from vitdemo.models.catalog import CATALOG
 from vitdemo.models.checkpoint import Checkpoint
 from vitdemo.models.classifier import Classifier
 from vitdemo.models.cnn import CNN
 from vitdemo.models.hardware import pick_device
-from vitdemo.models.loading import load_base
+from vitdemo.models.loading import lasting_name, load_base
 from vitdemo.models.preprocess import Preprocess
 from vitdemo.models.vit import ViT, ViTConfig
 from vitdemo.report.card import write_card
 from vitdemo.train import store
 from vitdemo.train.augment import DRAWS, Augmentation, augment
 from vitdemo.train.loop import Progress, Rows, Schedule, fit
-from vitdemo.train.run import Metrics, Run
+from vitdemo.train.run import Metrics, Run, settings_of
 from vitdemo.train.tuning import Tuning, changed_weights, unfreeze
 
 FROM_SCRATCH = ("vit", "cnn")
@@ -63,7 +61,8 @@ def train_classifier(
 ) -> Iterator[Progress]:
     """Trains into the folder `out`. `command` is quoted in the model's card."""
     train, val = store.training_sets(data, recipe.limit, recipe.schedule.seed)
-    run = Run(out, _settings(recipe, train), resume=resume)
+    names = list(map(train.name_of, train.examples))
+    run = Run(out, settings_of(asdict(recipe), names), resume=resume)
     accelerator = Accelerator(cpu=pick_device(device).type == "cpu")
     torch.manual_seed(recipe.schedule.seed)
     model, config = _start(recipe, train.classes)
@@ -76,22 +75,10 @@ def train_classifier(
         weights = changed_weights(network) if config.base else network.state_dict()
         finished = replace(config, history=history)
         checkpoint.write(out, finished, weights)
-        about = (
-            f"{len(train):,} training and {len(val):,} validation images in `{Path(data).name}`."
-        )
-        write_card(out, finished, data=about, command=command)
+        write_card(out, finished, data=store.described(data, train, val), command=command)
 
     task = _Task(model, recipe, train, val)
     yield from fit(task, recipe.schedule, run, accelerator, publish)
-
-
-def _settings(recipe: Recipe, train: LabelledSet) -> dict[str, Any]:
-    """All that must be the same for a run to resume."""
-    settings = asdict(recipe)
-    names = "\n".join(map(train.name_of, train.examples)).encode(errors="surrogateescape")
-    data = f"{len(train)} images ({hashlib.sha256(names).hexdigest()[:8]})"
-    vit, schedule = settings.pop("vit"), settings.pop("schedule")
-    return vit | schedule | settings | {"data": data}
 
 
 def _start(recipe: Recipe, labels: tuple[str, ...]) -> tuple[Classifier, Checkpoint]:
@@ -106,9 +93,7 @@ def _start(recipe: Recipe, labels: tuple[str, ...]) -> tuple[Classifier, Checkpo
     base = load_base(recipe.model)
     size_2d = (recipe.size, recipe.size) if recipe.size else base.preprocess.size
     preprocess = replace(base.preprocess, size=size_2d, resize=size_2d, keep_aspect=False)
-    is_folder = recipe.model not in CATALOG and Path(recipe.model).is_dir()
-    name = str(Path(recipe.model).resolve()) if is_folder else recipe.model
-    config = Checkpoint("fine-tuned", labels, preprocess, base=name)
+    config = Checkpoint("fine-tuned", labels, preprocess, base=lasting_name(recipe.model))
     if isinstance(base.network, ViT) and size_2d != base.preprocess.size:
         raise InputError(f"{recipe.model} works at {base.preprocess.size[0]} px only.")
     model = checkpoint.build(recipe.model, config, base)
@@ -139,13 +124,14 @@ class _Task:
         self.device = model.device
         self.train_size, self.val_size = len(train), len(val)
         self.module: nn.Module = model
-        self.inputs = store.decode((train, val), model.preprocess)
+        paths = [example.path for example in train.examples + val.examples]
+        self.inputs = store.decode(paths, model.preprocess).split((len(train), len(val)))
         index = {name: number for number, name in enumerate(train.classes)}
         self.targets = [torch.tensor([index[e.label] for e in d.examples]) for d in (train, val)]
         head_only = recipe.model not in FROM_SCRATCH and recipe.tune == "head"
         self.frozen = head_only and not recipe.adversarial
         if self.frozen:
-            self.inputs = [_features(model, levels) for levels in self.inputs]
+            self.inputs = tuple(_features(model, levels) for levels in self.inputs)
             self.module = _Head(model.network)
 
     def begin_epoch(self, generator: torch.Generator) -> None:

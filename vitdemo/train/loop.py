@@ -37,9 +37,9 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Progress:
-    step: int
-    steps: int
-    history: tuple[Metrics, ...]
+    task: str
+    done: float
+    history: tuple[Metrics, ...] = ()
 
 
 class Task(Protocol):
@@ -80,7 +80,7 @@ def fit(
     steps = per_epoch * schedule.epochs
     if history and accelerator.is_main_process:
         publish(history)  # a kill may have come between saving the state and this
-    yield Progress(len(history) * per_epoch, steps, history)
+    yield Progress("training", len(history) / schedule.epochs, history)
 
     for epoch in range(len(history), schedule.epochs):
         started, cpu_started = time.perf_counter(), time.process_time()
@@ -99,7 +99,7 @@ def fit(
             with no_emulated_bfloat16(accelerator.device):  # in which Muon is 7 times slower
                 _update(optimizers, schedule.learning_rate * _rate(step, steps))
             total += loss.detach()
-            yield Progress(step + 1, steps, history)
+            yield Progress("training", (step + 1) / steps, history)
 
         train_loss = accelerator.reduce(total, "sum").item() / per_epoch
         if not math.isfinite(train_loss):
@@ -113,7 +113,7 @@ def fit(
         if accelerator.is_main_process:
             run.save(task.module, optimizers, history)
             publish(history)
-        yield Progress((epoch + 1) * per_epoch, steps, history)
+        yield Progress("training", (epoch + 1) / schedule.epochs, history)
 
 
 def _own(rows: Rows, accelerator: Accelerator) -> Rows:

@@ -1,5 +1,7 @@
 """A run's folder, and the state in it from which training resumes."""
 
+import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,15 @@ def trained_state(module: nn.Module) -> dict[str, Tensor]:
     owners = {name.rpartition(".")[0] for name in trainable}
     buffers = {name for name, _ in module.named_buffers() if name.rpartition(".")[0] in owners}
     return {name: t for name, t in module.state_dict().items() if name in trainable | buffers}
+
+
+def settings_of(recipe: dict[str, Any], examples: Sequence[str]) -> dict[str, Any]:
+    """All that must be the same for a run to resume, with the recipe's nested parts laid flat."""
+    names = hashlib.sha256("\n".join(examples).encode(errors="surrogateescape")).hexdigest()
+    parts = (part for part in recipe.values() if isinstance(part, dict))
+    nested = {name: value for part in parts for name, value in part.items()}
+    plain = {name: value for name, value in recipe.items() if not isinstance(value, dict)}
+    return nested | plain | {"data": f"{len(examples)} images ({names[:8]})"}
 
 
 class Run:

@@ -1,12 +1,13 @@
 """Training data: checked, decoded once, and kept on disk where memory need not hold it."""
 
 import tempfile
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence, Sized
 from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from vitdemo.data.images import open_image
@@ -57,16 +58,28 @@ def on_disk(shape: tuple[int, ...], dtype: type[np.generic]) -> Tensor:
         return torch.from_numpy(np.memmap(file, dtype, "w+", shape=shape))
 
 
-def decode(sets: Sequence[LabelledSet], preprocess: Preprocess) -> list[Tensor]:
-    """Every image of each set as the model sees it, in bytes."""
-    levels = [on_disk((len(data), 3, *preprocess.size), np.uint8) for data in sets]
+def decode(paths: Sequence[Path], preprocess: Preprocess) -> Tensor:
+    """Every image as the model sees it, in bytes."""
+    levels = on_disk((len(paths), 3, *preprocess.size), np.uint8)
+    for row, image in _opened(paths):
+        levels[row] = (preprocess.view(image) * 255).round()
+    return levels
+
+
+def check_readable(paths: Sequence[Path]) -> None:
+    deque(_opened(paths), maxlen=0)
+
+
+def _opened(paths: Sequence[Path]) -> Iterator[tuple[int, Image.Image]]:
     unreadable = []
-    for data, decoded in zip(sets, levels, strict=True):
-        for row, example in enumerate(data.examples):
-            try:
-                decoded[row] = (preprocess.view(open_image(example.path)) * 255).round()
-            except InputError as error:
-                unreadable.append(f"{example.path.parent}/{str(error).rstrip('.')}")
+    for row, path in enumerate(paths):
+        try:
+            yield row, open_image(path)
+        except InputError as error:
+            unreadable.append(f"{path.parent}/{str(error).rstrip('.')}")
     if unreadable:
         raise InputError(f"Mend or remove these files: {some_of(unreadable)}.")
-    return levels
+
+
+def described(source: str | Path, train: Sized, val: Sized) -> str:
+    return f"{len(train):,} training and {len(val):,} validation images in `{Path(source).name}`."

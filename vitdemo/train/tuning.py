@@ -16,7 +16,7 @@ Tuning = Literal["head", "last", "lora", "all"]
 def unfreeze(network: Any, tuning: Tuning, *, blocks: int, rank: int) -> None:
     names = head_names(network)
     if tuning == "lora":
-        _add_lora(network, rank, skip=names)
+        add_lora(network, rank, skip=names)
     elif tuning == "last":
         names |= _last_blocks(network, blocks)
     for name, parameter in network.named_parameters():
@@ -41,7 +41,7 @@ def _last_blocks(network: Any, count: int) -> set[str]:
     return set(names[names.index(groups[numbered[-count]][0]) :])
 
 
-def _add_lora(network: nn.Module, rank: int, *, skip: set[str]) -> None:
+def add_lora(network: nn.Module, rank: int, *, skip: set[str]) -> None:
     from peft import LoraConfig, inject_adapter_in_model
 
     layers = {n: m for n, m in network.named_modules() if f"{n}.weight" not in skip}

@@ -1,0 +1,74 @@
+import pytest
+import timm
+import torch
+
+import vitdemo
+from tests import tiny
+from vitdemo.caption.beam import Rules, beam_search
+from vitdemo.jobs import finish
+from vitdemo.models.encoder import Encoder
+from vitdemo.models.trained_captioner import END, START, UNKNOWN
+
+IMAGES = [tiny.noise(seed) for seed in range(3)]
+RULES = Rules(width=4, max_tokens=6)
+
+
+@pytest.mark.parametrize("kind", ["lstm", "transformer"])
+@torch.no_grad()
+def test_cached_decoding_equals_whole_captions_and_never_says_unk(kind):
+    model = tiny.captioner(kind)
+    model.decoder.words.weight[UNKNOWN] *= 30
+    for image, search in enumerate(finish(beam_search(model, IMAGES, RULES))):
+        for found in search.finished:
+            assert min(found.tokens) >= END
+            tokens = torch.tensor([(START, *found.tokens)])
+            logits = model(model.features(IMAGES), torch.tensor([image]), tokens[:, :-1])[0]
+            chosen = logits[:, END:].log_softmax(1).gather(1, tokens[0, 1:, None] - END)
+            assert found.log_probability == pytest.approx(chosen.sum().item(), abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["transformer", "blip"])
+def test_after_beams_are_reordered_each_words_map_equals_a_replay(saved, kind):
+    model = tiny.captioner() if kind == "transformer" else vitdemo.load(saved(kind), device="cpu")
+    search = finish(beam_search(model, IMAGES, RULES, outlooks=True))[1]
+    for found in search.finished:
+        alone = Rules(width=1, max_tokens=1, forced=found.tokens[:-1])
+        (replay,) = finish(beam_search(model, IMAGES[1:2], alone, outlooks=True))
+        assert len(replay.outlooks) == len(found.tokens)
+        for before, outlook in replay.outlooks.items():
+            torch.testing.assert_close(search.outlooks[before].looked, outlook.looked)
+    maps = {outlook.looked.numpy().tobytes() for outlook in search.outlooks.values()}
+    assert len(maps) == len(search.outlooks)
+
+
+def test_an_lstm_has_no_maps_and_unknown_words_cannot_be_forced():
+    model = tiny.captioner("lstm")
+    (search,) = finish(beam_search(model, IMAGES[:1], RULES, outlooks=True))
+    assert search.outlooks[()].looked is None
+    assert model.text(model.tokens("A RED square.")) == "a red square"
+    with pytest.raises(vitdemo.InputError, match='does not know "circle"'):
+        model.tokens("a circle")
+
+
+@pytest.mark.parametrize(
+    ("name", "channels"),
+    [("resnet34", 512), ("resnet50", 2048), ("resnet101", 2048)]
+    + [(f"vgg{depth}", 512) for depth in (13, 16, 19)],
+)
+def test_resnets_and_vggs_give_a_summary_and_a_grid(name, channels):
+    with torch.device("meta"):
+        base = tiny.Classifier(
+            name, timm.create_model(name), tiny.Preprocess((224,) * 2, (0, 0)), ()
+        )
+        assert Encoder(base, 7)(torch.zeros(2, 3, 224, 224)).shape == (2, 50, channels)
+
+
+@pytest.mark.parametrize("kind", ["dinov2", "siglip", "clip", "swin", "wide", "registers"])
+def test_transformers_of_every_layout_are_encoders(saved, kind):
+    if kind in ("dinov2", "siglip", "clip"):
+        base = vitdemo.load(saved(kind), device="cpu")
+    else:
+        base = tiny.swin() if kind == "swin" else tiny.vit(kind)
+    features = tiny.captioner(base=base).features(IMAGES)
+    assert features.shape[:2] == (3, 10)
+    assert features.std(0).min() > 0

@@ -1,0 +1,74 @@
+"""Scoring captions."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vitdemo.cli import options as shared
+from vitdemo.cli.output import followed, report, say, table
+from vitdemo.errors import some_of
+
+if TYPE_CHECKING:
+    from vitdemo.caption.beam import Rules
+    from vitdemo.caption.metrics import CaptionScores
+    from vitdemo.jobs.processes import Team
+
+
+def score_captions(
+    predictions: Annotated[Path, typer.Argument(help="COCO results JSON, or a CSV.")],
+    references: Annotated[Path, typer.Argument(help="COCO JSON, Flickr8k's lists, or a CSV.")],
+    as_json: shared.Json = False,
+) -> None:
+    """Score anyone's captions: BLEU-1 to 4, ROUGE-L and CIDEr-D."""
+    from vitdemo.jobs.caption_scores import score_files
+
+    scores = score_files(predictions, references)
+    warnings = _warned(scores, [])
+    lines = [f"{scores.count:,} images", *_table(scores)]
+    report(asdict(scores) | {"warnings": warnings}, lines, as_json=as_json)
+
+
+def evaluate_captioner(
+    data: str,
+    split: str | None,
+    limit: int | None,
+    model: str | None,
+    team: "Team",
+    rules: "Rules",
+    seed: int,
+    *,
+    as_json: bool,
+) -> None:
+    from vitdemo.data.captioned import open_captions
+    from vitdemo.jobs.caption_scores import caption_set, scores_of
+    from vitdemo.jobs.sets import skip_warnings
+
+    images = open_captions(data, split).sample(limit, seed=seed)
+    ref = shared.chosen_model(model, "captioner", team.device)
+    own = images.only(team.share(images.examples))
+    mine = followed(
+        caption_set(ref, own, rules), ref.name, lambda so: len(so.rows) / max(1, len(own))
+    )
+    scores, unreadable = scores_of(team.gather(mine))
+    missing = [f"Captioned, but not found: {some_of(images.missing)}."] if images.missing else []
+    warnings = _warned(scores, skip_warnings(unreadable) + missing)
+    skipped = unreadable + images.missing
+    facts = {"model": ref.name, **asdict(scores), "skipped": len(skipped), "warnings": warnings}
+    lines = [f"{ref.name} on {scores.count:,} images, beam width {rules.width}", *_table(scores)]
+    report(facts | {"skipped_files": skipped}, lines, as_json=as_json)
+
+
+def _warned(scores: "CaptionScores", warnings: list[str]) -> list[str]:
+    if scores.cider is None:
+        warnings.append("CIDEr is withheld: it weighs words by their rarity among several images.")
+    for warning in warnings:
+        say(f"Warning: {warning}")
+    return warnings
+
+
+def _table(scores: "CaptionScores") -> list[str]:
+    names = ("BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "ROUGE-L", "CIDEr-D")
+    _, *values = asdict(scores).values()
+    return table(names, [["-" if value is None else f"{value:.3f}" for value in values]])

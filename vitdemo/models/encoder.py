@@ -1,0 +1,60 @@
+"""Any image model as a captioner's encoder."""
+
+import math
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from vitdemo.errors import InputError
+from vitdemo.models.base import ImageModel
+from vitdemo.models.classifier import Classifier, TransformersClassifier
+from vitdemo.models.preprocess import Pixels, Preprocess
+from vitdemo.models.zero_shot import ZeroShot
+
+# A summary of the whole image, then the cells of a square grid in reading order.
+Features = Float[Tensor, "images 1+cells channels"]
+
+
+class Encoder(nn.Module):
+    def __init__(self, base: nn.Module, side: int) -> None:
+        super().__init__()
+        self.is_tower = isinstance(base, ZeroShot)
+        if isinstance(base, TransformersClassifier) or not isinstance(base, Classifier | ZeroShot):
+            choices = "a timm model, a ViT, DINOv2, CLIP or SigLIP"
+            raise InputError(f"{base.name} cannot be an encoder: choose {choices}.")
+        self.network: Any = base.vision if isinstance(base, ZeroShot) else base.network
+        self.layout, self.side = base.layout, side
+        self.preprocess = _squashing(base)
+        self.register_buffer("mean", base.mean, persistent=False)
+        self.register_buffer("std", base.std, persistent=False)
+
+    def forward(self, pixels: Pixels) -> Features:
+        normalised = (pixels - self.get_buffer("mean")) / self.get_buffer("std")
+        if self.is_tower:
+            output = self.network(normalised)
+            summary = output.pooler_output
+            grid = self._as_grid(output.last_hidden_state)
+        else:
+            found = self.network.forward_features(normalised)
+            grid = self._as_grid(found)
+            has_cls = self.layout and self.layout.pooling == "token"
+            summary = found[:, 0] if has_cls else grid.mean((2, 3))
+        cells = F.adaptive_avg_pool2d(grid, self.side).flatten(2).mT
+        features = torch.cat([summary[:, None], cells], dim=1).float()
+        return F.layer_norm(features, features.shape[-1:])  # encoders differ widely in scale
+
+    def _as_grid(self, found: Tensor) -> Float[Tensor, "batch channels h w"]:
+        if found.ndim == 3:
+            rows, columns = self.layout.grid if self.layout else (math.isqrt(found.shape[1]),) * 2
+            return found[:, -rows * columns :].mT.unflatten(2, (rows, columns))
+        channels_last = getattr(self.network, "output_fmt", None) == "NHWC"
+        return found.permute(0, 3, 1, 2) if channels_last else found
+
+
+def _squashing(base: ImageModel) -> Preprocess:
+    """A caption may speak of the photo's edges, so none are cropped away."""
+    own = base.preprocess
+    return Preprocess(own.size, own.size, False, own.mean, own.std, own.interpolation)

@@ -1,0 +1,109 @@
+"""A captioner trained here: any encoder with either decoder, and its checkpoint's config."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from vitdemo.data.words import words
+from vitdemo.errors import InputError, some_of
+from vitdemo.models.captioner import Advance, Captioner, Next, Rows
+from vitdemo.models.checkpoint import FORMAT_VERSION
+from vitdemo.models.encoder import Encoder, Features
+from vitdemo.models.lstm_decoder import LSTMDecoder
+from vitdemo.models.preprocess import Pixels
+from vitdemo.models.transformer_decoder import TransformerDecoder
+
+SPECIAL = ("<pad>", "<start>", "<unk>", "<end>")
+PAD, START, UNKNOWN, END = range(4)
+
+
+@dataclass(frozen=True)
+class DecoderConfig:
+    kind: Literal["transformer", "lstm"] = "transformer"
+    dropout: float = 0.2
+    # The rest is for the Transformer. `side` is that of the grid to which the features are pooled.
+    side: int = 7
+    width: int = 256
+    depth: int = 3
+    heads: int = 4
+
+    def __post_init__(self) -> None:
+        if self.width % self.heads:
+            raise InputError(f"A width of {self.width} does not divide among {self.heads} heads.")
+
+
+@dataclass(frozen=True)
+class CaptionerCheckpoint:
+    """What `config.json` holds."""
+
+    base: str  # the encoder, of which only what training changed is stored
+    decoder: DecoderConfig
+    vocabulary: tuple[str, ...]
+    history: tuple[dict[str, int | float], ...] = ()
+    scores: dict[str, int | float] = field(default_factory=dict)  # on the test split
+    kind: Literal["captioner"] = "captioner"
+    vitdemo_format: int = FORMAT_VERSION
+
+
+def vocabulary_of(captions: Iterable[str], least: int) -> tuple[str, ...]:
+    counts = Counter(word for caption in captions for word in words(caption))
+    if not (common := sorted(word for word, count in counts.items() if count >= least)):
+        raise InputError(f"No word occurs {least} times in the captions. Lower --min-count.")
+    return (*SPECIAL, *common)
+
+
+class TrainedCaptioner(Captioner):
+    end_tokens = frozenset({END})
+    batch_size = 32
+
+    def __init__(self, name: str, config: CaptionerCheckpoint, base: nn.Module) -> None:
+        super().__init__()
+        self.name, self.vocabulary, shape = name, config.vocabulary, config.decoder
+        self.numbers = {word: number for number, word in enumerate(self.vocabulary)}
+        self.encoder = Encoder(base, shape.side)
+        with torch.no_grad():
+            channels = self.encoder(torch.zeros(1, 3, *self.encoder.preprocess.size)).shape[-1]
+        sizes = (channels, len(self.vocabulary), shape.dropout)
+        self.decoder: LSTMDecoder | TransformerDecoder = (
+            LSTMDecoder(*sizes)
+            if shape.kind == "lstm"
+            else TransformerDecoder(
+                *sizes, side=shape.side, width=shape.width, depth=shape.depth, heads=shape.heads
+            )
+        )
+
+    @property
+    def device(self) -> torch.device:
+        return self.decoder.words.weight.device
+
+    def forward(self, images: Pixels | Features, owners: Rows, tokens: Tensor) -> Tensor:
+        """The logits of the token after each of `tokens`. Row i is of the image `owners[i]`."""
+        return self.decoder(self.encoder(images) if images.ndim == 4 else images, owners, tokens)
+
+    def features(self, images: Sequence[Image.Image]) -> Features:
+        pixels = torch.stack([self.encoder.preprocess.view(image) for image in images])
+        return self.encoder(pixels.to(self.device))
+
+    def start(self, images: Sequence[Image.Image], *, maps: bool = False) -> tuple[Next, Advance]:
+        step = self.decoder.begin(self.features(images), maps=maps)
+
+        def advance(parents: Rows, tokens: Rows) -> Next:
+            following = step(parents, tokens)
+            following.logits[:, :END] = -torch.inf  # no caption may say <unk>
+            return following
+
+        rows = torch.arange(len(images), device=self.device)
+        return advance(rows, torch.full_like(rows, START)), advance
+
+    def text(self, tokens: Sequence[int]) -> str:
+        return " ".join(self.vocabulary[token] for token in tokens if token != END)
+
+    def tokens(self, text: str) -> list[int]:
+        if unknown := [f'"{word}"' for word in words(text) if word not in self.numbers]:
+            raise InputError(f"{self.name} does not know {some_of(unknown)}.")
+        return [self.numbers[word] for word in words(text)]

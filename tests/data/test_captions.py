@@ -86,7 +86,7 @@ def test_images_of_one_name_are_told_apart_by_folder_and_lost_ones_are_listed(tm
     (tiny.captioned_colours(tmp_path, 2) / "red/1.png").unlink()
     (tmp_path / "blue/1.png").unlink()
     data = open_captions(tmp_path)
-    assert data.missing == ("blue/1.png", "red/1.png")
+    assert data.missing == ("blue/1.png is not found", "red/1.png is not found")
     assert all(example.path.parent.name in example.captions[0] for example in data.examples)
 
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from tests import tiny
 from vitdemo import InputError
-from vitdemo.data.labelled import BUNDLED, open_set
+from vitdemo.data.labelled import open_set
+from vitdemo.data.places import BUNDLED
 
 
 def test_the_bundled_set_is_the_first_twenty_of_cifar10():

@@ -2,15 +2,14 @@
 
 import random
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from glob import escape
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Self
 
 from vitdemo.data.caption_files import Entry, read_captions
-from vitdemo.data.labelled import SPLIT_NAMES, images_under
+from vitdemo.data.labelled import chosen_split
+from vitdemo.data.places import SPLIT_NAMES, ImageIndex, locate
 from vitdemo.data.tables import read_text
 from vitdemo.errors import InputError, some_of
 
@@ -43,16 +42,12 @@ class CaptionedSet:
 
 
 def open_captions(source: str | Path, split: str | None = None) -> CaptionedSet:
-    """Of several splits the default is test, then val, then train."""
     splits = caption_splits(source)
-    if split is not None and split not in splits:
-        has = "it is not divided" if None in splits else f"it has {some_of(splits)}"
-        raise InputError(f"{source} has no {split} split: {has}.")
-    return splits[split or list(splits)[-1]]
+    return splits[chosen_split(source, splits, split)]
 
 
 def holds_captions(source: str | Path) -> bool:
-    path = Path(source).expanduser()
+    path = locate(source)
     if path.is_dir():
         return bool(_near(path, CAPTION_FILE))
     return path.suffix.lower() == ".json" or bool(CAPTION_FILE.fullmatch(path.name))
@@ -60,7 +55,7 @@ def holds_captions(source: str | Path) -> bool:
 
 def caption_splits(source: str | Path) -> dict[str | None, CaptionedSet]:
     """The sets in a folder or a caption file, by split. An undivided one stands under None."""
-    path = Path(source).expanduser()
+    path = locate(source)
     root = path if path.is_dir() else path.parent
     files = _near(path, CAPTION_FILE) if path.is_dir() else [path]
     if not files:
@@ -74,10 +69,8 @@ def caption_splits(source: str | Path) -> dict[str | None, CaptionedSet]:
         whole = read_captions(files[0])
         lists = _by_split(_near(root, SPLIT_LIST))
         entries = {split: _listed(file, whole) for split, file in lists.items()} or {None: whole}
-    images = defaultdict(list)
-    for image in images_under(root):
-        images[image.name.casefold()].append(image)
-    return {split: _with_files(listed, root, images) for split, listed in entries.items()}
+    images = ImageIndex(root)
+    return {split: _with_files(listed, images) for split, listed in entries.items()}
 
 
 def _near(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
@@ -104,20 +97,9 @@ def _listed(file: Path, entries: list[Entry]) -> list[Entry]:
     return [by_name[name] for name in names]
 
 
-def _with_files(entries: list[Entry], root: Path, images: dict[str, list[Path]]) -> CaptionedSet:
-    examples, missing = [], []
-    for entry in entries:
-        wanted = PureWindowsPath(entry.name)
-        found = images.get(wanted.name.casefold(), [])
-        # Where images share a name, the folders that the entry gives have to match too.
-        if root.joinpath(*wanted.parts[:-1]).is_dir() or len(found) > 1:
-            found = [path for path in found if PureWindowsPath(path).match(escape(str(wanted)))]
-        if len(found) > 1:
-            raise InputError(f"{entry.name} could be {some_of(found, 2)}. Give its folder too.")
-        if found:
-            examples.append(Captioned(found[0], entry.captions))
-        else:
-            missing.append(entry.name)
-    if not examples:
-        raise InputError(f"None of the captioned images is in {root}: {some_of(missing, 3)}.")
-    return CaptionedSet(tuple(examples), tuple(missing))
+def _with_files(entries: list[Entry], images: ImageIndex) -> CaptionedSet:
+    found = [(entry, images.find(entry.name)) for entry in entries]
+    missing = tuple(f"{entry.name} is not found" for entry, path in found if path is None)
+    if len(missing) == len(entries):
+        raise InputError(f"None of the captioned images is in {images.root}: {missing[0]}.")
+    return CaptionedSet(tuple(Captioned(p, e.captions) for e, p in found if p), missing)

@@ -1,28 +1,20 @@
-"""Labelled sets: one folder per class, with or without train/val/test above them."""
+"""Labelled sets: class folders, a zip of them, or a CSV of file and label."""
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self
 
-from vitdemo.data import samples
-from vitdemo.data.images import SUFFIXES
+from vitdemo.data.places import SPLIT_NAMES, ImageIndex, images_under, locate, subfolders
+from vitdemo.data.tables import FILE_COLUMN, LABEL_COLUMN, read_table
 from vitdemo.errors import InputError, some_of
-from vitdemo.storage import cache_folder
-
-BUNDLED = "cifar10-samples"
-SPLIT_NAMES = {
-    "train": ("train", "training"),
-    "val": ("val", "valid", "validation", "dev"),
-    "test": ("test", "testing"),
-}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Example:
     path: Path
     label: str
@@ -33,6 +25,7 @@ class LabelledSet:
     root: Path
     classes: tuple[str, ...]
     examples: tuple[Example, ...]
+    missing: tuple[str, ...] = ()  # listed in a CSV, but not found
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -55,80 +48,84 @@ class LabelledSet:
         return self.only(example for example in self.examples if example in chosen)
 
 
+Splits = dict[str | None, Callable[[], LabelledSet]]
+
+
 def open_set(source: str | Path, split: str | None = None) -> LabelledSet:
-    """A folder or a built-in name. Of several splits the default is test, then val, then train."""
-    root = _locate(source)
-    splits = splits_of(root)
-    if split is not None and split not in splits:
-        has = f"it has {', '.join(splits)}" if splits else "it is not divided into splits"
-        raise InputError(f"{source} has no {split} split: {has}.")
-    if splits:
-        root = splits[split or list(splits)[-1]]
-    folders = _subfolders(root)
-    examples = [Example(path, folder.name) for folder in folders for path in images_under(folder)]
-    if not examples:
-        raise InputError(f"{root} has no class folders with images, such as cat/1.jpg.")
-    examples.sort(key=lambda example: (example.path.name, example.path))
-    return LabelledSet(root, tuple(folder.name for folder in folders), tuple(examples))
+    splits = splits_of(source)
+    return splits[chosen_split(source, splits, split)]()
 
 
-def splits_of(source: str | Path) -> dict[str, Path]:
-    folders = {folder.name.lower(): folder for folder in _subfolders(_locate(source))}
-    return {
-        split: folders[name]
+def chosen_split(source: str | Path, splits: Iterable[str | None], split: str | None) -> str | None:
+    """Of several splits the default is test, then val, then train."""
+    names = list(splits)
+    if split is not None and split not in names:
+        has = "it is not divided into splits" if None in names else f"it has {some_of(names)}"
+        raise InputError(f"{Path(source).name} has no {split} split: {has}.")
+    return split or names[-1]
+
+
+def splits_of(source: str | Path, scratch: Path | None = None) -> Splits:
+    """What opens each split. An undivided set stands under None."""
+    root = locate(source, scratch)
+    if root.is_file():
+        return _from_table(root)
+    folders = {folder.name.lower(): folder for folder in subfolders(root)}
+    if len(folders) < 2 and len(tables := list(root.glob("[!.]*.csv"))) == 1:
+        return _from_table(tables[0])
+    splits: Splits = {
+        split: partial(_from_folders, folders[name])
         for split, names in SPLIT_NAMES.items()
         for name in names
-        if name in folders and _subfolders(folders[name])  # else it is a class called "train"
+        if name in folders and subfolders(folders[name])  # else it is a class called "train"
     }
+    return splits or {None: partial(_from_folders, root)}
 
 
-def _locate(source: str | Path) -> Path:
-    if Path(source).expanduser().is_dir():
-        return Path(source).expanduser()
-    if source == BUNDLED:
-        return samples.CIFAR10
-    if source == "cifar10":
-        return _cifar10_test_set()
-    built_in = some_of([BUNDLED, "cifar10"])
-    raise InputError(f"{source} is not a folder of class folders, nor one of {built_in}.")
+def _from_folders(root: Path) -> LabelledSet:
+    folders = subfolders(root)
+    examples = [Example(path, folder.name) for folder in folders for path in images_under(folder)]
+    if not examples:
+        raise InputError(f"{root.name} has no class folders with images, such as cat/1.jpg.")
+    return _ordered(root, [folder.name for folder in folders], examples)
 
 
-def _is_system_file(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+def _from_table(table: Path) -> Splits:
+    if table.suffix.lower() not in (".csv", ".tsv", ".txt"):
+        raise InputError(f"{table.name} is not a set. Give class folders, a zip, or a CSV.")
+    columns = {"file": (*FILE_COLUMN, "id"), "label": LABEL_COLUMN}
+    rows = read_table(table, columns, optional={"split": ("split", "subset")})
+    split_called = {name: split for split, names in SPLIT_NAMES.items() for name in names}
+    if unknown := {split for *_, split in rows if split and split.lower() not in split_called}:
+        raise InputError(
+            f"{table.name} has splits other than train, val, test: {some_of(unknown)}."
+        )
+    spellings = {label.casefold(): label for _, label, _ in reversed(rows)}
+    by_split = defaultdict(list)
+    for file, label, split in rows:
+        by_split[split_called.get(split.lower())].append((file, spellings[label.casefold()]))
+    opening = partial(_listed, table, ImageIndex(table.parent), sorted(spellings.values()))
+    return {s: partial(opening, by_split[s]) for s in (*SPLIT_NAMES, None) if s in by_split}
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    return sorted(p for p in folder.iterdir() if p.is_dir() and not _is_system_file(p.name))
+def _listed(
+    table: Path, images: ImageIndex, classes: list[str], rows: list[tuple[str, str]]
+) -> LabelledSet:
+    labels: dict[Path, str] = {}
+    missing = []
+    for file, label in rows:
+        if (path := images.find(file)) is None:
+            missing.append(f"{file} is not found")
+        elif labels.setdefault(path, label) != label:
+            raise InputError(f'{table.name} calls {file} both "{labels[path]}" and "{label}".')
+    if not labels:
+        raise InputError(
+            f"The images of {table.name} have to lie in or below its folder: {missing[0]}."
+        )
+    examples = [Example(*pair) for pair in labels.items()]
+    return replace(_ordered(table.parent, classes, examples), missing=tuple(missing))
 
 
-def images_under(folder: Path) -> list[Path]:
-    return [
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES
-        and not any(map(_is_system_file, path.relative_to(folder).parts))
-    ]
-
-
-def _cifar10_test_set() -> Path:
-    """Downloaded once through torchvision, and kept as class folders."""
-    from torchvision.datasets import CIFAR10
-
-    folder = cache_folder() / "cifar10-test"
-    if folder.is_dir():
-        return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder.parent) as scratch:
-        try:
-            cifar = CIFAR10(scratch, train=False, download=True)
-        except (OSError, RuntimeError) as error:
-            raise InputError(
-                f"CIFAR-10 could not be downloaded ({error}). Use {BUNDLED} or a folder."
-            ) from error
-        draft = Path(scratch, "classes")
-        for name in cifar.classes:
-            (draft / name).mkdir(parents=True)
-        for index, (image, target) in enumerate(cifar):
-            image.save(draft / cifar.classes[target] / f"{index:05d}.png")
-        draft.rename(folder)
-    return folder
+def _ordered(root: Path, classes: list[str], examples: list[Example]) -> LabelledSet:
+    examples.sort(key=lambda example: (example.path.name, example.path))
+    return LabelledSet(root, tuple(classes), tuple(examples))

@@ -11,6 +11,9 @@ from vitdemo.errors import InputError
 DELIMITERS = ",;\t|"
 TITLE_ROWS = 20  # the most that may stand above the header
 FILE_COLUMN = ("file", "image", "filename", "imagename", "path", "filepath", "imagepath", "imageid")
+LABEL_COLUMN = ("label", "class", "category", "target", "wnid", "classname", "name", "classindex")
+
+Columns = Mapping[str, Sequence[str]]  # each one's name, and its possible headers, the best first
 
 
 def read_text(path: Path) -> str:
@@ -22,15 +25,18 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} cannot be opened: {str(error.strerror).lower()}.") from error
 
 
-def read_table(path: Path, columns: Mapping[str, Sequence[str]]) -> list[tuple[str, ...]]:
-    """The wanted columns of each row. Each is given with its possible headers, the best first."""
+def read_table(path: Path, columns: Columns, optional: Columns | None = None) -> list[list[str]]:
+    """The wanted cells of each row. Those of an optional column that is absent are empty."""
     lines = io.StringIO(read_text(path)).readlines()
     for number, line in enumerate(lines[:TITLE_ROWS]):
         for delimiter in DELIMITERS:
             header = [cell.strip(' "\r\n') for cell in line.split(delimiter)]
-            if places := _places(header, columns):
-                rows = _rows(path, lines, number + 1, delimiter)
-                return _cells(path, rows, header, dict(zip(columns, places, strict=True)))
+            if (places := _places(header, columns)).keys() == columns.keys():
+                places |= _places(header, optional or {})
+                rows = _cells(path, _rows(path, lines, number + 1, delimiter), header, places)
+                return [
+                    [row.get(name, "") for name in (*columns, *(optional or ()))] for row in rows
+                ]
     example = ",".join(columns)
     raise InputError(f'{path.name} needs a header row that names its columns, as in "{example}".')
 
@@ -55,15 +61,15 @@ def _rows(
         raise InputError(f"{where} is not valid CSV ({error}). Look at the quotes.") from error
 
 
-def _places(header: list[str], columns: Mapping[str, Sequence[str]]) -> list[int] | None:
+def _places(header: list[str], columns: Columns) -> dict[str, int]:
     plain = [re.sub(r"[\s_-]", "", cell).lower() for cell in header]
-    found = [[plain.index(name) for name in names if name in plain] for names in columns.values()]
-    return [places[0] for places in found] if all(found) else None
+    found = {name: [plain.index(h) for h in heads if h in plain] for name, heads in columns.items()}
+    return {name: places[0] for name, places in found.items() if places}
 
 
 def _cells(
     path: Path, rows: Iterator[tuple[str, list[str]]], header: list[str], wanted: dict[str, int]
-) -> list[tuple[str, ...]]:
+) -> list[dict[str, str]]:
     table = []
     for where, row in rows:
         if row == header:  # two files were joined
@@ -73,7 +79,7 @@ def _cells(
         for name, place in wanted.items():
             if place >= len(row) or not row[place]:
                 raise InputError(f"{where} has no {name}.")
-        table.append(tuple(row[place] for place in wanted.values()))
+        table.append({name: row[place] for name, place in wanted.items()})
     if not table:
         raise InputError(f"{path.name} has a header, but no rows.")
     return table

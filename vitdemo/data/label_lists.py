@@ -1,0 +1,62 @@
+"""Lists of labels: typed, or in a file."""
+
+import json
+import re
+from pathlib import Path
+
+from vitdemo.data.tables import LABEL_COLUMN, read_table, read_text
+from vitdemo.errors import InputError
+
+MOST_LABELS, LONGEST_LABEL = 25_000, 500
+SUFFIXES = (".txt", ".csv", ".tsv", ".json")
+
+
+def split_labels(text: str) -> tuple[str, ...]:
+    """Labels typed with commas or on lines of their own, less blanks and repeats."""
+    labels: dict[str, str] = {}
+    for typed in re.split(r"[,，、\n]", text):
+        if label := " ".join(typed.split()):
+            labels.setdefault(label.casefold(), label)
+    return _within_limits(tuple(labels.values()))
+
+
+def typed_or_read(text: str) -> tuple[str, ...]:
+    is_file = text.lower().endswith(SUFFIXES)
+    return read_labels(Path(text).expanduser()) if is_file else split_labels(text)
+
+
+def read_labels(path: Path) -> tuple[str, ...]:
+    """A label to a line, a CSV with a label column, or JSON. Repeats stay: ImageNet has some."""
+    if path.suffix.lower() == ".txt":
+        return _within_limits(tuple(filter(None, map(str.strip, read_text(path).split("\n")))))
+    if path.suffix.lower() == ".json":
+        return _within_limits(_in_order(path, _from_json(path)))
+    numbers = {"index": ("index", "classindex", "idx", "classid", "labelid", "id")}
+    names = {"label": ("name", "classname", *LABEL_COLUMN)}
+    rows = read_table(path, names, optional=numbers)
+    return _within_limits(
+        _in_order(path, [(n or str(at), name) for at, (name, n) in enumerate(rows)])
+    )
+
+
+def _from_json(path: Path) -> list[tuple[str, str]]:
+    try:
+        stored = json.loads(read_text(path))
+        pairs = enumerate(stored) if isinstance(stored, list) else stored.items()
+    except (json.JSONDecodeError, AttributeError) as error:
+        raise InputError(f"{path.name} is not a JSON list of labels, nor a mapping.") from error
+    by_name = isinstance(stored, dict) and all(isinstance(n, int) for n in stored.values())
+    return [(str(b), str(a)) if by_name else (str(a), str(b)) for a, b in pairs]
+
+
+def _in_order(path: Path, numbered: list[tuple[str, str]]) -> tuple[str, ...]:
+    names, wanted = dict(numbered), list(map(str, range(len(numbered))))
+    if names.keys() != set(wanted):
+        raise InputError(f"{path.name} has to number its labels from 0 to {wanted[-1]}, each once.")
+    return tuple(names[number] for number in wanted)
+
+
+def _within_limits(labels: tuple[str, ...]) -> tuple[str, ...]:
+    if len(labels) > MOST_LABELS or any(len(label) > LONGEST_LABEL for label in labels):
+        raise InputError(f"The limit is {MOST_LABELS:,} labels of {LONGEST_LABEL} characters each.")
+    return labels

@@ -1,0 +1,123 @@
+"""Finding a set's files: built-in names, zips, and the images under a folder."""
+
+import hashlib
+from collections import defaultdict
+from functools import cache
+from glob import escape
+from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryDirectory
+
+from vitdemo.data import samples
+from vitdemo.data.archive import is_system_file, unpack
+from vitdemo.data.images import SUFFIXES
+from vitdemo.errors import InputError, some_of
+from vitdemo.storage import cache_folder
+
+BUNDLED = "cifar10-samples"
+SPLIT_NAMES = {
+    "train": ("train", "training"),
+    "val": ("val", "valid", "validation", "dev"),
+    "test": ("test", "testing"),
+}
+
+
+def locate(source: str | Path, scratch: Path | None = None) -> Path:
+    """A folder or a list's file. A zip is unpacked once, into `scratch` or a temporary folder."""
+    path = Path(source).expanduser()
+    if path.is_file() and path.suffix.lower() == ".zip":
+        return _unpacked(path, scratch or Path(_temporary().name))
+    if path.exists():
+        return path
+    if source == BUNDLED:
+        return samples.CIFAR10
+    if source == "cifar10":
+        return _cifar10_test_set()
+    raise InputError(f"{source} is not a folder or a file, nor {BUNDLED} or cifar10.")
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return sorted(p for p in folder.iterdir() if p.is_dir() and not is_system_file(p.name))
+
+
+def images_under(folder: Path) -> list[Path]:
+    depth = len(folder.parts)
+    return [
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in SUFFIXES and not any(map(is_system_file, path.parts[depth:]))
+    ]
+
+
+class ImageIndex:
+    """The images under a folder, by the names that a list gives them. It never looks outside."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._named = defaultdict(list)
+        for image in images_under(root):
+            for name in (image.name, image.stem):
+                self._named[name.casefold()].append(image)
+
+    def find(self, name: str) -> Path | None:
+        wanted = PureWindowsPath(name)  # it takes either kind of slash, and ignores letter case
+        found = self._named.get(wanted.name.casefold(), [])
+        # Folders in the name count as far as they exist here: a list may come from another machine.
+        tails = (wanted.parts[start:-1] for start in range(bool(wanted.anchor), len(wanted.parts)))
+        for tail in filter(None, tails):
+            pattern = escape("/".join(tail)) + "/*"
+            inside = [path for path in found if PureWindowsPath(path).match(pattern)]
+            if inside or self.root.joinpath(*tail).is_dir():
+                found = inside
+                break
+        if len(found) > 1:
+            both = some_of((path.relative_to(self.root) for path in found), 2)
+            raise InputError(f"{name} could be {both}. Give its folder too.")
+        return found[0] if found else None
+
+
+@cache
+def _temporary() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="vitdemo-")
+
+
+def _unpacked(archive: Path, scratch: Path) -> Path:
+    key = repr((archive.resolve(), archive.stat().st_mtime_ns)).encode(errors="surrogateescape")
+    folder = scratch / hashlib.sha256(key).hexdigest()[:16] / archive.name
+    if not folder.is_dir():
+        folder.parent.mkdir(exist_ok=True)
+        with TemporaryDirectory(dir=scratch) as draft:
+            Path(draft, "whole").mkdir()
+            unpack(archive, Path(draft, "whole"))
+            if not folder.is_dir():  # another thread may have been quicker
+                Path(draft, "whole").rename(folder)
+    # Zipping a folder puts that folder inside. A lone class or split is no such wrapper.
+    while len(inside := subfolders(folder)) == 1 and not any(folder.glob("*.csv")):
+        is_split = any(inside[0].name.lower() in names for names in SPLIT_NAMES.values())
+        if is_split or not (subfolders(inside[0]) or any(inside[0].glob("*.csv"))):
+            break
+        folder = inside[0]
+    return folder
+
+
+def _cifar10_test_set() -> Path:
+    """Downloaded once through torchvision, and kept as class folders."""
+    from torchvision.datasets import CIFAR10
+
+    folder = cache_folder() / "cifar10-test"
+    if folder.is_dir():
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent) as scratch:
+        try:
+            cifar = CIFAR10(scratch, train=False, download=True)
+        except (OSError, RuntimeError) as error:
+            raise InputError(
+                f"CIFAR-10 could not be downloaded ({error}). Use {BUNDLED} or a folder."
+            ) from error
+        draft = Path(scratch, "classes")
+        for name in cifar.classes:
+            (draft / name).mkdir(parents=True)
+        for index, (image, target) in enumerate(cifar):
+            image.save(draft / cifar.classes[target] / f"{index:05d}.png")
+        draft.rename(folder)
+    return folder

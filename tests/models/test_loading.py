@@ -10,11 +10,12 @@ from safetensors.torch import load_file, save_file
 import vitdemo
 from tests import tiny
 from vitdemo import InputError
+from vitdemo.data.label_lists import split_labels
 from vitdemo.errors import ModelUnavailable
 from vitdemo.jobs import shelf
 from vitdemo.models import catalog, loading
 from vitdemo.models.hardware import fast_forward
-from vitdemo.models.labels import class_index, split_labels
+from vitdemo.models.labels import class_index
 
 PHOTO = tiny.noise(size=(50, 70))
 
@@ -59,8 +60,8 @@ def test_prompts_are_embedded_once_and_long_ones_cut_with_a_notice(saved):
     first, second = model.with_labels(["cat", "dog"]), model.with_labels(["dog", "cat", "{x}"])
     assert model.text.embed.cache_info().misses == 3
     assert torch.equal(first.embeddings[0], second.embeddings[1])
-    with pytest.warns(UserWarning, match=r"cut to the model's 40 tokens"):
-        assert len(model.with_labels(["cat", "very " * 30]).notices) == 1
+    (notice,) = model.with_labels(["cat", "very " * 30]).notices
+    assert "cut to the model's 40 tokens" in notice
     with pytest.raises(InputError, match=r"needs \{} for the label"):
         model.with_labels(["cat"], ["a photo"])
 
@@ -113,13 +114,13 @@ def test_a_default_is_replaced_but_a_named_model_never(saved, monkeypatch):
     monkeypatch.setitem(catalog.DEFAULTS, "backbone", ("someone/refused", saved("dinov2")))
     ref = shelf.choose(None, "backbone")
     assert ref.name == saved("dinov2")
-    assert "someone/refused, could not be downloaded" in ref.notice
+    assert "someone/refused, could not be downloaded" in ref.notices[0]
     with pytest.raises(ModelUnavailable, match=r"someone/refused could not be downloaded.*folder"):
         shelf.choose("someone/refused", "backbone")
 
 
 def test_classes_match_by_name_id_or_number_and_never_by_guess():
-    names = [timm.data.ImageNetInfo().index_to_description(index) for index in range(1000)]
+    names = list(map(timm.data.ImageNetInfo().index_to_description, range(1000)))
     model = tiny.vit(labels=names)
     asked = ("tabby", "Egyptian_Cat", "n01440764", "7")
     assert [class_index(model, name) for name in asked] == [281, 285, 0, 7]

@@ -4,7 +4,8 @@ from timm.models.vision_transformer import VisionTransformer
 
 import vitdemo
 from tests import tiny
-from vitdemo.data.labelled import BUNDLED, open_set
+from vitdemo.data.labelled import open_set
+from vitdemo.data.places import BUNDLED
 from vitdemo.models import catalog, checkpoint
 from vitdemo.models.cnn import CNN
 from vitdemo.models.vit import ViT, ViTConfig, img_to_patch

@@ -45,13 +45,16 @@ class ImageModel(nn.Module):
     layout: TokenLayout | None = None  # None without global attention: a CNN, or Swin
     independent_scores = False  # a sigmoid per label, instead of a softmax over them
     label_ids: tuple[str, ...] = ()  # WordNet ids, where the labels have them
-    notices: tuple[str, ...] = ()  # what the user should know about the labels
+    notices: tuple[str, ...] = ()  # what the user should know: what was assumed, or cut
 
     def __init__(self, name: str, preprocess: Preprocess, labels: Sequence[str]) -> None:
         super().__init__()
         self.name = name
-        self.preprocess = preprocess
         self.labels = tuple(labels)
+        self.set_preprocess(preprocess)
+
+    def set_preprocess(self, preprocess: Preprocess) -> None:
+        self.preprocess = preprocess
         self.register_buffer("mean", torch.tensor(preprocess.mean).view(3, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(preprocess.std).view(3, 1, 1), persistent=False)
 

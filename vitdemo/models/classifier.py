@@ -1,10 +1,12 @@
 """Classifiers: timm's networks, our own (which share their structure), and transformers'."""
 
 from collections.abc import Sequence
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
-from timm.data import ImageNetInfo
+from timm.data import ImageNetInfo, infer_imagenet_subset, resolve_model_data_config
 
+from vitdemo.errors import InputError, some_of
 from vitdemo.models.base import ImageModel, Logits, TokenLayout, Tokens
 from vitdemo.models.preprocess import Pixels, Preprocess
 
@@ -22,6 +24,24 @@ class Classifier(ImageModel):
             self.label_ids = tuple(ImageNetInfo().label_names())
             self.labels = tuple(synonyms.split(",")[0] for synonyms in labels)
 
+    def set_size(self, size: tuple[int, int]) -> None:
+        """A CNN takes any size, and timm resamples a ViT's position embeddings."""
+        if hasattr(self.network, "set_input_size"):
+            self.network.set_input_size(img_size=size)
+        elif hasattr(self.network, "patch_embed"):
+            raise InputError(f"{self.name} works at {self.preprocess.size[0]} px only.")
+        self.layout = _layout(self.network)
+
+    def with_labels(self, labels: Sequence[str]) -> Self:
+        """The same model, with these names for its outputs."""
+        if len(labels) != len(self.labels):
+            given = f"{len(labels)} labels were given ({some_of(labels, 3)})"
+            raise InputError(f"{self.name} has {len(self.labels)} outputs, but {given}.")
+        model = copy(self)
+        model.labels, model.label_ids = tuple(labels), ()
+        model.notices = tuple(notice for notice in self.notices if "ImageNet" not in notice)
+        return model
+
     def forward(self, pixels: Pixels) -> Logits:
         return self.network(self.normalise(pixels))
 
@@ -38,6 +58,23 @@ class TransformersClassifier(Classifier):
 
     def forward(self, pixels: Pixels) -> Logits:
         return self.network(pixel_values=self.normalise(pixels)).logits
+
+
+def from_timm(name: str, network: Any, labels: Sequence[str] | None = None) -> Classifier:
+    config = resolve_model_data_config(network)
+    # The data config keeps the pretrained size even where the network was built for another.
+    size = getattr(getattr(network, "patch_embed", None), "img_size", None)
+    preprocess = Preprocess.from_timm(config, tuple(size or config["input_size"][1:]))
+    return Classifier(name, network, preprocess, labels or _timm_labels(network))
+
+
+def _timm_labels(network: Any) -> list[str]:
+    classes = range(network.num_classes)
+    if len(names := network.pretrained_cfg.get("label_names") or ()) == len(classes):
+        return list(names)
+    if subset := infer_imagenet_subset(network):
+        return list(map(ImageNetInfo(subset).index_to_description, classes))
+    return [f"class {index}" for index in classes]
 
 
 def _layout(network: Any) -> TokenLayout | None:

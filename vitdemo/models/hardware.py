@@ -14,6 +14,7 @@ from vitdemo.models.preprocess import Pixels
 from vitdemo.models.recorder import PlainAttention
 
 Forward = Callable[[Pixels], Logits]
+CPU_TOKENS = 1600  # about what keeps a CPU's cores busy and its activations in cache
 
 
 def pick_device(name: str | None = None) -> torch.device:
@@ -24,6 +25,12 @@ def pick_device(name: str | None = None) -> torch.device:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f'This machine has no device "{name}". Try cpu, or auto.') from error
+
+
+def cpu_batch_size(model: ImageModel) -> int:
+    height, width = model.preprocess.size
+    tokens = model.layout.tokens if model.layout else max(height * width // 256, 16)
+    return max(1, CPU_TOKENS // tokens)
 
 
 def has_bfloat16(device: torch.device) -> bool:

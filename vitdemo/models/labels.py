@@ -3,34 +3,34 @@
 import re
 import unicodedata
 from difflib import get_close_matches
+from functools import cache
 
 from timm.data import ImageNetInfo
 
 from vitdemo.errors import InputError, some_of
 from vitdemo.models.base import ImageModel
 
+_imagenet = cache(ImageNetInfo)  # it reads its lists from disk
 
-def split_labels(text: str) -> tuple[str, ...]:
-    """Labels typed with commas or on lines of their own, less blanks and repeats."""
-    labels: dict[str, str] = {}
-    for typed in re.split(r"[,，、\n]", text):
-        if label := " ".join(typed.split()):
-            labels.setdefault(label.casefold(), label)
-    return tuple(labels.values())
+
+def has_no_names(model: ImageModel) -> bool:
+    """Whether its labels are only the stand-ins that timm or transformers gave them."""
+    numbered = (label in (f"class {n}", f"LABEL_{n}") for n, label in enumerate(model.labels))
+    return bool(model.labels) and all(numbered)
 
 
 def readable(name: str) -> str:
     """A class folder's name as words: "n01440764" is "tench", "sea_lion" is "sea lion"."""
-    if re.fullmatch(r"n\d{8}", name) and name in (imagenet := ImageNetInfo()).label_names():
-        return imagenet.label_name_to_description(name).split(",")[0]
+    if re.fullmatch(r"n\d{8}", name) and name in _imagenet().label_names():
+        return _imagenet().label_name_to_description(name).split(",")[0]
     return " ".join(name.replace("_", " ").split()) or name
 
 
 def class_index(model: ImageModel, name: str) -> int:
     """The output that `name` means: by label, WordNet id or number, and never by position."""
     model.require_labels()
-    if name in model.label_ids:
-        return model.label_ids.index(name)
+    if name.lower() in model.label_ids:
+        return model.label_ids.index(name.lower())
     if model.labels.count(name) == 1:
         return model.labels.index(name)
     wanted = _plain(readable(name))

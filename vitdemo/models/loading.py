@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -11,16 +12,16 @@ import timm
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import HFValidationError
 from safetensors import SafetensorError
-from timm.data import ImageNetInfo, infer_imagenet_subset, resolve_model_data_config
 
 from vitdemo.errors import InputError, ModelUnavailable, some_of
-from vitdemo.models import checkpoint
+from vitdemo.models import checkpoint, weights_file
+from vitdemo.models.bare import open_bare
 from vitdemo.models.base import ImageModel
 from vitdemo.models.captioner import Captioner
 from vitdemo.models.catalog import CATALOG
-from vitdemo.models.classifier import Classifier, TransformersClassifier
+from vitdemo.models.classifier import Classifier, TransformersClassifier, from_timm
+from vitdemo.models.given import Given
 from vitdemo.models.hardware import pick_device
-from vitdemo.models.preprocess import Preprocess
 from vitdemo.models.trained_captioner import CaptionerCheckpoint, TrainedCaptioner
 from vitdemo.models.zero_shot import DEFAULT_TEMPLATE, ZeroShot
 
@@ -33,21 +34,31 @@ def load(
     device: str | None = None,
     labels: Sequence[str] | None = None,
     templates: Sequence[str] = (DEFAULT_TEMPLATE,),
+    arch: str | None = None,
+    mean: Sequence[float] | None = None,
+    std: Sequence[float] | None = None,
+    size: int | None = None,
 ) -> Model:
-    """A frozen model, by catalog name, timm name, Hub id or folder.
+    """A frozen model, by catalog name, timm name, Hub id, folder or file of weights.
 
-    `labels` and `templates` make a classifier of a zero-shot model.
+    `labels` name a classifier's outputs, or with `templates` make a classifier of a zero-shot
+    model. `arch`, `mean`, `std` and `size` supply what a model's files lack.
     """
+    given = Given(arch, tuple(mean) if mean else None, tuple(std) if std else None, size)
     name, target = str(name), pick_device(device)
     source = source_of(name)
     try:
-        model = _open(name, source, target)
+        is_bare = Path(source).is_file()
+        model = open_bare(Path(source), given) if is_bare else _open(name, source, target)
+        if given.arch and not is_bare:
+            raise InputError(f"{name} knows its own architecture. --arch is for a file of weights.")
+        _adjust(model, given)
     except InputError:
         raise
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+    except (OSError, ValueError, RuntimeError, AssertionError, SafetensorError) as error:
         cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
-        if Path(source).is_dir() or not isinstance(error, OSError | HFValidationError):
-            raise InputError(f"{name} could not be loaded: {cause}.") from error
+        if Path(source).exists() or not isinstance(error, OSError | HFValidationError):
+            raise InputError(f"{title_of(name)} could not be loaded: {cause}.") from error
         raise ModelUnavailable(
             f"{name} could not be downloaded from huggingface.co/{source}. Check the name and "
             "your connection, or copy its files to a folder and give that as the model."
@@ -56,10 +67,32 @@ def load(
     return model if labels is None else with_labels(model, labels, templates)
 
 
-def with_labels(model: Model, labels: Sequence[str], templates: Sequence[str]) -> ZeroShot:
+def with_labels(model: Model, labels: Sequence[str], templates: Sequence[str]) -> ImageModel:
+    if isinstance(model, Classifier):
+        return model.with_labels(labels)
     if not isinstance(model, ZeroShot):
-        raise InputError(f"{model.name} takes no labels: only CLIP and SigLIP models do.")
+        raise InputError(f"{model.name} is a captioner, and takes no labels.")
     return model.with_labels(labels, templates)
+
+
+def title_of(name: str) -> str:
+    """What to call a model. A file's folder may be the server's, and is nobody's business."""
+    return Path(name).name if name.lower().endswith(weights_file.SUFFIXES) else name
+
+
+def _adjust(model: Model, given: Given) -> None:
+    if not (given.mean or given.std or given.size):
+        return
+    if not isinstance(model, ImageModel):
+        raise InputError(f"{model.name} is a captioner, and takes no mean, std or size.")
+    own = model.preprocess
+    own = replace(own, mean=given.mean or own.mean, std=given.std or own.std)
+    if given.size and own.size != (size := (given.size, given.size)):
+        if not isinstance(model, Classifier):
+            raise InputError(f"{model.name} works at {own.size[0]} px only.")
+        model.set_size(size)
+        own = own.resized_to(size)
+    model.set_preprocess(own)
 
 
 def load_base(name: str) -> Classifier:
@@ -81,10 +114,14 @@ def source_of(name: str) -> str:
     if name in CATALOG:
         return CATALOG[name].source
     path = Path(name).expanduser()
-    if (path / checkpoint.CONFIG).is_file():
+    is_weights = name.lower().endswith(weights_file.SUFFIXES)
+    if (path / checkpoint.CONFIG).is_file() or (is_weights and path.is_file()):
         return str(path)
     if path.exists():
-        raise InputError(f"{name} is not a model folder: it has no {checkpoint.CONFIG} inside.")
+        kinds = f"a folder with {checkpoint.CONFIG}, nor a {some_of(weights_file.SUFFIXES, 6)} file"
+        raise InputError(f"{path.name} is not a model: neither {kinds}.")
+    if is_weights:
+        raise InputError(f"There is no file {name}.")
     if timm.is_model(name) or re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
         return name
     close = get_close_matches(name, CATALOG) or list(CATALOG)
@@ -94,7 +131,7 @@ def source_of(name: str) -> str:
 def _open(name: str, source: str, device: Any) -> Model:
     local = Path(source).is_dir()
     if not local and timm.is_model(source):
-        return _from_timm(name, source)
+        return from_timm(name, timm.create_model(source, pretrained=True))
     file = Path(source, checkpoint.CONFIG) if local else hf_hub_download(source, checkpoint.CONFIG)
     folder = Path(file).parent
     if kind := checkpoint.kind_of(folder):
@@ -102,7 +139,8 @@ def _open(name: str, source: str, device: Any) -> Model:
             hf_hub_download(source, checkpoint.WEIGHTS)
         return _captioner(name, folder) if kind == "captioner" else _classifier(name, folder)
     if "architecture" in json.loads(Path(file).read_bytes()):
-        return _from_timm(name, f"{'local-dir' if local else 'hf-hub'}:{source}")
+        place = "local-dir" if local else "hf-hub"
+        return from_timm(name, timm.create_model(f"{place}:{source}", pretrained=True))
     from vitdemo.models.pretrained import from_transformers  # slow to import
 
     return from_transformers(name, source, device)
@@ -118,21 +156,3 @@ def _captioner(name: str, folder: Path) -> TrainedCaptioner:
     model = TrainedCaptioner(name, config, load(config.base, device="cpu"))
     checkpoint.fill(model, folder, model.decoder.state_dict(prefix="decoder."))
     return model
-
-
-def _from_timm(name: str, source: str) -> Classifier:
-    network: Any = timm.create_model(source, pretrained=True)
-    config = resolve_model_data_config(network)
-    # The data config keeps the pretrained size even where the network was built for another.
-    size = getattr(getattr(network, "patch_embed", None), "img_size", None)
-    preprocess = Preprocess.from_timm(config, tuple(size or config["input_size"][1:]))
-    return Classifier(name, network, preprocess, _timm_labels(network))
-
-
-def _timm_labels(network: Any) -> list[str]:
-    classes = range(network.num_classes)
-    if len(names := network.pretrained_cfg.get("label_names") or ()) == len(classes):
-        return list(names)
-    if subset := infer_imagenet_subset(network):
-        return list(map(ImageNetInfo(subset).index_to_description, classes))
-    return [f"class {index}" for index in classes]

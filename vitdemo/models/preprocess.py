@@ -1,6 +1,6 @@
 """How a photo becomes a model's input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import torch.nn.functional as F
@@ -55,6 +55,16 @@ class Preprocess:
             std=tuple(processor.image_std) if processor.do_normalize else (1.0,) * 3,
             interpolation="bilinear" if processor.resample == 2 else "bicubic",
         )
+
+    def resized_to(self, size: tuple[int, int]) -> Self:
+        """For another input size, with the same share of the photo cropped away."""
+        height, width = (int(side / self.crop) for side in size)
+        return replace(self, size=size, resize=(height, width))
+
+    @property
+    def crop(self) -> float:
+        """The share of a side that is kept. timm's shares are multiples of 1/40."""
+        return round(40 * self.size[0] / self.resize[0]) / 40
 
     def resized(self, image: Image.Image) -> Image.Image:
         """The photo at the model's scale, before the crop."""

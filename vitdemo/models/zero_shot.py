@@ -1,7 +1,6 @@
 """CLIP and SigLIP as classifiers over labels that the user types."""
 
 import threading
-import warnings
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Self
@@ -85,8 +84,6 @@ class ZeroShot(ImageModel):
             for label, row in zip(labels, prompts, strict=True)
             if any(map(self.text.is_cut, row))
         )
-        for notice in model.notices:
-            warnings.warn(notice, stacklevel=2)
         return model
 
     def require_labels(self) -> None:

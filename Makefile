@@ -26,9 +26,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/run.stamp: requirements.txt pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --no-compile --editable ".[heic]"
+	$(BIN)/pip install --editable ".[heic]"
 	touch $@
 
 .venv/dev.stamp: requirements.txt pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --no-compile --editable ".[heic,dev]"
+	$(BIN)/pip install --quiet --editable ".[heic,dev]"
 	touch $@ .venv/run.stamp

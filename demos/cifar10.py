@@ -14,7 +14,8 @@ from matplotlib.figure import Figure
 from demos.publish import FIGURES, write_table
 from demos.training import ship, test_scores, train, with_interval
 from vitdemo.data.images import open_image, to_image, to_pixels
-from vitdemo.data.labelled import BUNDLED, open_set
+from vitdemo.data.labelled import open_set
+from vitdemo.data.places import BUNDLED
 from vitdemo.jobs.compare import profile
 from vitdemo.jobs.shelf import ModelRef
 from vitdemo.models.vit import img_to_patch

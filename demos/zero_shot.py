@@ -9,7 +9,8 @@ import typer
 
 from demos.publish import FIGURES, write_table
 from vitdemo.attack.outcome import LADDER
-from vitdemo.data.labelled import BUNDLED, open_set
+from vitdemo.data.labelled import open_set
+from vitdemo.data.places import BUNDLED
 from vitdemo.jobs import finish
 from vitdemo.jobs.attack import Settings, plan_attack
 from vitdemo.jobs.cache import cached_attack

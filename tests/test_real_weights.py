@@ -6,7 +6,8 @@ import transformers as hf
 
 from vitdemo import open_image
 from vitdemo.caption.beam import Rules, beam_search
-from vitdemo.data.labelled import BUNDLED, open_set
+from vitdemo.data.labelled import open_set
+from vitdemo.data.places import BUNDLED
 from vitdemo.data.samples import PHOTOS
 from vitdemo.jobs import finish
 from vitdemo.jobs.evaluate import predict, scores_of

@@ -17,7 +17,8 @@ from vitdemo.attack.climb import Effort
 from vitdemo.attack.outcome import LADDER
 from vitdemo.attack.pgd import margin, margin_gradient, pgd_steps
 from vitdemo.attack.sweep import clean_pass, sweep
-from vitdemo.data.labelled import BUNDLED, open_set
+from vitdemo.data.labelled import open_set
+from vitdemo.data.places import BUNDLED
 from vitdemo.report.metrics import robustness_curve
 
 

@@ -124,8 +124,8 @@ def test_two_processes_give_one_processs_results(vitdemo):
     [
         (["classify", "missing.png"], "missing.png cannot be opened"),
         (["classify", CAT, "--model", "vit-b61"], "Try vit-b16"),
-        (["classify", CAT, "--model", CAT], "not a model folder"),
-        (["classify", CAT, *CIFAR, "--labels", "a,b"], "takes no labels"),
+        (["classify", CAT, "--model", CAT], "is not a model"),
+        (["classify", CAT, *CIFAR, "--labels", "a,b"], "10 outputs, but 2 labels"),
         (["classify", CAT, *CIFAR, "--device", "abacus"], 'no device "abacus"'),
         (["classify", CAT, "--model", "@clip"], "give it labels"),
         (["classify", CAT, "--model", "@clip", "--labels", " , "], "Give a list of labels"),

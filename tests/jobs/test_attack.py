@@ -9,7 +9,8 @@ from tests import tiny
 from vitdemo import open_image
 from vitdemo.attack.climb import Effort
 from vitdemo.attack.outcome import LADDER
-from vitdemo.data.labelled import BUNDLED, open_set
+from vitdemo.data.labelled import open_set
+from vitdemo.data.places import BUNDLED
 from vitdemo.data.samples import CIFAR10, PHOTOS
 from vitdemo.jobs import finish
 from vitdemo.jobs.attack import Settings, attack_set, plan_attack

@@ -12,11 +12,10 @@ from torch import Tensor
 
 from vitdemo.attack.pgd import Classes, margin, margin_gradient
 from vitdemo.models.base import ImageModel, Logits
-from vitdemo.models.hardware import Forward, fast_forward
+from vitdemo.models.hardware import Forward, cpu_batch_size, fast_forward
 from vitdemo.models.preprocess import Pixels
 
 T = TypeVar("T")
-CPU_TOKENS = 1600  # about what keeps a CPU's cores busy and its activations in cache
 DOUBT = 0.02  # a margin this near zero in bfloat16 may be below it in float32
 
 
@@ -87,9 +86,7 @@ class Victim:
 
     def _fitting_batch(self, model: ImageModel) -> int:
         if self.device.type != "cuda":
-            height, width = model.preprocess.size
-            tokens = model.layout.tokens if model.layout else max(height * width // 256, 16)
-            return max(1, CPU_TOKENS // tokens)
+            return cpu_batch_size(model)
         trial = self.batch([0] * 4)
         before = torch.cuda.memory_allocated(self.device)
         torch.cuda.reset_peak_memory_stats(self.device)

@@ -3,13 +3,12 @@
 import os
 import sys
 import warnings
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from vitdemo.cli import attack, captions, photos, sets, train
-from vitdemo.cli.options import Device
+from vitdemo.cli import attack, audit, captions, photos, sets, train
+from vitdemo.cli.choice import ANY, ModelChoice, with_model_options
 from vitdemo.cli.output import say
 from vitdemo.errors import InputError
 
@@ -21,13 +20,15 @@ for command in (
     sets.faithfulness,
     sets.evaluate,
     attack.attack,
-    captions.score_captions,
+    audit.audit,
 ):
-    app.command()(command)
+    app.command()(with_model_options(command))
+app.command()(captions.score_captions)
 app.add_typer(train.app, name="train")
 
 
 @app.callback(invoke_without_command=True)
+@with_model_options
 def serve(
     context: typer.Context,
     host: Annotated[str, typer.Option(envvar="GRADIO_SERVER_NAME")] = "127.0.0.1",
@@ -35,15 +36,20 @@ def serve(
         int | None, typer.Option(min=1, max=65535, help="[default: the first free from 7860]")
     ] = None,
     data: Annotated[
-        Path | None, typer.Option(help="Class folders: example photos, and a set to attack.")
+        str | None, typer.Option(help="A set: example photos, to attack and audit.")
     ] = None,
-    device: Device = None,
+    model: ModelChoice = ANY,
 ) -> None:
     """Look inside vision transformers. With no command, serves the app."""
     if context.invoked_subcommand is None:
+        from vitdemo.data.labelled import open_set
         from vitdemo.tabs.app import launch
 
-        launch(host, port, data, device)
+        own = None
+        if model.name or model.labels:
+            images = open_set(data) if data and model.name and not model.is_captioner() else None
+            own = model.ref("classifier", images)
+        launch(host, port, data, own, model.device)
 
 
 def main() -> None:

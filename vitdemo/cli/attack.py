@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from vitdemo.cli import options as shared
+from vitdemo.cli.choice import ANY, ModelChoice
 from vitdemo.cli.output import followed, report, say, table
 from vitdemo.errors import InputError
 
@@ -36,9 +37,7 @@ def attack(
     restarts: Annotated[int | None, typer.Option(min=0, help="[default: 0]")] = None,
     split: shared.Split = None,
     limit: shared.Limit = None,
-    templates: shared.Templates = None,
-    model: shared.Model = None,
-    device: shared.Device = None,
+    model: ModelChoice = ANY,
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
@@ -66,8 +65,8 @@ def attack(
         give_up=preset.give_up,
         seed=seed,
     )
-    images, team = open_set(data, split).sample(limit, seed=seed), Team(device)
-    ref = shared.chosen_model(model, "zero-shot", team.device, None, templates)
+    images, team = open_set(data, split).sample(limit, seed=seed), Team(model.device)
+    ref = model.on(team.device).ref("zero-shot", images)
     plan = plan_attack(ref, images, Settings(kind, ladder, resolution, effort))
     job = cached_attack(replace(plan, items=team.share(plan.items)))
     sweep = merged(team.gather(followed(job, ref.name, lambda partial: partial.done)))

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vitdemo.cli import options as shared
+from vitdemo.cli.choice import ModelChoice
 from vitdemo.cli.output import followed, report, say, table
-from vitdemo.errors import some_of
 
 if TYPE_CHECKING:
     from vitdemo.caption.beam import Rules
@@ -34,7 +34,7 @@ def evaluate_captioner(
     data: str,
     split: str | None,
     limit: int | None,
-    model: str | None,
+    model: ModelChoice,
     team: "Team",
     rules: "Rules",
     seed: int,
@@ -46,15 +46,13 @@ def evaluate_captioner(
     from vitdemo.jobs.sets import skip_warnings
 
     images = open_captions(data, split).sample(limit, seed=seed)
-    ref = shared.chosen_model(model, "captioner", team.device)
-    own = images.only(team.share(images.examples))
+    ref = model.ref("captioner")
+    own = team.share_of(images)
     mine = followed(
         caption_set(ref, own, rules), ref.name, lambda so: len(so.rows) / max(1, len(own))
     )
-    scores, unreadable = scores_of(team.gather(mine))
-    missing = [f"Captioned, but not found: {some_of(images.missing)}."] if images.missing else []
-    warnings = _warned(scores, skip_warnings(unreadable) + missing)
-    skipped = unreadable + images.missing
+    scores, skipped = scores_of(team.gather(mine))
+    warnings = _warned(scores, skip_warnings(skipped))
     facts = {"model": ref.name, **asdict(scores), "skipped": len(skipped), "warnings": warnings}
     lines = [f"{ref.name} on {scores.count:,} images, beam width {rules.width}", *_table(scores)]
     report(facts | {"skipped_files": skipped}, lines, as_json=as_json)

@@ -7,16 +7,14 @@ from typing import Annotated
 import typer
 
 from vitdemo.cli import options as shared
+from vitdemo.cli.choice import ANY, ModelChoice
 from vitdemo.cli.output import followed, report
 from vitdemo.errors import InputError
 
 
 def classify(
     images: shared.Images,
-    labels: shared.Labels = None,
-    templates: shared.Templates = None,
-    model: shared.Model = None,
-    device: shared.Device = None,
+    model: ModelChoice = ANY,
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
@@ -25,7 +23,7 @@ def classify(
     from vitdemo.jobs import photo
 
     opened = ImageFiles(images)
-    ref = shared.chosen_model(model, "classifier", device, labels, templates)
+    ref = model.ref("classifier")
     results, lines = [], [f"Model: {ref.name}"]
     for path, top in zip(images, photo.classify(ref, opened), strict=True):
         results.append({"file": str(path), "top": [asdict(guess) for guess in top]})
@@ -46,10 +44,7 @@ def explain(
         str | None, typer.Option(help="A class's name or number. [default: the predicted one]")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Write the map over the photo as a PNG.")] = None,
-    labels: shared.Labels = None,
-    templates: shared.Templates = None,
-    model: shared.Model = None,
-    device: shared.Device = None,
+    model: ModelChoice = ANY,
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
@@ -63,7 +58,7 @@ def explain(
     photo = open_image(image)
     if out and out.exists() and (out.is_dir() or out.samefile(image)):
         raise InputError(f"--out {out} is a folder or the photo itself. Name a new PNG file.")
-    ref = shared.chosen_model(model, "classifier", device, labels, templates)
+    ref = model.ref("classifier")
     method = method or default_method(image_model(ref))
     job = explain_photo(ref, photo, [method], target=target, seed=seed)
     result = followed(job, method, lambda partial: partial.maps[0].done)
@@ -98,8 +93,7 @@ def caption(
     no_repeat: shared.NoRepeat = 0,
     begin: Annotated[str, typer.Option(help="Force the first words.")] = "",
     max_tokens: Annotated[int, typer.Option(min=1, max=256)] = 30,
-    model: shared.Model = None,
-    device: shared.Device = None,
+    model: ModelChoice = ANY,
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
@@ -109,7 +103,7 @@ def caption(
     from vitdemo.jobs import captions
 
     opened = ImageFiles(images)
-    ref = shared.chosen_model(model, "captioner", device)
+    ref = model.ref("captioner")
     rules = Rules(beams, length_penalty, max_tokens, no_repeat)
     job = captions.caption(ref, opened, rules, begin=begin)
     trees = followed(job, ref.name, lambda so: sum(bool(t.captions) for t in so) / len(images))

@@ -7,6 +7,7 @@ import typer
 
 from vitdemo.cli import options as shared
 from vitdemo.cli.captions import evaluate_captioner
+from vitdemo.cli.choice import ANY, ModelChoice
 from vitdemo.cli.output import followed, report, say, table
 
 PRINTED_CLASSES = 20
@@ -16,12 +17,10 @@ def evaluate(
     data: shared.Data,
     split: shared.Split = None,
     limit: shared.Limit = None,
-    templates: shared.Templates = None,
     beams: shared.Beams = 3,
     length_penalty: shared.LengthPenalty = 1.0,
     no_repeat: shared.NoRepeat = 0,
-    model: shared.Model = None,
-    device: shared.Device = None,
+    model: ModelChoice = ANY,
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
@@ -32,15 +31,15 @@ def evaluate(
     from vitdemo.jobs.evaluate import predict, scores_of
     from vitdemo.jobs.processes import Team
     from vitdemo.jobs.sets import chance_warnings, skip_warnings
-    from vitdemo.jobs.shelf import is_captioner
 
-    team = Team(device)
-    if is_captioner(model, team.device) if model else holds_captions(data):
+    team = Team(model.device)
+    model = model.on(team.device)
+    if model.is_captioner() if model.name else holds_captions(data):
         rules = Rules(beams, length_penalty, no_repeat=no_repeat)
         return evaluate_captioner(data, split, limit, model, team, rules, seed, as_json=as_json)
     images = open_set(data, split).sample(limit, seed=seed)
-    ref = shared.chosen_model(model, "classifier", team.device, None, templates)
-    own = images.only(team.share(images.examples))
+    ref = model.ref("classifier", images)
+    own = team.share_of(images)
     mine = followed(predict(ref, own), ref.name, lambda so: len(so.rows) / max(1, len(own)))
     scores, skipped = scores_of(team.gather(mine))
     warnings = skip_warnings(skipped)
@@ -76,22 +75,20 @@ def faithfulness(
     ] = None,
     split: shared.Split = None,
     limit: shared.Limit = None,
-    templates: shared.Templates = None,
-    model: shared.Model = None,
-    device: shared.Device = None,
+    model: ModelChoice = ANY,
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
     """Score explanation methods by deletion and insertion, beside a random map."""
+    from vitdemo.data.label_lists import split_labels
     from vitdemo.data.labelled import open_set
     from vitdemo.explain.methods import METHODS, usable_methods
     from vitdemo.jobs import explain
-    from vitdemo.jobs.sets import for_classes, skip_warnings
+    from vitdemo.jobs.sets import skip_warnings
     from vitdemo.jobs.shelf import image_model
-    from vitdemo.models.labels import split_labels
 
     images = open_set(data, split).sample(limit, seed=seed)
-    ref = for_classes(shared.chosen_model(model, "classifier", device, None, templates), images)
+    ref = model.ref("classifier", images)
     if methods:
         names = [name for name in split_labels(methods.lower()) if name != "random"]
     else:

@@ -39,6 +39,7 @@ class Item:
     number: int  # its place in the whole set, which seeds it
     path: Path
     name: str
+    label: str
     target: int
     size: tuple[int, int]  # height and width, as attacked
     digest: str
@@ -89,12 +90,13 @@ def plan_attack(ref: ModelRef, data: LabelledSet, settings: Settings) -> Plan:
     model.require_labels()
     if len(model.labels) < 2:
         raise InputError("An attack needs at least two classes, so that the model can be wrong.")
-    outputs, reader = outputs_of(model, data), Reader(data.examples)
+    outputs, reader = outputs_of(model, data), Reader(data)
     items = [
         Item(
             number,
             example.path,
             data.name_of(example),
+            example.label,
             outputs[example.label],
             (image.height, image.width),
             hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest(),

@@ -29,7 +29,7 @@ class Captions:
 
 
 def caption_set(ref: ModelRef, data: CaptionedSet, rules: Rules) -> Iterator[Captions]:
-    model, reader = captioner(ref), Reader(data.examples, needs_one=False)
+    model, reader = captioner(ref), Reader(data, needs_one=False)
     waiting = iter(reader)
     rows: tuple[Said, ...] = ()
     while batch := list(islice(waiting, model.batch_size)):

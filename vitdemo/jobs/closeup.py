@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,9 +20,9 @@ from vitdemo.errors import InputError
 from vitdemo.explain.heads import last_attention
 from vitdemo.explain.trace import trace
 from vitdemo.jobs import finish
-from vitdemo.jobs.attack import Plan, Resolution, Sweep, attacked_pixels, is_small
+from vitdemo.jobs.attack import Item, Plan, Resolution, Sweep, attacked_pixels, is_small
 from vitdemo.jobs.photo import Guess, top_guesses
-from vitdemo.jobs.shelf import ModelRef, image_model
+from vitdemo.jobs.shelf import ModelRef, image_model, kind_of
 from vitdemo.models.base import ImageModel
 from vitdemo.models.hardware import fast_forward
 from vitdemo.models.labels import class_index
@@ -66,7 +67,13 @@ def closeup(
     steps: int = 10,
 ) -> Iterator[Closeup]:
     """The rungs nearest `first_rung` first, then a file. With no `truth`, the model's answer is."""
-    if become and ref.labels and become.casefold() not in map(str.casefold, ref.labels):
+    takes_any = kind_of(ref) == "zero-shot"
+    if (
+        become
+        and takes_any
+        and ref.labels
+        and become.casefold() not in map(str.casefold, ref.labels)
+    ):
         ref = ref.labelled((*ref.labels, become))
     model = image_model(ref)
     if len(model.labels) < 2:
@@ -127,10 +134,16 @@ def save_attacked(plan: Plan, sweep: Sweep, folder: Path) -> Iterator[int]:
                 if file := finish(
                     attack_file(model, image, item.target, native=plan.native, least=least)
                 ):
-                    # Only a PNG keeps its own name, so a.jpg and a.png cannot collide.
-                    name = item.name if item.name.endswith(".png") else f"{item.name}.png"
+                    name = _png_name(item)
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
                     (folder / name).write_bytes(file.png)
                     row += [name, file.epsilon, model.labels[file.predicted], file.survives_jpeg]
             writer.writerow([*map(as_text, row), *[""] * (len(COLUMNS) - len(row))])
             yield count
+
+
+def _png_name(item: Item) -> str:
+    """In its class's folder. Only a PNG keeps its name, so a.jpg and a.png cannot collide."""
+    folder = re.sub(r"^\.|[/\\:]", "_", item.label)  # a CSV's label may be any text
+    name = f"{folder}/{item.name.removeprefix(f'{item.label}/')}"
+    return name if name.endswith(".png") else f"{name}.png"

@@ -139,7 +139,7 @@ def faithfulness(
     model = image_model(for_classes(ref, data))
     model.require_labels()
     check_methods(model, methods)
-    reader = Reader(data.examples)
+    reader = Reader(data)
     rows: dict[str, list[tuple[float, float, float]]] = {name: [] for name in (*methods, "random")}
     for number, (_, image) in enumerate(reader):
         pixels = model.view(image)

@@ -51,7 +51,7 @@ class Experiment:
 def _vit(ref: ModelRef) -> tuple[Classifier, TokenLayout]:
     model = image_model(ref)
     if not isinstance(model, Classifier) or model.layout is None:
-        raise InputError(f"{ref.name} is not a plain ViT, so it has no one sequence of patches.")
+        raise InputError(f"{ref.title} is not a plain ViT, so it has no one sequence of patches.")
     return model, model.layout
 
 

@@ -8,6 +8,7 @@ from PIL import Image
 
 from vitdemo.jobs.shelf import ModelRef, image_model
 from vitdemo.models.base import ImageModel, Logits
+from vitdemo.models.zero_shot import ZeroShot
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,9 @@ def top_guesses(model: ImageModel, logits: Logits, count: int = 5) -> tuple[Gues
 
 @torch.no_grad()
 def classify(ref: ModelRef, images: Iterable[Image.Image]) -> Iterator[tuple[Guess, ...]]:
-    """Each image's top five, or all of the labels that the user gave."""
+    """Each image's top five, or all the labels of a zero-shot model."""
     model = image_model(ref)
     model.require_labels()
+    count = len(model.labels) if isinstance(model, ZeroShot) else 5
     for image in images:
-        yield top_guesses(model, model(model.view(image)), len(ref.labels) if ref.labels else 5)
+        yield top_guesses(model, model(model.view(image)), count)

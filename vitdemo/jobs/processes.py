@@ -2,11 +2,15 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeVar
 
+from vitdemo.data.captioned import CaptionedSet
+from vitdemo.data.labelled import LabelledSet
 from vitdemo.models.hardware import pick_device
 
 T = TypeVar("T")
+Set = TypeVar("Set", LabelledSet, CaptionedSet)
 
 
 class Team:
@@ -23,6 +27,11 @@ class Team:
 
     def share(self, items: Sequence[T]) -> tuple[T, ...]:
         return tuple(items[self.rank :: self.size])
+
+    def share_of(self, data: Set) -> Set:
+        """Only the first process reports the files that were not found."""
+        missing = () if self.rank else data.missing
+        return replace(data, examples=self.share(data.examples), missing=missing)
 
     def gather(self, result: T) -> list[T]:
         """Every process's result, by rank."""

@@ -1,7 +1,7 @@
 """What every job over a labelled set needs: its images, and its classes as the model's outputs."""
 
 from collections.abc import Iterator, Sequence
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from PIL import Image
 
@@ -11,27 +11,37 @@ from vitdemo.data.labelled import Example, LabelledSet
 from vitdemo.errors import InputError, some_of
 from vitdemo.jobs.shelf import ModelRef, image_model
 from vitdemo.models.base import ImageModel
-from vitdemo.models.labels import class_index, readable
+from vitdemo.models.labels import class_index, has_no_names, readable
 from vitdemo.models.zero_shot import ZeroShot
 
-Item = TypeVar("Item", Example, Captioned)
+Item = TypeVar("Item", Example, Captioned, covariant=True)
+
+
+class _Set(Protocol[Item]):
+    @property
+    def examples(self) -> Sequence[Item]: ...
+
+    @property
+    def missing(self) -> tuple[str, ...]: ...
 
 
 class Reader(Generic[Item]):
     """Each example with its image. Files that cannot be read are passed over and listed."""
 
-    def __init__(self, examples: Sequence[Item], *, needs_one: bool = True) -> None:
-        self.examples: Sequence[Item] = examples
+    def __init__(self, data: _Set[Item], *, needs_one: bool = True) -> None:
+        self.examples: Sequence[Item] = data.examples
         self.needs_one = needs_one
-        self.skipped: tuple[str, ...] = ()
+        self.skipped = data.missing
 
     def __iter__(self) -> Iterator[tuple[Item, Image.Image]]:
+        left = len(self.examples)
         for example in self.examples:
             try:
                 yield example, open_image(example.path)
             except InputError as error:
+                left -= 1
                 self.skipped += (f"{example.path.parent.name}/{str(error).rstrip('.')}",)
-        if self.needs_one and len(self.skipped) == len(self.examples):
+        if self.needs_one and not left:
             raise nothing_readable(self.skipped)
 
 
@@ -40,10 +50,23 @@ def nothing_readable(skipped: tuple[str, ...]) -> InputError:
 
 
 def for_classes(ref: ModelRef, data: LabelledSet) -> ModelRef:
-    """A zero-shot model takes the set's class names as its labels."""
-    if ref.labels is None and isinstance(image_model(ref), ZeroShot):
-        return ref.labelled(tuple(map(readable, data.classes)))
-    return ref
+    """A zero-shot model takes the set's class names as its labels, as does one without names."""
+    model = image_model(ref)
+    if isinstance(model, ZeroShot):
+        return ref if ref.labels else ref.labelled(tuple(map(readable, data.classes)))
+    if not has_no_names(model):
+        return ref
+    count = len(model.labels)
+    if all(name.isdecimal() and int(name) < count for name in data.classes):
+        return ref.noting("The model names no classes, so class 2 is taken to be its output 2.")
+    if len(data.classes) != count:
+        raise InputError(
+            f"{ref.title} has {count} outputs without names, and the set has {len(data.classes)} "
+            "classes. Name the outputs in their order with --labels."
+        )
+    order = some_of((f"{index} {name}" for index, name in enumerate(data.classes)), 30)
+    assumed = f"The model names no classes, so their sorted order is assumed: {order}."
+    return ref.labelled(data.classes).noting(f"{assumed} Give --labels to change it.")
 
 
 def outputs_of(model: ImageModel, data: LabelledSet) -> dict[str, int]:
@@ -61,4 +84,4 @@ def chance_warnings(accuracy: float, count: int, classes: int) -> list[str]:
 
 
 def skip_warnings(skipped: tuple[str, ...]) -> list[str]:
-    return [f"Unreadable, and left out: {some_of(skipped)}."] if skipped else []
+    return [f"Left out: {some_of(skipped)}."] if skipped else []

@@ -9,9 +9,11 @@ from vitdemo.errors import InputError, ModelUnavailable
 from vitdemo.models.base import ImageModel
 from vitdemo.models.captioner import Captioner
 from vitdemo.models.catalog import DEFAULTS, Kind
-from vitdemo.models.loading import Model, load, with_labels
-from vitdemo.models.zero_shot import DEFAULT_TEMPLATE
+from vitdemo.models.given import Given
+from vitdemo.models.loading import Model, load, title_of, with_labels
+from vitdemo.models.zero_shot import DEFAULT_TEMPLATE, ZeroShot
 
+NOTHING_GIVEN = Given()
 _loading: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
@@ -23,38 +25,57 @@ class ModelRef:
     device: str | None = None
     labels: tuple[str, ...] | None = None
     templates: tuple[str, ...] = (DEFAULT_TEMPLATE,)
-    notice: str | None = None  # says so, when this model stands in for a default
+    given: Given = NOTHING_GIVEN
+    notices: tuple[str, ...] = ()  # that it stands in for a default, or took the set's class order
+
+    @property
+    def title(self) -> str:
+        return title_of(self.name)
 
     def labelled(self, labels: tuple[str, ...]) -> "ModelRef":
         return replace(self, labels=labels)
 
+    def noting(self, notice: str) -> "ModelRef":
+        return self if notice in self.notices else replace(self, notices=(*self.notices, notice))
 
-def choose(name: str | None, kind: Kind, device: str | None = None) -> ModelRef:
+
+def choose(
+    name: str | None, kind: Kind, device: str | None = None, given: Given = NOTHING_GIVEN
+) -> ModelRef:
     """Loads the named model, or else the first default of its kind that can be had."""
-    if name is None:
-        return _default(kind, device)
-    _loaded(name, device)
-    return ModelRef(name, device)
+    ref = replace(ModelRef(name, device) if name else _default(kind, device), given=given)
+    _loaded(ref)
+    return ref
+
+
+def kind_of(ref: ModelRef) -> Kind:
+    model = _loaded(ref)
+    if isinstance(model, Captioner):
+        return "captioner"
+    return (
+        "zero-shot" if isinstance(model, ZeroShot) else "classifier" if model.labels else "backbone"
+    )
+
+
+def notices_of(ref: ModelRef) -> tuple[str, ...]:
+    """All that the user should be told about this model."""
+    return ref.notices + (() if kind_of(ref) == "captioner" else image_model(ref).notices)
 
 
 def image_model(ref: ModelRef) -> ImageModel:
-    model = _loaded(ref.name, ref.device)
+    model = _loaded(ref)
     if not isinstance(model, ImageModel):
         raise InputError(
-            f"{ref.name} is a captioner. This needs a classifier or a zero-shot model."
+            f"{ref.title} is a captioner. This needs a classifier or a zero-shot model."
         )
     return model if ref.labels is None else with_labels(model, ref.labels, ref.templates)
 
 
-def is_captioner(name: str, device: str | None) -> bool:
-    return isinstance(_loaded(name, device), Captioner)
-
-
 def captioner(ref: ModelRef) -> Captioner:
-    model = _loaded(ref.name, ref.device)
+    model = _loaded(ref)
     if not isinstance(model, Captioner):
         raise InputError(
-            f"{ref.name} is not a captioner. Try {' or '.join(DEFAULTS['captioner'])}."
+            f"{ref.title} is not a captioner. Try {' or '.join(DEFAULTS['captioner'])}."
         )
     return model
 
@@ -66,14 +87,14 @@ def _default(kind: Kind, device: str | None) -> ModelRef:
         return choose(first, kind, device)
     except ModelUnavailable:
         notice = f"The default, {first}, could not be downloaded, so {second} stands in."
-        return replace(choose(second, kind, device), notice=notice)
+        return choose(second, kind, device).noting(notice)
 
 
-def _loaded(name: str, device: str | None) -> Model:
-    with _loading[name]:
-        return _load(name, device)
+def _loaded(ref: ModelRef) -> Model:
+    with _loading[ref.name]:
+        return _load(ref.name, ref.device, ref.given)
 
 
 @lru_cache(maxsize=8)
-def _load(name: str, device: str | None) -> Model:
-    return load(name, device=device)
+def _load(name: str, device: str | None, given: Given) -> Model:
+    return load(name, device=device, **vars(given))

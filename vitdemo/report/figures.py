@@ -5,6 +5,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
@@ -69,6 +70,14 @@ def draw_map(
     axes.set(xlim=(0, frame.width), ylim=(frame.height, 0))
     axes.set_axis_off()
     return drawn
+
+
+def tinted(photo: Image.Image, values: Tensor) -> Image.Image:
+    """A map over a grey copy of the photo, with no axes around it."""
+    shares = ((values - values.min()) / (values.max() - values.min()).clamp(min=1e-30)).numpy()
+    smooth = np.asarray(Image.fromarray(shares).resize(photo.size, Image.Resampling.BILINEAR))
+    heat = Image.fromarray(colormaps[SEQUENTIAL](smooth, bytes=True)[..., :3])
+    return Image.blend(photo.convert("L").convert("RGB"), heat, 0.62)
 
 
 def overlay(

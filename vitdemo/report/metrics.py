@@ -20,6 +20,41 @@ def interval(right: int, count: int) -> tuple[float, float]:
 
 
 @dataclass(frozen=True)
+class Share:
+    count: int
+    accuracy: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, right: Sequence[bool]) -> "Share":
+        return cls(len(right), sum(right) / len(right), *interval(sum(right), len(right)))
+
+
+@dataclass(frozen=True)
+class Bin(Share):
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Calibration:
+    error: float  # the expected calibration error, over ten bins of equal width
+    confidence: float
+    bins: list[Bin]
+
+
+def calibration(confidences: Sequence[float], right: Sequence[bool]) -> Calibration:
+    sure, hits = np.array(confidences), np.array(right)
+    places = (10 * sure).astype(int).clip(max=9)
+    members = (places == place for place in np.unique(places))
+    bins = [
+        Bin(**vars(Share.of(hits[m].tolist())), confidence=sure[m].mean().item()) for m in members
+    ]
+    error = sum(each.count * abs(each.accuracy - each.confidence) for each in bins) / len(hits)
+    return Calibration(error, sure.mean().item(), bins)
+
+
+@dataclass(frozen=True)
 class CurvePoint:
     epsilon: float
     accuracy: float  # counts unsettled images as right, so it can only fall as they settle

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import gradio as gr
 
+from vitdemo.jobs.shelf import ModelRef
 from vitdemo.models.hardware import pick_device
-from vitdemo.tabs import attack, attention, captions, compare, patches, zero_shot
-from vitdemo.tabs.page import Page
+from vitdemo.tabs import attack, attention, audit, captions, compare, patches, zero_shot
+from vitdemo.tabs.page import MOST_UPLOAD_GB, Page
 from vitdemo.tabs.photo import PhotoStrip
 from vitdemo.tabs.widget import STYLESHEETS
 
@@ -18,39 +18,43 @@ TITLE = "<h1>vitdemo</h1><p>Look inside a vision transformer.</p>"
 HOUR = 3600
 
 
-def build(*, data: Path | None, device: str | None, local: bool) -> gr.Blocks:
+def build(*, data: str | None, own: ModelRef | None, device: str | None, local: bool) -> gr.Blocks:
     with gr.Blocks(title="vitdemo", analytics_enabled=False, delete_cache=(HOUR, HOUR)) as blocks:
-        page = Page(blocks, device=device, data=data, local=local)
+        page = Page(blocks, device=device, data=data, own=own, local=local)
         with gr.Row(elem_id="masthead"):
             gr.HTML(TITLE, elem_id="title", apply_default_css=False, js_on_load=None)
             strip = PhotoStrip(page)
-        tabs: dict[str, Callable[[Page, gr.Tab], None]] = {
+        tabs = gr.Tabs()
+        builders: dict[str, Callable[[Page, gr.Tab], None]] = {
             "Patches": patches.build,
             "Attention": attention.build,
             "Captions": captions.build,
             "Zero-shot": zero_shot.build,
             "Attack": attack.build,
             "Compare": partial(compare.build, strip=strip),
+            "Your model": partial(audit.build, strip=strip, tabs=tabs),
         }
-        with gr.Tabs():
-            for title, fill in tabs.items():
+        with tabs:
+            for title, fill in builders.items():
                 with gr.Tab(title, id=title.lower()) as tab:
                     fill(page, tab)
     return blocks.queue(max_size=512)
 
 
-def launch(host: str, port: int | None, data: Path | None, device: str | None) -> None:
+def launch(
+    host: str, port: int | None, data: str | None, own: ModelRef | None, device: str | None
+) -> None:
     pick_device(device)
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     local = host in LOOPBACK and not {"SPACE_ID", "GRADIO_SHARE"} & os.environ.keys()
     fonts = {"font": ["system-ui", "sans-serif"], "font_mono": ["ui-monospace", "monospace"]}
-    build(data=data, device=device, local=local).launch(
+    build(data=data, own=own, device=device, local=local).launch(
         server_name=host,
         server_port=port,
         theme=gr.themes.Base(primary_hue="indigo", neutral_hue="slate", **fonts),
         css_paths=STYLESHEETS,
         footer_links=[],
-        max_file_size="200mb",
+        max_file_size=f"{MOST_UPLOAD_GB}gb",
         ssr_mode=False,
         run_history=False,
         enable_monitoring=False,

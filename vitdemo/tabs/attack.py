@@ -13,13 +13,13 @@ from vitdemo.attack.checks import UPPER_BOUND, run_checks
 from vitdemo.attack.climb import THOROUGH, Effort
 from vitdemo.attack.outcome import LADDER, Attack
 from vitdemo.data.images import open_image
-from vitdemo.data.labelled import BUNDLED, LabelledSet, open_set
+from vitdemo.data.labelled import LabelledSet, open_set
 from vitdemo.errors import InputError
 from vitdemo.jobs.attack import Plan, Resolution, Settings, Sweep, plan_attack
 from vitdemo.jobs.cache import cached_attack
 from vitdemo.jobs.closeup import closeup
 from vitdemo.jobs.sets import chance_warnings, for_classes, outputs_of, skip_warnings
-from vitdemo.jobs.shelf import image_model
+from vitdemo.jobs.shelf import image_model, notices_of
 from vitdemo.models.zero_shot import ZeroShot
 from vitdemo.report.metrics import robustness_curve
 from vitdemo.tabs.page import DEFAULT, Ask, Page, Work, Working
@@ -42,14 +42,9 @@ RANGES = {
 
 def build(page: Page, tab: gr.Tab) -> None:
     with gr.Row(elem_classes="controls"):
+        usual_models = ["cifar10-vit", DEFAULT]
         models = page.model_picker(
-            "zero-shot",
-            "classifier",
-            label="Models",
-            value=["cifar10-vit", DEFAULT],
-            multiselect=True,
-            scale=2,
-            elem_classes=None,
+            "zero-shot", "classifier", usual=usual_models, label="Models", scale=2
         )
         choices = [(title, name) for name, title in ATTACKS.items()]
         attacks = gr.CheckboxGroup(choices, value=["pgd"], label="Attacks", min_width=280)
@@ -57,12 +52,7 @@ def build(page: Page, tab: gr.Tab) -> None:
     view = widget("sweep")
     with gr.Accordion("Images and attack settings", open=False):
         with gr.Row():
-            own = [(page.data.resolve().name, str(page.data))] if page.data else []
-            sets = [("20 CIFAR-10 images", BUNDLED), ("CIFAR-10 test set", "cifar10"), *own]
-            hint = "Or type the path of your class folders." if page.local else None
-            data = gr.Dropdown(
-                sets, value=BUNDLED, label="Set", info=hint, allow_custom_value=page.local
-            )
+            data = page.set_picker()
             sizes = [("the smaller", "auto"), ("the images’", "native"), ("the model’s", "model")]
             resolution = gr.Radio(sizes, value="auto", label="Attack at which resolution")
             thorough = gr.Checkbox(label="Thorough", info="At least 50 steps and 3 restarts.")
@@ -85,12 +75,12 @@ def build(page: Page, tab: gr.Tab) -> None:
         for kind, name in product(sorted(kinds, key=list(ATTACKS).index), names):
             try:
                 ref = yield from page.load(ask, name, "zero-shot")
-                yield Working(f"Preparing {ref.name}")
+                yield Working(f"Preparing {ref.title}")
                 plan = plan_attack(ref, images, Settings(kind, LADDER, *choices))
             except InputError as error:  # the other models' curves are still worth having
                 ask.notices.append(str(error))
                 continue
-            yield from board.follow(plan, ask)
+            yield from board.follow(plan, name, ask)
         if not board.series:
             raise InputError(ask.notices.pop())
 
@@ -160,14 +150,14 @@ class _Board:
         self.series: list[dict[str, Any]] = []
         self.gallery: list[dict[str, Any]] = []
 
-    def follow(self, plan: Plan, ask: Ask) -> Generator[Working | None, None, None]:
+    def follow(self, plan: Plan, choice: str, ask: Ask) -> Generator[Working | None, None, None]:
         if not self.gallery:
             self.gallery = [
                 {"name": item.name, "image": encode(_thumbnail(open_image(item.path)))}
                 for item in plan.items[:GALLERY]
             ]
         labels = image_model(plan.ref).labels
-        self.series.append({})
+        self.series.append({"choice": choice})
         drawn = 0.0
         for sweep in cached_attack(plan):
             if time.monotonic() - drawn < REDRAW_SECONDS:
@@ -176,14 +166,15 @@ class _Board:
                 yield self._update(plan, sweep, labels)
                 drawn = time.monotonic()
         clean = robustness_curve(sweep.outcomes, LADDER)[0].accuracy
+        ask.notices.extend(notices_of(plan.ref))
         ask.notices.extend(skip_warnings(plan.skipped))
         ask.notices.extend(chance_warnings(clean, len(plan.items), len(labels)))
         yield self._update(plan, sweep, labels)
 
     def _update(self, plan: Plan, sweep: Sweep, labels: tuple[str, ...]) -> Working:
         attack, outcomes, done = plan.settings.attack, sweep.outcomes, sweep.done
-        self.series[-1] = {
-            "model": plan.ref.name,
+        self.series[-1] |= {
+            "model": plan.ref.title,
             "attack": ATTACKS[attack],
             "resolution": plan.resolution,
             "count": len(outcomes),
@@ -205,7 +196,7 @@ class _Board:
             "checks": run_checks(outcomes, LADDER, attack) if done == 1 else [],
         }
         board = {"epsilons": LADDER, "gallery": self.gallery, "series": self.series}
-        task = f"{ATTACKS[attack]} on {plan.ref.name}"
+        task = f"{ATTACKS[attack]} on {plan.ref.title}"
         return Working(task, done, board | {"caveat": UPPER_BOUND})
 
 

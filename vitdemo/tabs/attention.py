@@ -44,7 +44,7 @@ def build(page: Page, tab: gr.Tab) -> None:
         usable = usable_methods(loaded)
         if unusable := [METHODS[method].title for method in chosen if method not in usable]:
             can = ", ".join(METHODS[method].title for method in usable)
-            ask.notices.append(f"{ref.name} cannot use {', '.join(unusable)}. It can use {can}.")
+            ask.notices.append(f"{ref.title} cannot use {', '.join(unusable)}. It can use {can}.")
         methods = [method for method in chosen if method in usable] or [default_method(loaded)]
         for result in explain_photo(ref, ask.photo, methods, target=target.strip(), judged=True):
             yield progress_of(result)

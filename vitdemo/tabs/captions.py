@@ -33,7 +33,7 @@ def build(page: Page, tab: gr.Tab) -> None:
         ref = yield from page.load(ask, name, "captioner")
         photo = ask.photo.copy()
         photo.thumbnail((448, 448))
-        facts = {"model": ref.name, "photo": photo, "width": width, "penalty": penalty}
+        facts = {"model": ref.title, "photo": photo, "width": width, "penalty": penalty}
         yield Working("Reading the photo", data=facts | {"steps": [], "captions": []})
         search = Rules(width, penalty, no_repeat=runs)
         for (tree,) in caption(ref, [ask.photo], search, begin=begin, words=True):
@@ -41,9 +41,7 @@ def build(page: Page, tab: gr.Tab) -> None:
 
     page.serve(tab, "beams", beams, [model, begin, *rules])
     with gr.Row(elem_classes="controls"):
-        others = page.model_picker(
-            "captioner", label="Other captioners", value=[], multiselect=True, elem_classes=None
-        )
+        others = page.model_picker("captioner", label="Other captioners", usual=[], own=False)
         references = gr.Textbox(label="Reference captions, one to a line", max_lines=6, scale=2)
 
     def rivals(ask: Ask, name: str, others: list[str], typed: str, *rules: Any) -> Work:
@@ -61,17 +59,17 @@ def build(page: Page, tab: gr.Tab) -> None:
                 continue
             for search in (replace(beam, width=1), beam):
                 text = yield from _best(ask, ref, search)
-                row = {"model": ref.name, "width": search.width, "text": text}
+                row = {"model": ref.title, "width": search.width, "text": text}
                 rows[ref, search] = row | {"marked": marked(text, wanted) if wanted else None}
-                yield Working(f"Running {ref.name}", data=list(rows.values()))
+                yield Working(f"Running {ref.title}", data=list(rows.values()))
 
     page.serve(tab, "rivals", rivals, [model, others, references, *rules])
 
 
 def _best(ask: Ask, ref: ModelRef, rules: Rules) -> Generator[Working, None, str]:
     """Remembered, so that typing a reference does not run the models again."""
-    if (ref, rules) not in ask.memory:
+    if (ref, rules) not in ask.visit.memory:
         for (tree,) in caption(ref, [ask.photo], rules):
-            yield Working(f"Running {ref.name}, step {len(tree.steps)}")
-        ask.memory[ref, rules] = tree.captions[0].text
-    return ask.memory[ref, rules]
+            yield Working(f"Running {ref.title}, step {len(tree.steps)}")
+        ask.visit.memory[ref, rules] = tree.captions[0].text
+    return ask.visit.memory[ref, rules]

@@ -20,8 +20,8 @@ LEAF_NOTICE = (
 
 def build(page: Page, tab: gr.Tab, strip: PhotoStrip) -> None:
     with gr.Row(elem_classes="controls"):
-        left = page.model_picker("classifier", label="Left", value="vit-b16")
-        right = page.model_picker("classifier", label="Right", value="resnet50")
+        left = page.model_picker("classifier", label="Left", usual="vit-b16")
+        right = page.model_picker("classifier", label="Right", usual="resnet50", own=False)
         leaves = gr.Button("Leaf ViT against leaf CNN")
 
     def pair(ask: Ask, *names: str) -> Work:
@@ -33,7 +33,7 @@ def build(page: Page, tab: gr.Tab, strip: PhotoStrip) -> None:
             facts = vars(profile(ref))
             for result in explain_photo(ref, ask.photo, judged=True):
                 sides[side] = facts | vars(result)
-                yield Working(f"Running {ref.name}", data=sides)
+                yield Working(f"Running {ref.title}", data=sides)
 
     def set_up_leaves(visit: Visit, changes: int) -> tuple[Any, ...]:
         own_examples = strip.examples[len(PHOTOS) :]

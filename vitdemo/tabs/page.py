@@ -5,22 +5,28 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import gradio as gr
 from PIL import Image
 
 from vitdemo.data.images import open_image
+from vitdemo.data.labelled import LabelledSet
+from vitdemo.data.places import BUNDLED
 from vitdemo.data.samples import PHOTOS
 from vitdemo.errors import InputError
-from vitdemo.jobs.shelf import ModelRef, choose
+from vitdemo.jobs.shelf import NOTHING_GIVEN, ModelRef, choose, kind_of
 from vitdemo.models import catalog
+from vitdemo.models.given import Given
 from vitdemo.tabs.widget import widget
 from vitdemo.tabs.wire import encode
 
-DEFAULT = "default"
+DEFAULT, OWN = "default", "your model"
+MOST_UPLOAD_GB = 2
 LONGEST_SIDE = 1280  # of the photo that is kept for each visitor
 RUNS_AT_ONCE = 8  # for each view, over all visitors
 
@@ -40,7 +46,7 @@ class Ask:
 
     photo: Image.Image
     choice: dict[str, Any]  # what the widget last sent
-    memory: dict[Any, Any]  # the visitor's own, until the photo changes
+    visit: "Visit"
     notices: list[str] = field(default_factory=list)  # shown above the result
 
 
@@ -61,9 +67,20 @@ class Visit:
     def __init__(self) -> None:
         self.photo = next(iter(PHOTOS.values()))
         self.image: Image.Image | None = None
-        self.memory: dict[Any, Any] = {}
+        self.memory: dict[Any, Any] = {}  # results that hold until the photo changes
+        self.audited: tuple[ModelRef, LabelledSet] | None = None
+        self.own: ModelRef | None = None  # the audited model, once it is opened in the other tabs
         self.tab = "patches"
         self.turns: defaultdict[str, Turn] = defaultdict(Turn)
+
+    @cached_property
+    def _scratch(self) -> TemporaryDirectory[str]:
+        return TemporaryDirectory(prefix="vitdemo-")
+
+    @property
+    def scratch(self) -> Path:
+        """The visitor's own folder, which goes when Gradio forgets the visit."""
+        return Path(self._scratch.name)
 
     def show(self, photo: Path) -> Image.Image:
         image = open_image(photo)
@@ -74,28 +91,71 @@ class Visit:
 
 class Page:
     def __init__(
-        self, blocks: gr.Blocks, *, device: str | None, data: Path | None, local: bool
+        self,
+        blocks: gr.Blocks,
+        *,
+        device: str | None,
+        data: str | None,
+        own: ModelRef | None,
+        local: bool,
     ) -> None:
-        self.blocks, self.device, self.data = blocks, device, data
+        self.blocks, self.device = blocks, device
+        self.data, self.own = data, own  # what the operator gave at launch
+        self.followers: list[gr.Dropdown] = []  # the pickers that turn to an audited model
         self.local = local  # only then may a visitor name a folder, or a model to download
         self.visit = gr.State(Visit())
         self.photo_changes = gr.State(0)
         self._starting = threading.Lock()
 
-    def model_picker(self, *kinds: catalog.Kind, **options: Any) -> gr.Dropdown:
+    def model_picker(
+        self,
+        *kinds: catalog.Kind,
+        usual: str | list[str] = DEFAULT,
+        own: bool = True,
+        **options: Any,
+    ) -> gr.Dropdown:
+        """It starts on the operator's model if that is of one of the `kinds`, else on `usual`."""
         choices = [(f"default {kinds[0]}", DEFAULT), *((n, n) for n in catalog.names(*kinds))]
-        options = {"label": "Model", "value": DEFAULT, "elem_classes": "model"} | options
-        return gr.Dropdown(choices, allow_custom_value=self.local, interactive=True, **options)
-
-    def load(self, ask: Ask, name: str, kind: catalog.Kind) -> Generator[Working, None, ModelRef]:
-        """Says what is loading, and returns the model's reference."""
-        default = name in (DEFAULT, "", None)
-        yield Working(
-            f"Loading {f'the default {kind}' if default else name}. First use downloads it."
+        many, value = isinstance(usual, list), usual
+        if own and self.own and kind_of(self.own) in kinds:
+            value = [OWN] if many else OWN
+        picker = gr.Dropdown(
+            [*choices, (OWN, OWN)],
+            value=value,
+            multiselect=many,
+            allow_custom_value=self.local,
+            interactive=True,
+            **{"label": "Model", "elem_classes": None if many else "model"} | options,
         )
-        ref = choose(None if default else name.strip(), kind, self.device)
-        if ref.notice:
-            ask.notices.append(ref.notice)
+        if own and not many and "classifier" in kinds:
+            self.followers.append(picker)
+        return picker
+
+    def set_picker(self) -> gr.Dropdown:
+        """It starts on the operator's set only beside the operator's model, which can read it."""
+        own = [(Path(self.data).resolve().name, self.data)] if self.data else []
+        return gr.Dropdown(
+            [("20 CIFAR-10 images", BUNDLED), ("CIFAR-10 test set", "cifar10"), *own],
+            value=self.data if self.data and self.own else BUNDLED,
+            label="Set, or its path" if self.local else "Set",
+            allow_custom_value=self.local,
+            interactive=True,
+        )
+
+    def load(
+        self, ask: Ask, name: str, kind: catalog.Kind, given: Given = NOTHING_GIVEN
+    ) -> Generator[Working, None, ModelRef]:
+        """Says what is loading, and returns the model's reference."""
+        if name == OWN:
+            if (ref := ask.visit.own or self.own) is None:
+                raise InputError('Audit a model under "Your model" first, or start with --model.')
+            ref = ref if given == NOTHING_GIVEN else replace(ref, given=given)
+        else:
+            default = name in (DEFAULT, "", None)
+            title = f"the default {kind}" if default else name
+            yield Working(f"Loading {title}. First use downloads it.")
+            ref = choose(None if default else name.strip(), kind, self.device, given)
+        ask.notices.extend(ref.notices)
         return ref
 
     def serve(
@@ -119,11 +179,12 @@ class Page:
                 if event.target is view:
                     turn.choice = event._data if isinstance(event._data, dict) else turn.choice
                 request = (visit.photo if uses_photo else None, turn.choice, values)
+                request += (visit.own,) if OWN in values else ()
                 needed = visit.tab == tab.id and (event.target is view or request != turn.request)
                 if needed:
                     turn.request, turn.stopped = request, False
             if needed:
-                ask = Ask(visit.image or visit.show(visit.photo), turn.choice, visit.memory)
+                ask = Ask(visit.image or visit.show(visit.photo), turn.choice, visit)
                 yield from _messages(work(ask, *values), ask, turn, request)
             # Gradio repeats a generator's last value as it ends, maybe over a newer run's.
             yield gr.skip()

@@ -19,7 +19,7 @@ def build(page: Page, tab: gr.Tab) -> None:
         ref = yield from page.load(ask, name, "classifier")
         yield Working("Predicting")
         # What was painted on another photo, or on another model's grid, does not carry over.
-        subject = f"{ref.name} {hash(ask.photo.tobytes())}"
+        subject = f"{ref.title} {hash(ask.photo.tobytes())}"
         choice = ask.choice if ask.choice.get("subject") == subject else {}
         for result in patches.experiment(
             ref,

@@ -27,7 +27,7 @@ class PhotoStrip:
     def __init__(self, page: Page) -> None:
         self.examples = list(PHOTOS.items())
         if page.data:
-            sample = Reader(open_set(page.data).sample(DATA_EXAMPLES).examples)
+            sample = Reader(open_set(page.data).sample(DATA_EXAMPLES))
             self.examples += [(readable(example.label), example.path) for example, _ in sample]
         self._thumbnails = [
             {"name": name, "image": _thumbnail(open_image(path))} for name, path in self.examples

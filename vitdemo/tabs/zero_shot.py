@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import gradio as gr
 
+from vitdemo.data.label_lists import split_labels
 from vitdemo.errors import InputError
 from vitdemo.jobs.explain import explain_labels
 from vitdemo.jobs.shelf import image_model
-from vitdemo.models.labels import split_labels
 from vitdemo.models.zero_shot import DEFAULT_TEMPLATE
 from vitdemo.tabs.attention import progress_of
 from vitdemo.tabs.page import Ask, Page, Work, Working

@@ -95,7 +95,7 @@ def _training_sets(source: str | Path, limit: int | None, seed: int) -> list[Cap
     if train is None:
         raise InputError(f"{source} has no train split. Name a caption file to train on that.")
     if missing := train.missing + (val.missing if val else ()):
-        warnings.warn(f"These images have captions but no file: {some_of(missing)}.", stacklevel=2)
+        warnings.warn(f"Left out: {some_of(missing)}.", stacklevel=2)
     if val is None:
         if len(train) < 2:
             raise InputError(f"{source} has one image. Training needs two, to hold one out.")

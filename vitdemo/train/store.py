@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from vitdemo.data.images import open_image
-from vitdemo.data.labelled import LabelledSet, open_set, splits_of
+from vitdemo.data.labelled import LabelledSet, chosen_split, splits_of
 from vitdemo.errors import InputError, some_of
 from vitdemo.models.preprocess import Preprocess
 
@@ -21,14 +21,16 @@ HELD_OUT_SHARE, HELD_OUT_MOST = 0.1, 2000
 def training_sets(source: str | Path, limit: int | None, seed: int) -> tuple[LabelledSet, ...]:
     """The train and validation sets. Without a val folder, some training images are held out."""
     splits = splits_of(source)
-    train = open_set(source, "train" if splits else None)
+    train = splits[chosen_split(source, splits, None if None in splits else "train")]()
+    val = splits["val"]() if "val" in splits else None
+    if missing := train.missing + (val.missing if val else ()):
+        raise InputError(f"Mend or remove these rows: {some_of(missing)}.")
     counts = Counter(example.label for example in train.examples)
     if empty := [name for name in train.classes if not counts[name]]:
         raise InputError(f"These class folders in {train.root} have no images: {some_of(empty)}.")
     if len(train.classes) < 2:
         raise InputError(f'{train.root} has one class, "{train.classes[0]}". Training needs two.')
-    if "val" in splits:
-        val = open_set(source, "val")
+    if val:
         if unknown := sorted({example.label for example in val.examples} - set(train.classes)):
             raise InputError(f"{val.root} has classes that training lacks: {some_of(unknown)}.")
     else:

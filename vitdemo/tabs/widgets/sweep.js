@@ -25,7 +25,7 @@ function styleOf({ model, attack }) {
 }
 
 function lookClosely(image) {
-  const detail = { model: followed().model, image };
+  const detail = { model: followed().choice, image };
   document.dispatchEvent(new CustomEvent("vitdemo-closeup", { detail }));
 }
 

@@ -1,0 +1,47 @@
+import re
+import shutil
+
+import pytest
+import timm
+import torch
+from playwright.sync_api import expect
+
+from tests import tiny
+from tests.browser.driving import open_tab, settled, type_into
+
+pytestmark = pytest.mark.browser
+
+
+def test_from_a_zip_and_a_checkpoint_to_the_report_and_the_other_tabs(page, screenshot, tmp_path):
+    open_tab(page, "Your model")
+    view = settled(page, "audit")
+    expect(view).to_contain_text("of 20 images")
+    screenshot("your-model")
+
+    torch.manual_seed(0)
+    network = tiny.stir(timm.create_model("test_vit", num_classes=3, img_size=32))
+    torch.save({"state_dict": torch.nn.DataParallel(network).state_dict()}, tmp_path / "mine.pth")
+    tiny.colour_folders(tmp_path / "set", 2, ("<b>red", "green", "blue"))
+    page.locator("#weights input[type=file]").set_input_files(tmp_path / "mine.pth")
+    expect(view.get_by_role("alert")).to_contain_text("mine.pth does not say what model it is")
+    type_into(page, "Architecture of a weights file", "test_vit")
+    expect(view).to_have_attribute("data-status", "done")
+    zipped = shutil.make_archive(tmp_path / "set", "zip", tmp_path, "set")
+    page.locator("#zipped input[type=file]").set_input_files(zipped)
+    expect(view).to_contain_text("order is assumed: 0 <b>red, 1 blue, 2 green")
+    settled(page, "audit")
+    view.locator(".matrix .miss > button").first.click()
+    expect(view.locator(":popover-open img").first).to_be_visible()
+    page.keyboard.press("Escape")
+
+    with page.expect_download() as download:
+        view.get_by_role("button", name="Download the report").click()
+    report = download.value.path().read_text(encoding="utf-8")
+    assert all(
+        part in report for part in ("Audit of mine.pth", "set.zip: 6 images", "Under attack")
+    )
+    assert "gradio" not in report
+
+    view.get_by_role("button", name="Look inside").first.click()
+    expect(page.locator("#heads")).to_contain_text("of mine.pth")
+    expect(page.locator("#photo [aria-pressed=true]")).to_have_attribute("title", re.compile("png"))

@@ -1,0 +1,90 @@
+"""The Your model tab."""
+
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from vitdemo.data.archive import MOST_FILES, MOST_GB
+from vitdemo.data.label_lists import read_labels, split_labels
+from vitdemo.data.labelled import chosen_split, splits_of
+from vitdemo.data.places import BUNDLED
+from vitdemo.errors import InputError
+from vitdemo.jobs.audit import Scope, audit
+from vitdemo.jobs.sets import for_classes
+from vitdemo.jobs.shelf import choose
+from vitdemo.models import weights_file
+from vitdemo.models.given import typed
+from vitdemo.report.audit import as_csv, as_html
+from vitdemo.tabs.page import MOST_UPLOAD_GB, OWN, Ask, Page, Visit, Work, Working
+from vitdemo.tabs.photo import PhotoStrip
+from vitdemo.tabs.widget import widget
+
+LIMITS = (
+    f"A file may have {MOST_UPLOAD_GB} GB, and a zip {MOST_FILES:,} files and {MOST_GB} GB "
+    "unpacked. Uploads are yours alone, and are deleted within two hours."
+)
+
+
+def build(page: Page, tab: gr.Tab, strip: PhotoStrip, tabs: gr.Tabs) -> None:
+    with gr.Row(elem_classes="controls"):
+        model = page.model_picker("classifier", "zero-shot", usual="cifar10-vit")
+        data = page.set_picker()
+        arch = gr.Textbox(
+            label="Architecture of a weights file", placeholder="a timm name", max_lines=1
+        )
+    with gr.Row(elem_classes="uploads"):
+        weights = gr.File(
+            label="Your weights: .safetensors, .pth, .pt, .bin or .ckpt", elem_id="weights"
+        )
+        zipped = gr.File(label="Your images: a zip of class folders", elem_id="zipped")
+    with gr.Accordion("Labels, preprocessing and limits", open=False):
+        with gr.Row():
+            labels = gr.Textbox(label="Labels, in the order of the outputs", max_lines=6)
+            listed = gr.File(label="Or a file of them", elem_classes="uploads")
+        with gr.Row():
+            mean, std = (gr.Textbox(label=name, max_lines=1) for name in ("Mean", "Std"))
+            size = gr.Textbox(label="Size, in px", max_lines=1)
+            split = gr.Radio(["auto", "train", "val", "test"], value="auto", label="Split")
+        gr.Markdown(LIMITS)
+    view = widget("audit")
+
+    def run(ask: Ask, name: str, source: str, weights: str, zipped: str, *settings: Any) -> Work:
+        split, labels, listed, arch, mean, std, size = settings
+        given = typed(arch, mean, std, size)
+        names = read_labels(Path(listed)) if listed else split_labels(labels)
+        if zipped and not zipped.lower().endswith(".zip"):
+            raise InputError(f"{Path(zipped).name} is not a zip. Zip your class folders.")
+        if weights and not weights.lower().endswith(weights_file.SUFFIXES):
+            raise InputError(f"{Path(weights).name} is not a file of weights.")
+        if weights:
+            yield Working(f"Reading {Path(weights).name}")
+            ref = choose(weights, "classifier", page.device, given)
+        else:
+            ref = yield from page.load(ask, name, "classifier", given)
+        if weights and not zipped and source == BUNDLED and not ask.choice:
+            return  # her images are still to come
+        yield Working("Opening the images")
+        source, scope = zipped or source, Scope(None if split == "auto" else split)
+        splits = splits_of(source, ask.visit.scratch)
+        images = splits[chosen_split(source, splits, scope.split)]()
+        ref = for_classes(ref.labelled(names) if names else ref, images)
+        ask.visit.audited = ref, images
+        for stage in audit(ref, source, scope, scratch=ask.visit.scratch):
+            found = stage.findings
+            files = found and {"html": as_html(found), "csv": as_csv(found)}
+            yield Working(stage.task, stage.done, files)
+
+    def look_inside(event: gr.EventData, visit: Visit, changes: int) -> tuple[Any, ...]:
+        """Makes a mistake the shared photo, and the audited model the other tabs' model."""
+        assert visit.audited is not None
+        visit.own, images = visit.audited
+        visit.tab = "attention"
+        path = next(e.path for e in images.examples if images.name_of(e) == event.file)
+        return gr.Tabs(selected=visit.tab), *strip.show(path, visit, changes), *[OWN] * len(pickers)
+
+    pickers = [picker for picker in page.followers if picker is not model]
+    controls = [model, data, weights, zipped, split, labels, listed, arch, mean, std, size]
+    page.serve(tab, "audit", run, controls, view=view, uses_photo=False)
+    outputs = [tabs, *strip.outputs, *pickers]
+    view.opened(look_inside, strip.state, outputs, show_progress="hidden", api_visibility="private")

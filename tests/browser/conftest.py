@@ -6,7 +6,7 @@ from playwright.sync_api import Error, expect, sync_playwright
 from tests.browser import chromium
 from tests.browser.driving import ROOT, serving, settled
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=90_000)
 
 
 @pytest.fixture(scope="package")

@@ -172,22 +172,28 @@ class Page:
         view = view or widget(name)
 
         def run(event: gr.EventData, visit: Visit, *values: Any) -> Iterator[Any]:
+            # Gradio may give a visitor a copy of a component, and an untouched textbox gives None.
+            source = getattr(event.target, "_id", None)
+            pairs = zip(controls, values, strict=True)
+            values = tuple(v or "" if isinstance(c, gr.Textbox) else v for c, v in pairs)
             with self._starting:
                 turn = visit.turns[name]
-                if event.target is tab:
+                if source == tab._id:
                     visit.tab = tab.id
-                if event.target is view:
+                if source == view._id:
                     turn.choice = event._data if isinstance(event._data, dict) else turn.choice
                 request = (visit.photo if uses_photo else None, turn.choice, values)
                 request += (visit.own,) if OWN in values else ()
-                needed = visit.tab == tab.id and (event.target is view or request != turn.request)
+                needed = visit.tab == tab.id and (source == view._id or request != turn.request)
                 if needed:
                     turn.request, turn.stopped = request, False
             if needed:
                 ask = Ask(visit.image or visit.show(visit.photo), turn.choice, visit)
                 yield from _messages(work(ask, *values), ask, turn, request)
-            # Gradio repeats a generator's last value as it ends, maybe over a newer run's.
-            yield gr.skip()
+            # Gradio repeats a generator's last value as it ends, maybe over a newer run's. After a
+            # result there must be no skip: the client would patch it away before it is drawn.
+            if not needed or turn.request is not request:
+                yield gr.skip()
 
         def stop(visit: Visit) -> None:
             visit.turns[name].stopped = True

@@ -33,6 +33,6 @@ mount({
   draw(next) {
     if (next.html === files?.html) return; // progress alone must not close an open cell
     files = next;
-    put(report, new DOMParser().parseFromString(files.html, "text/html").querySelector(".audit"));
+    put(report, new DOMParser().parseFromString(files.html, "text/html").querySelector("#report"));
   },
 });

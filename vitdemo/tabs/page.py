@@ -172,19 +172,19 @@ class Page:
         view = view or widget(name)
 
         def run(event: gr.EventData, visit: Visit, *values: Any) -> Iterator[Any]:
-            # Gradio may give a visitor a copy of a component, and an untouched textbox gives None.
-            source = getattr(event.target, "_id", None)
+            # The target may be a visitor's copy of a component. An untouched textbox gives None.
+            by_view = isinstance(event.target, gr.HTML)
             pairs = zip(controls, values, strict=True)
             values = tuple(v or "" if isinstance(c, gr.Textbox) else v for c, v in pairs)
             with self._starting:
                 turn = visit.turns[name]
-                if source == tab._id:
+                if isinstance(event.target, gr.Tab):
                     visit.tab = tab.id
-                if source == view._id:
+                if by_view:
                     turn.choice = event._data if isinstance(event._data, dict) else turn.choice
                 request = (visit.photo if uses_photo else None, turn.choice, values)
                 request += (visit.own,) if OWN in values else ()
-                needed = visit.tab == tab.id and (source == view._id or request != turn.request)
+                needed = visit.tab == tab.id and (by_view or request != turn.request)
                 if needed:
                     turn.request, turn.stopped = request, False
             if needed:

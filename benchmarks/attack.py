@@ -57,8 +57,13 @@ def peer_curve(
     return standing, gradients
 
 
-def main(data: str, model: str = "cifar10-vit", limit: int = 500, batch: int = 25) -> None:
-    """`batch` is the peers' batch size: give the one at which they are fastest."""
+def main(
+    data: str, model: str = "cifar10-vit", limit: int = 500, batch: int = 25, full: bool = True
+) -> None:
+    """`batch` is the peers' batch size: give the one at which they are fastest.
+
+    `--no-full` leaves out the two peers that attack every image at every rung.
+    """
     images = open_set(data).sample(limit)
     plan = plan_attack(ModelRef(model), images, Settings())
     loaded = image_model(plan.ref)
@@ -76,13 +81,12 @@ def main(data: str, model: str = "cifar10-vit", limit: int = 500, batch: int = 2
     def by(peer: Peer, *, skip: bool = False) -> Callable[[], tuple[list[int], int]]:
         return lambda: peer_curve(peer, loaded, pixels, classes, batch, skip=skip)
 
+    runs = {"vitdemo": sweep}
+    if full:
+        runs |= {"foolbox": by(with_foolbox), "torchattacks": by(with_torchattacks)}
+    runs["torchattacks, skipping broken images"] = by(with_torchattacks, skip=True)
     rows = []
-    for name, run in {
-        "vitdemo": sweep,
-        "foolbox": by(with_foolbox),
-        "torchattacks": by(with_torchattacks),
-        "torchattacks, skipping broken images": by(with_torchattacks, skip=True),
-    }.items():
+    for name, run in runs.items():
         started = time.perf_counter()
         standing, gradients = run()
         seconds = time.perf_counter() - started

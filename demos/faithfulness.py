@@ -18,7 +18,7 @@ from vitdemo.jobs.shelf import ModelRef
 from vitdemo.models.hardware import pick_device
 
 
-def main(data: Path, photos: int = 50, photos_for_slow: int = 5) -> None:
+def main(data: Path, photos: int = 50, photos_for_slow: int = 3) -> None:
     rows = []
     for quick, limit in ((True, photos), (False, photos_for_slow)):
         names = [name for name, method in METHODS.items() if method.is_quick == quick]
@@ -27,8 +27,8 @@ def main(data: Path, photos: int = 50, photos_for_slow: int = 5) -> None:
         for name, s in result.methods.items():
             scores = (s.deletion_auc, s.deletion_auc / chance, s.insertion_auc, s.seconds)
             rows.append((f"`{name}`", result.count, *(f"{score:.2f}" for score in scores)))
-    header = ("method", "photos", "deletion ↓", "of random's", "insertion ↑", "seconds")
-    write_table("results.md", "faithfulness", header, rows, f"{hardware(pick_device())}.")
+        header = ("method", "photos", "deletion ↓", "of random's", "insertion ↑", "seconds")
+        write_table("results.md", "faithfulness", header, rows, f"{hardware(pick_device())}.")
 
 
 if __name__ == "__main__":

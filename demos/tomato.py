@@ -86,15 +86,17 @@ def accuracy_by_time(runs: dict[str, str]) -> Figure:
     return figure
 
 
-def main(data: Path) -> None:
+def main(data: Path, scratch_minutes: float | None = None) -> None:
+    """The ViT from scratch gets the CNN's training time, unless `scratch_minutes` is given."""
     base_terms = f"{TERMS} Its base, DINOv2, is under the Apache 2.0 licence."
     scores = {
         "tomato-vit": ship(data, "tomato-vit", VIT, credit=CREDIT, terms=base_terms),
         "tomato-cnn": ship(data, "tomato-cnn", CNN, credit=CREDIT, terms=TERMS),
     }
-    # One epoch is timed, to give the ViT from scratch as many as fit in the CNN's time.
-    one_epoch = cpu_seconds(train(data, "tomato-timing", f"{SCRATCH} --epochs 1"))
-    epochs = max(1, round(cpu_seconds("tomato-cnn") / one_epoch))
+    # One epoch is timed, to give the ViT from scratch as many as fit in its time.
+    trial = train(data, "tomato-timing", f"{SCRATCH} --epochs 1")
+    seconds = 60 * scratch_minutes if scratch_minutes else cpu_seconds("tomato-cnn")
+    epochs = max(1, round(seconds / cpu_seconds(trial)))
     scratch = train(data, "tomato-scratch", f"{SCRATCH} --epochs {epochs}")
     scores[str(scratch)] = test_scores(scratch, data)
 

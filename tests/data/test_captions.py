@@ -50,6 +50,8 @@ def test_every_form_gives_the_same_captions(tmp_path, name):
         ("c.csv", "image,caption\n", "no rows"),
         ("c.csv", "image,caption\na.jpg,Café".encode("cp1252"), "not UTF-8"),
         ("c.txt", "a.jpg#0\tA cat\nb.jpg", "Line 2 of c.txt"),
+        ("c.txt", "My captions\na.jpg#0\tA cat", "Line 1 of c.txt"),
+        ("c.txt", "a.jpg#0\tA cat\na.jpg#1\tA cat\tchecked", "Line 2 of c.txt"),
         ("c.json", "[{", "not valid JSON"),
         ("c.json", '[{"image_id": 1}]', "has no 'caption'"),
         ("c.json", '{"1": [2]}', "each caption as text"),

@@ -133,5 +133,8 @@ def test_unclear_and_oversized_label_lists_are_refused(tmp_path):
     (tmp_path / "labels.csv").write_text("id,label\n1,cat\n2,dog")
     with pytest.raises(InputError, match="from 0 to 1"):
         read_labels(tmp_path / "labels.csv")
+    (tmp_path / "labels.txt").write_text("\n")
+    with pytest.raises(InputError, match="holds no labels"):
+        read_labels(tmp_path / "labels.txt")
     with pytest.raises(InputError, match="The limit is"):
         split_labels("a" * 501)

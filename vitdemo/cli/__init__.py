@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -57,6 +58,8 @@ def main() -> None:
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # else BLIP asks the Hub for one
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if isinstance(sys.stdout, TextIOWrapper):  # a label may not fit the encoding of a pipe
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
     try:
         sys.exit(app(prog_name="vitdemo", standalone_mode=False))

@@ -15,7 +15,7 @@ COLUMNS = {
     "image": (*FILE_COLUMN, "id"),
     "caption": ("caption", "captions", "text", "comment", "sentence", "prediction"),
 }
-TOKEN_LINE = re.compile(r"(.+?)#\d+\s+(\S.*)")
+TOKEN_LINE = re.compile(r"^([^\t\n]+)#\d+\t *([^\t\n]+)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def read_captions(path: Path) -> list[Entry]:
     text = read_text(path).strip()
     if path.suffix.lower() == ".json":
         entries = _from_json(path, text)
-    elif TOKEN_LINE.fullmatch(text.partition("\n")[0]) and "\t" in text:
+    elif TOKEN_LINE.search(text):
         entries = _grouped(_token_lines(path, text))
     else:
         entries = _grouped(read_table(path, COLUMNS))

@@ -9,6 +9,8 @@ from vitdemo.errors import InputError
 
 MOST_LABELS, LONGEST_LABEL = 25_000, 500
 SUFFIXES = (".txt", ".csv", ".tsv", ".json")
+NAME_COLUMN = ("name", "classname", *LABEL_COLUMN)
+INDEX_COLUMN = ("index", "classindex", "idx", "classid", "labelid", "id")
 
 
 def split_labels(text: str) -> tuple[str, ...]:
@@ -28,15 +30,16 @@ def typed_or_read(text: str) -> tuple[str, ...]:
 def read_labels(path: Path) -> tuple[str, ...]:
     """A label to a line, a CSV with a label column, or JSON. Repeats stay: ImageNet has some."""
     if path.suffix.lower() == ".txt":
-        return _within_limits(tuple(filter(None, map(str.strip, read_text(path).split("\n")))))
-    if path.suffix.lower() == ".json":
-        return _within_limits(_in_order(path, _from_json(path)))
-    numbers = {"index": ("index", "classindex", "idx", "classid", "labelid", "id")}
-    names = {"label": ("name", "classname", *LABEL_COLUMN)}
-    rows = read_table(path, names, optional=numbers)
-    return _within_limits(
-        _in_order(path, [(n or str(at), name) for at, (name, n) in enumerate(rows)])
-    )
+        lines = filter(None, map(str.strip, read_text(path).split("\n")))
+        numbered = [(str(place), line) for place, line in enumerate(lines)]
+    elif path.suffix.lower() == ".json":
+        numbered = _from_json(path)
+    else:
+        rows = read_table(path, {"label": NAME_COLUMN}, optional={"index": INDEX_COLUMN})
+        numbered = [(index or str(place), name) for place, (name, index) in enumerate(rows)]
+    if not numbered:
+        raise InputError(f"{path.name} holds no labels.")
+    return _within_limits(_in_order(path, numbered))
 
 
 def _from_json(path: Path) -> list[tuple[str, str]]:
@@ -44,7 +47,9 @@ def _from_json(path: Path) -> list[tuple[str, str]]:
         stored = json.loads(read_text(path))
         pairs = enumerate(stored) if isinstance(stored, list) else stored.items()
     except (json.JSONDecodeError, AttributeError) as error:
-        raise InputError(f"{path.name} is not a JSON list of labels, nor a mapping.") from error
+        raise InputError(
+            f"{path.name} is not a JSON list or mapping of labels: {error}."
+        ) from error
     by_name = isinstance(stored, dict) and all(isinstance(n, int) for n in stored.values())
     return [(str(b), str(a)) if by_name else (str(a), str(b)) for a, b in pairs]
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from statistics import fmean, median
 
 import torch
 from PIL import Image
@@ -122,7 +122,7 @@ def explain_labels(ref: ModelRef, image: Image.Image) -> Iterator[Explanation]:
 class MethodScores:
     deletion_auc: float
     insertion_auc: float
-    seconds: float  # per map
+    seconds: float  # per map; the median, since the first pays for imports
 
 
 @dataclass(frozen=True)
@@ -153,9 +153,12 @@ def faithfulness(
             seconds = time.perf_counter() - started
             curves = judge.curves(values)
             scores.append((curves.deletion_auc, curves.insertion_auc, seconds))
-        means = {
-            name: MethodScores(*map(fmean, zip(*scores, strict=True)))
-            for name, scores in rows.items()
-        }
+        means = {name: _summary(*zip(*scores, strict=True)) for name, scores in rows.items()}
         yield Faithfulness(number + 1, reader.skipped, means)
     yield Faithfulness(number + 1, reader.skipped, means)
+
+
+def _summary(
+    deletion: Sequence[float], insertion: Sequence[float], seconds: Sequence[float]
+) -> MethodScores:
+    return MethodScores(fmean(deletion), fmean(insertion), median(seconds))

@@ -34,7 +34,8 @@ class Attention(nn.Module):
 
     def forward(self, words: States, offered: KeysValues, *, causal: bool = False) -> States:
         query = self.query(words).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-        mixed = F.scaled_dot_product_attention(query, *offered.unbind(1), is_causal=causal)
+        key, value = offered.unbind(1)
+        mixed = F.scaled_dot_product_attention(query, key, value, is_causal=causal)
         return self.proj(mixed.transpose(1, 2).flatten(2))
 
 

@@ -25,7 +25,7 @@ def thumbnail(image: Image.Image) -> UInt8[Tensor, "3 side side"]:
 
 def copies(ours: Thumbnails, theirs: Thumbnails) -> list[tuple[int, int]]:
     """Each of our images that has a copy, with the nearest. Within one set, an earlier one."""
-    pairs = []
+    pairs: list[tuple[int, int]] = []
     for first, distances in _distances(ours, theirs):
         if ours is theirs:
             later = torch.ones_like(distances, dtype=torch.bool).triu(first)

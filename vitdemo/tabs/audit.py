@@ -28,7 +28,7 @@ LIMITS = (
 
 def build(page: Page, tab: gr.Tab, strip: PhotoStrip, tabs: gr.Tabs) -> None:
     with gr.Row(elem_classes="controls"):
-        model = page.model_picker("classifier", "zero-shot", usual="cifar10-vit-robust")
+        model = page.model_picker("classifier", "zero-shot", usual="cifar10-vit")
         data = page.set_picker()
         arch = gr.Textbox(
             label="Architecture of a weights file", placeholder="a timm name", max_lines=1

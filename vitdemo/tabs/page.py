@@ -182,8 +182,8 @@ class Page:
                     visit.tab = tab.id
                 if by_view:
                     turn.choice = event._data if isinstance(event._data, dict) else turn.choice
-                request = (visit.photo if uses_photo else None, turn.choice, values)
-                request += (visit.own,) if OWN in values else ()
+                own = visit.own if OWN in values else None
+                request = (visit.photo if uses_photo else None, own, turn.choice, values)
                 needed = visit.tab == tab.id and (by_view or request != turn.request)
                 if needed:
                     turn.request, turn.stopped = request, False

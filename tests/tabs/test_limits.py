@@ -6,7 +6,8 @@ import pytest
 from vitdemo.data.places import BUNDLED
 from vitdemo.jobs.shelf import ModelRef
 from vitdemo.tabs.app import build
-from vitdemo.tabs.page import OWN, Visit
+from vitdemo.tabs.page import OWN
+from vitdemo.tabs.visit import Visit
 
 
 def pickers(**options):

@@ -105,8 +105,8 @@ def load_base(name: str) -> Classifier:
 
 def lasting_name(name: str) -> str:
     """A name that still means this model from another folder, for a checkpoint to store."""
-    is_folder = name not in CATALOG and Path(name).expanduser().is_dir()
-    return str(Path(name).expanduser().resolve()) if is_folder else name
+    path = Path(name).expanduser()
+    return str(path.resolve()) if name not in CATALOG and path.exists() else name
 
 
 def source_of(name: str) -> str:

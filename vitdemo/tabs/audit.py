@@ -16,8 +16,9 @@ from vitdemo.jobs.shelf import choose
 from vitdemo.models import weights_file
 from vitdemo.models.given import typed
 from vitdemo.report.audit import as_csv, as_html
-from vitdemo.tabs.page import MOST_UPLOAD_GB, OWN, Ask, Page, Visit, Work, Working
+from vitdemo.tabs.page import MOST_UPLOAD_GB, OWN, Ask, Page, Work, Working
 from vitdemo.tabs.photo import PhotoStrip
+from vitdemo.tabs.visit import Visit
 from vitdemo.tabs.widget import widget
 
 LIMITS = (

@@ -7,8 +7,9 @@ import gradio as gr
 from vitdemo.data.samples import PHOTOS
 from vitdemo.jobs.compare import profile
 from vitdemo.jobs.explain import explain_photo
-from vitdemo.tabs.page import Ask, Page, Visit, Work, Working
+from vitdemo.tabs.page import Ask, Page, Work, Working
 from vitdemo.tabs.photo import PhotoStrip
+from vitdemo.tabs.visit import Visit
 
 LEAF_MODELS = ("tomato-vit", "tomato-cnn")
 LEAF_NOTICE = (

@@ -2,32 +2,26 @@
 
 import logging
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import gradio as gr
 from PIL import Image
 
-from vitdemo.data.images import open_image
-from vitdemo.data.labelled import LabelledSet
 from vitdemo.data.places import BUNDLED
-from vitdemo.data.samples import PHOTOS
 from vitdemo.errors import InputError
 from vitdemo.jobs.shelf import NOTHING_GIVEN, ModelRef, choose, kind_of
 from vitdemo.models import catalog
 from vitdemo.models.given import Given
+from vitdemo.tabs.visit import Turn, Visit
 from vitdemo.tabs.widget import widget
 from vitdemo.tabs.wire import encode
 
 DEFAULT, OWN = "default", "your model"
 MOST_UPLOAD_GB = 2
-LONGEST_SIDE = 1280  # of the photo that is kept for each visitor
 RUNS_AT_ONCE = 8  # for each view, over all visitors
 
 
@@ -46,47 +40,12 @@ class Ask:
 
     photo: Image.Image
     choice: dict[str, Any]  # what the widget last sent
-    visit: "Visit"
+    visit: Visit
     notices: list[str] = field(default_factory=list)  # shown above the result
 
 
 # Work yields `Working` as it goes, None where there is no news, and last of all its result.
 Work = Generator[Any, None, None]
-
-
-@dataclass
-class Turn:
-    """One visitor's latest request of one view. An older run sees that it is not, and ends."""
-
-    request: tuple[Any, ...] | None = None
-    choice: dict[str, Any] = field(default_factory=dict)
-    stopped: bool = False
-
-
-class Visit:
-    def __init__(self) -> None:
-        self.photo = next(iter(PHOTOS.values()))
-        self.image: Image.Image | None = None
-        self.memory: dict[Any, Any] = {}  # results that hold until the photo changes
-        self.audited: tuple[ModelRef, LabelledSet] | None = None
-        self.own: ModelRef | None = None  # the audited model, once it is opened in the other tabs
-        self.tab = "patches"
-        self.turns: defaultdict[str, Turn] = defaultdict(Turn)
-
-    @cached_property
-    def _scratch(self) -> TemporaryDirectory[str]:
-        return TemporaryDirectory(prefix="vitdemo-")
-
-    @property
-    def scratch(self) -> Path:
-        """The visitor's own folder, which goes when Gradio forgets the visit."""
-        return Path(self._scratch.name)
-
-    def show(self, photo: Path) -> Image.Image:
-        image = open_image(photo)
-        image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BICUBIC)
-        self.photo, self.image, self.memory = photo, image, {}
-        return image
 
 
 class Page:

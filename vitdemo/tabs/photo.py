@@ -12,7 +12,8 @@ from vitdemo.data.samples import PHOTOS
 from vitdemo.errors import InputError
 from vitdemo.jobs.sets import Reader
 from vitdemo.models.labels import readable
-from vitdemo.tabs.page import Page, Visit
+from vitdemo.tabs.page import Page
+from vitdemo.tabs.visit import Visit
 from vitdemo.tabs.widget import widget
 from vitdemo.tabs.wire import encode
 

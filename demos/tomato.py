@@ -28,7 +28,7 @@ from vitdemo.report.metrics import Scores, score
 
 VIT = (
     "--model dinov2-s --tune lora --rank 16 --size 168 --augment quarter-turns "
-    "--epochs 6 --batch-size 16"
+    "--drop-patches 0.5 --epochs 10 --batch-size 16 --learning-rate 5e-4"
 )
 CNN = "--model cnn --size 96 --augment quarter-turns --epochs 20 --batch-size 32"
 SCRATCH = (

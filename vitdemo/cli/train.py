@@ -52,6 +52,9 @@ def classifier(
         Literal["none", "photo", "quarter-turns", "overhead"],
         typer.Option(help="photo mirrors and shifts. The next two also turn the image."),
     ] = "photo",
+    drop_patches: Annotated[
+        float, typer.Option(min=0, max=0.9, help="Fine-tune a ViT without this share of patches.")
+    ] = 0.0,
     adversarial: Annotated[
         float, typer.Option(min=0, max=255, help="Train on attacked images, at this epsilon.")
     ] = 0.0,
@@ -97,6 +100,7 @@ def classifier(
         blocks=blocks,
         rank=rank,
         augment=augment,
+        drop_patches=drop_patches,
         adversarial=adversarial,
         adversarial_steps=adversarial_steps,
         limit=limit,

@@ -28,7 +28,7 @@ from vitdemo.train import store
 from vitdemo.train.augment import DRAWS, Augmentation, augment
 from vitdemo.train.loop import Progress, Rows, Schedule, fit
 from vitdemo.train.run import Metrics, Run, settings_of
-from vitdemo.train.tuning import Tuning, changed_weights, unfreeze
+from vitdemo.train.tuning import Tuning, changed_weights, drop_patches, unfreeze, zero_head
 
 FROM_SCRATCH = ("vit", "cnn")
 LABEL_SMOOTHING = 0.05
@@ -44,6 +44,7 @@ class Recipe:
     blocks: int = 2
     rank: int = 8
     augment: Augmentation = "photo"
+    drop_patches: float = 0.0
     adversarial: float = 0.0  # epsilon of the attack on each training image
     adversarial_steps: int = 2
     limit: int | None = None
@@ -66,6 +67,8 @@ def train_classifier(
     accelerator = Accelerator(cpu=pick_device(device).type == "cpu")
     torch.manual_seed(recipe.schedule.seed)
     model, config = _start(recipe, train.classes)
+    if recipe.drop_patches:
+        drop_patches(model.network, recipe.drop_patches)
     if accelerator.device.type == "cuda" and accelerator.num_processes > 1:
         model = nn.SyncBatchNorm.convert_sync_batchnorm(model)
     model.to(accelerator.device)
@@ -97,6 +100,8 @@ def _start(recipe: Recipe, labels: tuple[str, ...]) -> tuple[Classifier, Checkpo
     if isinstance(base.network, ViT) and size_2d != base.preprocess.size:
         raise InputError(f"{recipe.model} works at {base.preprocess.size[0]} px only.")
     model = checkpoint.build(recipe.model, config, base)
+    if labels != base.labels:
+        zero_head(model.network)
     unfreeze(model.network, recipe.tune, blocks=recipe.blocks, rank=recipe.rank)
     if recipe.tune == "all" and isinstance(model.network, CNN):  # nothing of the base is left
         config = Checkpoint("cnn", labels, preprocess)

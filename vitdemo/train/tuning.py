@@ -3,7 +3,8 @@
 import re
 from typing import Any, Literal
 
-from timm.models import group_parameters
+from timm.layers import PatchDropout
+from timm.models import VisionTransformer, group_parameters
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError
@@ -21,6 +22,19 @@ def unfreeze(network: Any, tuning: Tuning, *, blocks: int, rank: int) -> None:
         names |= _last_blocks(network, blocks)
     for name, parameter in network.named_parameters():
         parameter.requires_grad_(tuning == "all" or name in names or ".lora_" in name)
+
+
+def zero_head(network: nn.Module) -> None:
+    """A random head would send noise back through the trunk in the first steps."""
+    for name in head_names(network):
+        nn.init.zeros_(network.get_parameter(name))
+
+
+def drop_patches(network: nn.Module, share: float) -> None:
+    """In training, leaves out a random share of each image's patches (Liu et al. 2023)."""
+    if not isinstance(network, VisionTransformer):
+        raise InputError("--drop-patches needs a pretrained plain ViT, such as dinov2-s.")
+    network.patch_drop = PatchDropout(share, network.num_prefix_tokens)
 
 
 def changed_weights(network: nn.Module) -> dict[str, Tensor]:

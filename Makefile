@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint browser peers
+.PHONY: run test test-release lint browser pictures peers deploy
 
 run: .venv/run.stamp
 	$(BIN)/python app.py $(ARGS)
 
 test: lint browser
 	$(BIN)/pytest $(ARGS)
+
+test-release: browser
+	$(BIN)/pytest tests/release/test_installs.py $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
@@ -17,6 +20,17 @@ lint: .venv/dev.stamp
 
 browser: .venv/dev.stamp
 	$(BIN)/python -m tests.browser.chromium
+
+pictures: browser
+	$(BIN)/pytest tests/browser/test_look.py
+	$(BIN)/python -m demos.pictures
+
+# Uploads the last commit's files, without the history.
+deploy: .venv/run.stamp
+	@test -n "$(SPACE)" || { echo "Name the Space: make deploy SPACE=owner/name"; exit 2; }
+	rm -rf build/space && mkdir -p build/space
+	git archive HEAD | tar -x -C build/space
+	$(BIN)/hf upload "$(SPACE)" build/space . --repo-type space
 
 # torchattacks pins a `requests` too old for the rest, and works with the one that is installed.
 peers: .venv/dev.stamp

@@ -8,6 +8,18 @@ from tests.browser.driving import ROOT, serving, settled
 
 expect.set_options(timeout=90_000)
 
+# The page, if it scrolls sideways, and whatever sticks out of its view without a scroll bar.
+OVERFLOWING = """() => {
+    const out = (node) =>
+        node.getBoundingClientRect().right > node.closest(".vd").getBoundingClientRect().right + 1;
+    const held = (node) => !node.matches(".vd") &&
+        (getComputedStyle(node).overflowX !== "visible" || held(node.parentElement));
+    const nodes = [...document.querySelectorAll(".content *")];
+    const names = nodes.filter((node) => out(node) && !held(node)).map((node) => node.outerHTML);
+    if (document.documentElement.scrollWidth > innerWidth) names.push("the page");
+    return names.map((name) => name.slice(0, 80));
+}"""
+
 
 @pytest.fixture(scope="package")
 def browser():
@@ -53,8 +65,8 @@ def page(browser, address, request):
 @pytest.fixture
 def screenshot(page):
     def save(name):
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), "it overflows"
         page.screenshot(path=ROOT / "screenshots" / f"{name}.png", full_page=True)
+        assert page.evaluate(OVERFLOWING) == []
 
     return save
 

@@ -13,20 +13,29 @@ from playwright.sync_api import expect
 from tests.processes import free_port
 
 ROOT = Path(__file__).parents[2]
+TABS = {
+    "Patches": ("anatomy", "experiment"),
+    "Attention": ("rollout", "heads", "reasons"),
+    "Captions": ("beams",),
+    "Zero-shot": ("scores",),
+    "Attack": ("sweep",),
+    "Compare": ("pair",),
+    "Your model": ("audit",),
+}
 PATIENCE = 300_000  # milliseconds; a first run downloads the models
 
 
 @contextmanager
-def serving(cache, *flags):
+def serving(cache, *flags, command=(sys.executable, "app.py"), folder=ROOT, **variables):
     """Runs `python app.py`, and gives its address."""
     port = free_port()
-    command = [sys.executable, "app.py", "--port", str(port), *map(str, flags)]
-    environment = os.environ | {"VITDEMO_CACHE": str(cache)}
-    with subprocess.Popen(command, cwd=ROOT, env=environment) as server:
+    command = [*command, "--port", str(port), *map(str, flags)]
+    environment = os.environ | {"VITDEMO_CACHE": str(cache)} | variables
+    with subprocess.Popen(command, cwd=folder, env=environment) as server:
         try:
             while not _answers(address := f"http://127.0.0.1:{port}"):
                 assert server.poll() is None, "the app did not start"
-                time.sleep(0.3)
+                time.sleep(0.1)
             yield address
         finally:
             server.kill()

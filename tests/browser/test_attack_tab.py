@@ -24,9 +24,7 @@ def small_models(page):
     return settled(page, "sweep")
 
 
-def test_the_curve_streams_and_the_slider_moves_everything_without_python(
-    page, screenshot, requests
-):
+def test_the_curve_streams_and_the_slider_moves_everything_without_python(page, requests):
     open_tab(page, "Attack")
     view = page.locator("#sweep .vd")
     slider, box = view.get_by_role("slider"), view.get_by_label("Epsilon in 255ths")
@@ -39,7 +37,6 @@ def test_the_curve_streams_and_the_slider_moves_everything_without_python(
     expect(view).to_contain_text("upper bound")
     expect(view.locator(".chart .line")).to_have_count(2)
     assert int(re.search(r"(\d+) gradients in", view.inner_text())[1]) <= 12 * 20
-    screenshot("attack")
 
     asked, curve, markers = requests(), [], set()
     slider.press("Home")

@@ -12,11 +12,10 @@ from tests.browser.driving import open_tab, settled, type_into
 pytestmark = pytest.mark.browser
 
 
-def test_from_a_zip_and_a_checkpoint_to_the_report_and_the_other_tabs(page, screenshot, tmp_path):
+def test_from_a_zip_and_a_checkpoint_to_the_report_and_the_other_tabs(page, tmp_path):
     open_tab(page, "Your model")
     view = settled(page, "audit")
     expect(view).to_contain_text("of 20 images")
-    screenshot("your-model")
 
     torch.manual_seed(0)
     network = tiny.stir(timm.create_model("test_vit", num_classes=3, img_size=32))

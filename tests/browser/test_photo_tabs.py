@@ -20,7 +20,7 @@ def cell(canvas, row, column, side=14):
     return {"x": (column - 0.5) * box["width"] / side, "y": (row - 0.5) * box["height"] / side}
 
 
-def test_patches(page, screenshot, requests):
+def test_patches(page, requests):
     view = settled(page, "anatomy")
     settled(page, "experiment")
     expect(view).to_contain_text("224 × 224 / 16² = 196 patches, and 197 tokens")
@@ -28,7 +28,6 @@ def test_patches(page, screenshot, requests):
     expect(view.locator(".bars li").first).to_contain_text("espresso")
     expect(view.locator(".sequence > *")).to_have_count(197)
     expect(view.locator(".stages")).to_contain_text("197×768")
-    screenshot("patches")
 
     asked, photo = requests(), view.locator(".picture")
     plain = drawn(photo)
@@ -57,7 +56,7 @@ def test_painting_shuffling_and_a_new_photo(page):
     expect(view.get_by_label("Shuffle the patches")).not_to_be_checked()
 
 
-def test_attention(page, screenshot, requests):
+def test_attention(page, requests):
     open_tab(page, "Attention")
     rollout, heads, reasons = (settled(page, name) for name in ("rollout", "heads", "reasons"))
     expect(reasons.locator(".card")).to_have_count(3)
@@ -69,7 +68,6 @@ def test_attention(page, screenshot, requests):
     photo.click(position=cell(photo, 4, 8))
     expect(heads).to_contain_text("the patch in row 4, column 8 gives")
     settled(page, "heads")
-    screenshot("attention")
 
     asked, pictures = requests(), {drawn(photo), drawn(rollout.locator(".picture"))}
     heads.get_by_label("Layer", exact=True).press("ArrowRight")
@@ -90,7 +88,7 @@ def test_attention(page, screenshot, requests):
     expect(reasons.get_by_role("alert")).to_contain_text('no class "<b>espreso</b>"')
 
 
-def test_captions(page, screenshot, requests):
+def test_captions(page, requests):
     open_tab(page, "Captions")
     view = settled(page, "beams")
     expect(view.locator(".captions li")).to_have_count(3)
@@ -100,7 +98,6 @@ def test_captions(page, screenshot, requests):
     assert "".join(path).removesuffix("⟨end⟩") == best.replace(" ", "")
     view.locator(".tree .node.pruned").first.hover()
     expect(view).to_contain_text("Ranked 4 of 6 at step 1, and pruned")
-    screenshot("captions")
 
     asked, photo, words = requests(), view.locator(".picture"), view.locator(".words button")
     maps = set()
@@ -130,25 +127,23 @@ def test_forced_words_and_bleu_against_references(page, saved):
     expect(view).to_contain_text("CIDEr has no meaning")
 
 
-def test_zero_shot(page, screenshot):
+def test_zero_shot(page):
     open_tab(page, "Zero-shot")
     view = settled(page, "scores")
     expect(view).to_contain_text(
         re.compile("“cup of coffee” first.*scores (compete|are independent)")
     )
     assert len({drawn(canvas) for canvas in view.locator(".picture").all()}) == 6
-    screenshot("zero-shot")
     type_into(page, "Labels, with commas or on lines", "<img src=x>\nespresso")
     expect(view.locator(".bars .name")).to_have_text(["espresso", "<img src=x>"])
     view.get_by_role("button", name="Stop").click()
 
 
-def test_compare(page, screenshot):
+def test_compare(page):
     open_tab(page, "Compare")
     view = settled(page, "pair")
     expect(view).to_contain_text(re.compile("vit-b16 says “espresso”.* resnet50 says"))
     expect(view.locator(".facts")).to_contain_text(["86.6M", "25.6M"])
-    screenshot("compare")
     page.get_by_role("button", name="Leaf ViT against leaf CNN").click()
     expect(view.locator(".side > h2")).to_have_text(["tomato-vit", "tomato-cnn"])
     expect(view).to_contain_text("only single tomato leaves")
@@ -197,10 +192,9 @@ def test_a_model_that_cannot_be_had_leaves_the_app_working(page):
 @pytest.mark.parametrize(
     "page", [{"viewport": {"width": 390, "height": 800}, "color_scheme": "dark"}], indirect=True
 )
-def test_a_dark_phone_and_export_as_png(page, screenshot):
+def test_a_dark_phone_and_export_as_png(page):
     view = settled(page, "anatomy")
     settled(page, "experiment")
-    screenshot("patches-phone")
     with page.expect_download() as download:
         view.get_by_role("button", name="as PNG").click()
     exported = Image.open(download.value.path()).convert("RGB")

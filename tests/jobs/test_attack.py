@@ -71,7 +71,7 @@ def test_the_cache_is_keyed_by_weights_pixels_and_settings(plan, tmp_path):
 
 def test_a_damaged_cache_entry_is_recomputed(plan):
     first = finish(cached_attack(plan))
-    (entry,) = cache_folder().rglob("*.json")
+    (entry,) = cache_folder().rglob("*.gz")
     entry.write_text('{"outcomes": [')
     again = finish(cached_attack(plan))
     assert (again.cached, again.outcomes) == (False, first.outcomes)

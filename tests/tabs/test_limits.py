@@ -6,18 +6,18 @@ import pytest
 from vitdemo.data.places import BUNDLED
 from vitdemo.jobs.shelf import ModelRef
 from vitdemo.tabs.app import build
-from vitdemo.tabs.page import OWN
 from vitdemo.tabs.visit import Visit
+from vitdemo.tabs.work import OWN
 
 
 def pickers(**options):
-    blocks = build(**{"data": None, "own": None, "device": "cpu", "local": False} | options)
-    return [block for block in blocks.blocks.values() if isinstance(block, gr.Dropdown)]
+    page = build(**{"data": None, "own": None, "device": "cpu", "local": False} | options)
+    return [block for block in page.blocks.blocks.values() if isinstance(block, gr.Dropdown)]
 
 
 def test_on_a_shared_server_no_picker_takes_a_path_or_a_hub_id(tmp_path):
     shared = pickers()
-    assert len(shared) == 11
+    assert len(shared) == 13
     for picker in shared:
         for typed in (str(tmp_path), "someone/model"):
             with pytest.raises(gr.Error):
@@ -26,7 +26,7 @@ def test_on_a_shared_server_no_picker_takes_a_path_or_a_hub_id(tmp_path):
 
 def test_the_operators_model_and_set_are_in_every_tab_that_can_show_them(colours, saved):
     values = [picker.value for picker in pickers(data=str(colours), own=ModelRef(saved("timm")))]
-    assert (values.count(OWN), values.count([OWN]), values.count(str(colours))) == (4, 1, 2)
+    assert (values.count(OWN), values.count([OWN]), values.count(str(colours))) == (4, 1, 3)
     assert BUNDLED not in values
 
 

@@ -94,7 +94,7 @@ def test_two_processes_give_one_processs_weights(train, colours, tmp_path):
         ("head", "timm", "head.weight", "blocks"),
         ("last --blocks 1", "timm", "blocks.1.attn.qkv.weight", "blocks.0"),
         ("lora", "timm", "blocks.0.attn.qkv.lora_B", "qkv.weight"),
-        ("lora --size 48", "dinov2", "blocks.1.mlp.fc1.lora_A", "pos_embed"),
+        ("lora --size 48 --drop-patches 0.5", "dinov2", "blocks.1.mlp.fc1.lora_A", "pos_embed"),
         ("all", "vit", "patch_embed.proj.weight", "lora"),
         ("last --blocks 1", "convolutional", "layer4.0.bn1.running_mean", "layer3"),
         ("lora", "convolutional", "layer1.0.conv1.lora_A", "running_mean"),

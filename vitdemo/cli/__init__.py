@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from vitdemo.cli import attack, audit, captions, photos, sets, train
+from vitdemo.cli import attack, audit, captions, photos, sets, train, warm
 from vitdemo.cli.choice import ANY, ModelChoice, with_model_options
 from vitdemo.cli.output import say
 from vitdemo.errors import InputError
@@ -25,6 +25,7 @@ for command in (
 ):
     app.command()(with_model_options(command))
 app.command()(captions.score_captions)
+app.command()(warm.warm)
 app.add_typer(train.app, name="train")
 
 

@@ -46,13 +46,10 @@ def attack(
     from vitdemo.attack.climb import THOROUGH, Effort
     from vitdemo.attack.outcome import LADDER, parse_ladder
     from vitdemo.data.labelled import open_set
-    from vitdemo.jobs import closeup
+    from vitdemo.jobs import answers, closeup
     from vitdemo.jobs.attack import Settings, merged, plan_attack
     from vitdemo.jobs.cache import cached_attack
     from vitdemo.jobs.processes import Team
-    from vitdemo.jobs.sets import chance_warnings, skip_warnings
-    from vitdemo.jobs.shelf import image_model
-    from vitdemo.report.metrics import robustness_curve
 
     ladder = LADDER if epsilons is None else parse_ladder(epsilons)
     if save and save.exists() and (save.is_file() or any(save.iterdir())):
@@ -74,37 +71,17 @@ def attack(
     if save and team.rank == 0:
         followed(closeup.save_attacked(plan, sweep, save), "saving", lambda saved: saved / count)
 
-    curve, checks = (
-        robustness_curve(sweep.outcomes, ladder),
-        run_checks(sweep.outcomes, ladder, kind),
-    )
-    warnings = [check.text for check in checks if not check.passed] + skip_warnings(plan.skipped)
-    warnings += chance_warnings(curve[0].accuracy, count, len(image_model(plan.ref).labels))
-    for warning in warnings:
+    facts = {"model": ref.name} | answers.of_sweep(plan, sweep)
+    for warning in facts["warnings"]:
         say(f"Warning: {warning}")
-    gradients = sum(outcome.gradients for outcome in sweep.outcomes)
-    rows = ((f"{p.epsilon:g}", f"{p.accuracy:.1%}", f"{p.low:.1%} to {p.high:.1%}") for p in curve)
+    cells = ("{epsilon:g}", "{accuracy:.1%}", "{low:.1%} to {high:.1%}")
+    rows = ([cell.format(**point) for cell in cells] for point in facts["curve"])
+    cost = f"{facts['gradient_evaluations']:,} gradients in {sweep.seconds:.1f} s"
     lines = [
         f"{kind.upper()} on {ref.name}, {count:,} images, at {plan.resolution}",
         *table(("epsilon (255ths)", "accuracy", "95% interval"), rows),
-        f"{gradients:,} gradients in {sweep.seconds:.1f} s{' (cached)' if sweep.cached else ''}.",
-        *(check.text for check in checks if check.passed),
+        f"{cost}{' (cached)' if sweep.cached else ''}.",
+        *(check.text for check in run_checks(sweep.outcomes, ladder, kind) if check.passed),
         UPPER_BOUND,
     ]
-    facts = {
-        "model": ref.name,
-        "attack": kind,
-        "resolution": "native" if plan.native else "model",
-        "count": count,
-        "skipped": len(plan.skipped),
-        "clean_accuracy": curve[0].accuracy,
-        "curve": [
-            {"epsilon": p.epsilon, "accuracy": p.accuracy, "low": p.low, "high": p.high}
-            for p in curve
-        ],
-        "gradient_evaluations": gradients,
-        "seconds": sweep.seconds,
-        "cached": sweep.cached,
-        "warnings": warnings,
-    }
     report(facts, lines, as_json=as_json)

@@ -51,6 +51,7 @@ def explain(
     """Map where a model found its evidence."""
     from vitdemo.data.images import open_image
     from vitdemo.explain.methods import METHODS, default_method
+    from vitdemo.jobs import answers
     from vitdemo.jobs.explain import explain_photo
     from vitdemo.jobs.shelf import image_model
     from vitdemo.report import figures
@@ -74,16 +75,7 @@ def explain(
     if out:
         figures.save(figures.overlay(result.seen.frame, result.seen.box, drawn.values, title), out)
     lines.append(f"Wrote {out}." if out else "Add --out map.png to see it.")
-    facts = {
-        "model": ref.name,
-        "method": method,
-        "target": result.target,
-        "label": result.label,
-        "grid": [rows, columns],
-        "map": drawn.values.tolist(),
-        "completeness_error": drawn.completeness_error,
-    }
-    report(facts, lines, as_json=as_json)
+    report({"model": ref.name} | answers.of_map(method, result), lines, as_json=as_json)
 
 
 def caption(
@@ -100,7 +92,7 @@ def caption(
     """Caption each image by beam search."""
     from vitdemo.caption.beam import Rules
     from vitdemo.data.images import ImageFiles
-    from vitdemo.jobs import captions
+    from vitdemo.jobs import answers, captions
 
     opened = ImageFiles(images)
     ref = model.ref("captioner")
@@ -109,8 +101,7 @@ def caption(
     trees = followed(job, ref.name, lambda so: sum(bool(t.captions) for t in so) / len(images))
     results, lines = [], [f"Model: {ref.name}"]
     for path, tree in zip(images, trees, strict=True):
-        found = [{"text": c.text, "score": c.score, "finished": c.finished} for c in tree.captions]
-        results.append({"file": str(path), "captions": found})
+        results.append({"file": str(path)} | answers.of_tree(tree))
         lines.append(str(path))
         lines += [
             f"  {c.score:6.3f}  {c.text}{'' if c.finished else ' [unfinished]'}"

@@ -1,9 +1,10 @@
 """The models that this process has loaded: each on first use, and once."""
 
 import threading
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import lru_cache
+
+from cachetools import LRUCache, cached
 
 from vitdemo.errors import InputError, ModelUnavailable
 from vitdemo.models.base import ImageModel
@@ -14,7 +15,7 @@ from vitdemo.models.loading import Model, load, title_of, with_labels
 from vitdemo.models.zero_shot import DEFAULT_TEMPLATE, ZeroShot
 
 NOTHING_GIVEN = Given()
-_loading: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+MOST_BYTES = 4_000_000_000  # of weights; beyond it, the model that was used longest ago goes
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,16 @@ def _default(kind: Kind, device: str | None) -> ModelRef:
 
 
 def _loaded(ref: ModelRef) -> Model:
-    with _loading[ref.name]:
-        return _load(ref.name, ref.device, ref.given)
+    return _load(ref.name, ref.device, ref.given)
 
 
-@lru_cache(maxsize=8)
+def _weight(model: Model) -> int:
+    """Its bytes. A model counts for enough to bound their number, and for no more than fits."""
+    parts = [model, model.text.encoder] if isinstance(model, ZeroShot) else [model]
+    size = sum(tensor.nbytes for part in parts for tensor in part.parameters())
+    return min(max(size, MOST_BYTES // 50), MOST_BYTES)
+
+
+@cached(LRUCache(MOST_BYTES, getsizeof=_weight), condition=threading.Condition())
 def _load(name: str, device: str | None, given: Given) -> Model:
     return load(name, device=device, **vars(given))

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from huggingface_hub import try_to_load_from_cache
+
 Kind = Literal["classifier", "backbone", "zero-shot", "captioner"]
 
 _PACKAGE = Path(__file__).parents[1]
@@ -42,6 +44,15 @@ DEFAULTS: dict[Kind, tuple[str, ...]] = {
     "zero-shot": ("clip-b32", "siglip-b16"),
     "captioner": ("blip", "smolvlm"),
 }
+
+
+def stamp(name: str) -> str:
+    """Changes when this model's files do. It neither reads them nor asks the Hub."""
+    source = CATALOG[name].source
+    if Path(source).is_absolute():
+        return repr([file.stat().st_mtime_ns for file in sorted(Path(source).glob("*"))])
+    found = try_to_load_from_cache(source, "config.json")
+    return found if isinstance(found, str) else ""
 
 
 def names(*kinds: Kind) -> list[str]:

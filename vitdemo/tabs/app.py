@@ -1,28 +1,32 @@
 """Building and serving the page."""
 
 import os
+import sys
 from collections.abc import Callable
 from functools import partial
 
 import gradio as gr
+from spaces.config import Config
 
 from vitdemo.jobs.shelf import ModelRef
 from vitdemo.models.hardware import pick_device
-from vitdemo.tabs import attack, attention, audit, captions, compare, patches, zero_shot
+from vitdemo.tabs import api, attack, attention, audit, captions, compare, patches, zero_shot
+from vitdemo.tabs.memory import HOUR
 from vitdemo.tabs.page import MOST_UPLOAD_GB, Page
 from vitdemo.tabs.photo import PhotoStrip
-from vitdemo.tabs.widget import STYLESHEETS
+from vitdemo.tabs.warm import load_models
+from vitdemo.tabs.widget import STYLESHEETS, widget
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 TITLE = "<h1>vitdemo</h1><p>Look inside a vision transformer.</p>"
-HOUR = 3600
 
 
-def build(*, data: str | None, own: ModelRef | None, device: str | None, local: bool) -> gr.Blocks:
+def build(*, data: str | None, own: ModelRef | None, device: str | None, local: bool) -> Page:
     with gr.Blocks(title="vitdemo", analytics_enabled=False, delete_cache=(HOUR, HOUR)) as blocks:
         page = Page(blocks, device=device, data=data, own=own, local=local)
         with gr.Row(elem_id="masthead"):
             gr.HTML(TITLE, elem_id="title", apply_default_css=False, js_on_load=None)
+            widget("tour")
             strip = PhotoStrip(page)
         tabs = gr.Tabs()
         builders: dict[str, Callable[[Page, gr.Tab], None]] = {
@@ -38,7 +42,9 @@ def build(*, data: str | None, own: ModelRef | None, device: str | None, local: 
             for title, fill in builders.items():
                 with gr.Tab(title, id=title.lower()) as tab:
                     fill(page, tab)
-    return blocks.queue(max_size=512)
+        api.build(page)
+    blocks.queue(max_size=512)
+    return page
 
 
 def launch(
@@ -48,12 +54,15 @@ def launch(
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     local = host in LOOPBACK and not {"SPACE_ID", "GRADIO_SHARE"} & os.environ.keys()
     fonts = {"font": ["system-ui", "sans-serif"], "font_mono": ["ui-monospace", "monospace"]}
-    build(data=data, own=own, device=device, local=local).launch(
+    if Config.zero_gpu:  # a worker forgets what it loads, but inherits what is loaded here
+        print(*load_models(device), sep="\n", file=sys.stderr)
+    build(data=data, own=own, device=device, local=local).blocks.launch(
         server_name=host,
         server_port=port,
         theme=gr.themes.Base(primary_hue="indigo", neutral_hue="slate", **fonts),
         css_paths=STYLESHEETS,
         footer_links=[],
+        max_threads=256,  # each open view of each visitor waits in one
         max_file_size=f"{MOST_UPLOAD_GB}gb",
         ssr_mode=False,
         run_history=False,

@@ -17,19 +17,21 @@ from vitdemo.data.labelled import LabelledSet, open_set
 from vitdemo.errors import InputError
 from vitdemo.jobs.attack import Plan, Resolution, Settings, Sweep, plan_attack
 from vitdemo.jobs.cache import cached_attack
-from vitdemo.jobs.closeup import closeup
+from vitdemo.jobs.closeup import closeup as attack_photo
 from vitdemo.jobs.sets import chance_warnings, for_classes, outputs_of, skip_warnings
 from vitdemo.jobs.shelf import image_model, notices_of
 from vitdemo.models.zero_shot import ZeroShot
 from vitdemo.report.metrics import robustness_curve
-from vitdemo.tabs.page import DEFAULT, Ask, Page, Work, Working
+from vitdemo.tabs.page import UNLISTED, Page
 from vitdemo.tabs.widget import widget
 from vitdemo.tabs.wire import encode
+from vitdemo.tabs.work import DEFAULT, Ask, Pace, Work, Working
 from vitdemo.tabs.zero_shot import LABELS, typed_labels
 
 ATTACKS = {"pgd": "PGD", "fgsm": "FGSM", "noise": "Noise"}
 GALLERY = 20
 REDRAW_SECONDS = 0.25
+RUNGS_TRIED, GPU_GRADIENTS_A_SECOND = 3, 500  # cautious estimates, for asking ZeroGPU for time
 # The least and the most of each number. A typed number is checked here, where it can be explained.
 RANGES = {
     "Images": (1, 10_000),
@@ -67,59 +69,71 @@ def build(page: Page, tab: gr.Tab) -> None:
         labels = gr.Textbox(LABELS, label="Labels for the shared photo", max_lines=6, scale=2)
         become = gr.Textbox(label="Make it become", placeholder="anything wrong", max_lines=1)
 
-    def sweeps(ask: Ask, names: list[str], kinds: list[Attack], *settings: Any) -> Work:
-        if not names or not kinds:
-            raise InputError("Choose at least one model and one attack.")
-        images, *choices = _read_settings(*settings)
-        board = _Board(images)
-        for kind, name in product(sorted(kinds, key=list(ATTACKS).index), names):
-            try:
-                ref = yield from page.load(ask, name, "zero-shot")
-                yield Working(f"Preparing {ref.title}")
-                plan = plan_attack(ref, images, Settings(kind, LADDER, *choices))
-            except InputError as error:  # the other models' curves are still worth having
-                ask.notices.append(str(error))
-                continue
-            yield from board.follow(plan, name, ask)
-        if not board.series:
-            raise InputError(ask.notices.pop())
-
-    def close(ask: Ask, labels: str, become: str, source: str, resolution: str) -> Work:
-        if "model" not in ask.choice:
-            return
-        if ask.choice["model"] not in [name for _, name in models.choices] and not page.local:
-            raise InputError("That model is not offered here.")
-        ref = yield from page.load(ask, ask.choice["model"], "zero-shot")
-        yield Working("Preparing the image")
-        image, truth = ask.photo, None
-        if name := ask.choice.get("image"):
-            images = open_set(source)
-            example = next((e for e in images.examples if images.name_of(e) == name), None)
-            if example is None:
-                return
-            ref, image = for_classes(ref, images), open_image(example.path)
-            truth = outputs_of(image_model(ref), images)[example.label]
-        elif isinstance(image_model(ref), ZeroShot):
-            ref = ref.labelled(typed_labels(labels))
-        shown = None
-        for result in closeup(
-            ref,
-            image,
-            truth=truth,
-            become=become.strip(),
-            first_rung=ask.choice["rung"],
-            resolution=_resolution(resolution) if name else None,
-        ):
-            done = sum(frame is not None for frame in result.frames) / len(LADDER)
-            task = "Running PGD at each rung" if done < 1 else "Making a file that keeps the attack"
-            yield None if result is shown else Working(task, done, result)
-            shown = result
-
     controls = [models, attacks, data, resolution, thorough, *numbers]
-    page.serve(tab, "sweep", sweeps, controls, view=view, uses_photo=False)
-    page.serve(tab, "closeup", close, [labels, become, data, resolution])
-    pair = ["cifar10-vit", "cifar10-vit-robust"]
-    robust.click(lambda: pair, outputs=models, show_progress="hidden", api_visibility="private")
+    page.serve(
+        tab, sweep, controls, Pace.SET, shown_in=view, uses_photo=False, gpu_seconds=_gpu_seconds
+    )
+    page.serve(tab, closeup, [labels, become, data, resolution], Pace.PHOTO)
+    page.presets[models] = pair = ["cifar10-vit", "cifar10-vit-robust"]
+    robust.click(lambda: pair, outputs=models, **UNLISTED)
+
+
+def sweep(ask: Ask, names: list[str], kinds: list[Attack], source: str, *settings: Any) -> Work:
+    if not names or not kinds:
+        raise InputError("Choose at least one model and one attack.")
+    images, *choices = _read_settings(ask.reads(source), *settings)
+    board = _Board(images)
+    for kind, name in product(sorted(kinds, key=list(ATTACKS).index), names):
+        try:
+            ref = yield from ask.load(name, "zero-shot")
+            yield Working(f"Preparing {ref.title}")
+            plan = plan_attack(ref, images, Settings(kind, LADDER, *choices))
+        except InputError as error:  # the other models' curves are still worth having
+            ask.notices.append(str(error))
+            continue
+        yield from board.follow(plan, name, ask)
+    if not board.series:
+        raise InputError(ask.notices.pop())
+
+
+def closeup(ask: Ask, labels: str, become: str, source: str, resolution: str) -> Work:
+    if "model" not in ask.choice:
+        return
+    ref = yield from ask.load(ask.choice["model"], "zero-shot")
+    yield Working("Preparing the image")
+    image, truth = ask.photo.image, None
+    if name := ask.choice.get("image"):
+        images = ask.open_set(source)
+        example = next((e for e in images.examples if images.name_of(e) == name), None)
+        if example is None:
+            return
+        ref, image = for_classes(ref, images), open_image(example.path)
+        truth = outputs_of(image_model(ref), images)[example.label]
+    elif isinstance(image_model(ref), ZeroShot):
+        ref = ref.labelled(typed_labels(labels))
+    shown = None
+    for result in attack_photo(
+        ref,
+        image,
+        truth=truth,
+        become=become.strip(),
+        first_rung=ask.choice["rung"],
+        resolution=_resolution(resolution) if name else None,
+    ):
+        done = sum(frame is not None for frame in result.frames) / len(LADDER)
+        task = "Running PGD at each rung" if done < 1 else "Making a file that keeps the attack"
+        yield None if result is shown else Working(task, done, result)
+        shown = result
+
+
+def _gpu_seconds(names: list[str], kinds: list[Attack], *settings: Any) -> int:
+    """An allowance for the steps that the sweeps may take, on top of starting and loading."""
+    _, _, thorough, images, steps, _, restarts, _ = settings
+    effort = (steps or 0) * (1 + (restarts or 0))
+    if thorough:
+        effort = max(effort, THOROUGH.steps * (1 + THOROUGH.restarts))
+    gradients = len(names or ()) * len(kinds or ()) * (images or 0) * effort * RUNGS_TRIED
+    return 15 + max(0, round(gradients / GPU_GRADIENTS_A_SECOND))
 
 
 def _resolution(choice: Any) -> Resolution | None:
@@ -159,20 +173,20 @@ class _Board:
         labels = image_model(plan.ref).labels
         self.series.append({"choice": choice})
         drawn = 0.0
-        for sweep in cached_attack(plan):
+        for found in cached_attack(plan):
             if time.monotonic() - drawn < REDRAW_SECONDS:
                 yield None
             else:
-                yield self._update(plan, sweep, labels)
+                yield self._update(plan, found, labels)
                 drawn = time.monotonic()
-        clean = robustness_curve(sweep.outcomes, LADDER)[0].accuracy
+        clean = robustness_curve(found.outcomes, LADDER)[0].accuracy
         ask.notices.extend(notices_of(plan.ref))
         ask.notices.extend(skip_warnings(plan.skipped))
         ask.notices.extend(chance_warnings(clean, len(plan.items), len(labels)))
-        yield self._update(plan, sweep, labels)
+        yield self._update(plan, found, labels)
 
-    def _update(self, plan: Plan, sweep: Sweep, labels: tuple[str, ...]) -> Working:
-        attack, outcomes, done = plan.settings.attack, sweep.outcomes, sweep.done
+    def _update(self, plan: Plan, found: Sweep, labels: tuple[str, ...]) -> Working:
+        attack, outcomes, done = plan.settings.attack, found.outcomes, found.done
         self.series[-1] |= {
             "model": plan.ref.title,
             "attack": ATTACKS[attack],
@@ -191,8 +205,8 @@ class _Board:
                 for outcome in outcomes[:GALLERY]
             ],
             "gradients": sum(outcome.gradients for outcome in outcomes),
-            "seconds": sweep.seconds,
-            "cached": sweep.cached,
+            "seconds": found.seconds,
+            "cached": found.cached,
             "checks": run_checks(outcomes, LADDER, attack) if done == 1 else [],
         }
         board = {"epsilons": LADDER, "gallery": self.gallery, "series": self.series}

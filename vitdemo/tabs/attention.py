@@ -8,7 +8,8 @@ from vitdemo.explain.rollout import FUSIONS, Fusion
 from vitdemo.jobs import attention
 from vitdemo.jobs.explain import Explanation, explain_photo
 from vitdemo.jobs.shelf import image_model
-from vitdemo.tabs.page import Ask, Page, Work, Working
+from vitdemo.tabs.page import Page
+from vitdemo.tabs.work import Ask, Pace, Work, Working
 
 
 def progress_of(result: Explanation) -> Working:
@@ -26,31 +27,8 @@ def build(page: Page, tab: gr.Tab) -> None:
             shares = [(f"{share:.0%}", share) for share in (0, 0.5, 0.75, 0.9)]
             discard = gr.Radio(shares, value=0, label="Discard the weakest links")
 
-    def depths(ask: Ask, name: str, fusion: Fusion, discard: float) -> Work:
-        ref = yield from page.load(ask, name, "classifier")
-        yield Working("Recording the attention")
-        yield from attention.depths(ref, ask.photo, fusion, discard)
-
-    def heads(ask: Ask, name: str) -> Work:
-        ref = yield from page.load(ask, name, "classifier")
-        yield Working("Recording the attention")
-        yield from attention.heads(ref, ask.photo, ask.choice.get("query"))
-
-    def reasons(ask: Ask, name: str, chosen: list[str], target: str) -> Work:
-        ref = yield from page.load(ask, name, "classifier")
-        loaded = image_model(ref)
-        if not chosen:
-            raise InputError("Tick at least one method.")
-        usable = usable_methods(loaded)
-        if unusable := [METHODS[method].title for method in chosen if method not in usable]:
-            can = ", ".join(METHODS[method].title for method in usable)
-            ask.notices.append(f"{ref.title} cannot use {', '.join(unusable)}. It can use {can}.")
-        methods = [method for method in chosen if method in usable] or [default_method(loaded)]
-        for result in explain_photo(ref, ask.photo, methods, target=target.strip(), judged=True):
-            yield progress_of(result)
-
-    page.serve(tab, "rollout", depths, [model, fusion, discard])
-    page.serve(tab, "heads", heads, [model])
+    page.serve(tab, rollout, [model, fusion, discard], Pace.QUICK)
+    page.serve(tab, heads, [model], Pace.QUICK)
     with gr.Row(elem_classes="controls"):
         costed = [(f"{m.title}{'' if m.is_quick else ' (slow)'}", n) for n, m in METHODS.items()]
         methods = gr.CheckboxGroup(
@@ -59,4 +37,30 @@ def build(page: Page, tab: gr.Tab) -> None:
         target = gr.Textbox(
             label="Class to explain", placeholder="the predicted one", max_lines=1, min_width=200
         )
-    page.serve(tab, "reasons", reasons, [model, methods, target])
+    page.serve(tab, reasons, [model, methods, target], Pace.PHOTO)
+
+
+def rollout(ask: Ask, name: str, fusion: Fusion, discard: float) -> Work:
+    ref = yield from ask.load(name, "classifier")
+    yield Working("Recording the attention")
+    yield from attention.depths(ref, ask.photo.image, fusion, discard)
+
+
+def heads(ask: Ask, name: str) -> Work:
+    ref = yield from ask.load(name, "classifier")
+    yield Working("Recording the attention")
+    yield from attention.heads(ref, ask.photo.image, ask.choice.get("query"))
+
+
+def reasons(ask: Ask, name: str, chosen: list[str], target: str) -> Work:
+    ref = yield from ask.load(name, "classifier")
+    loaded = image_model(ref)
+    if not chosen:
+        raise InputError("Tick at least one method.")
+    usable = usable_methods(loaded)
+    if unusable := [METHODS[method].title for method in chosen if method not in usable]:
+        can = ", ".join(METHODS[method].title for method in usable)
+        ask.notices.append(f"{ref.title} cannot use {', '.join(unusable)}. It can use {can}.")
+    methods = [method for method in chosen if method in usable] or [default_method(loaded)]
+    for result in explain_photo(ref, ask.photo.image, methods, target=target.strip(), judged=True):
+        yield progress_of(result)

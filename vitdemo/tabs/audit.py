@@ -4,23 +4,27 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from pydantic import TypeAdapter
 
 from vitdemo.data.archive import MOST_FILES, MOST_GB
 from vitdemo.data.label_lists import read_labels, split_labels
 from vitdemo.data.labelled import chosen_split, splits_of
 from vitdemo.data.places import BUNDLED
 from vitdemo.errors import InputError
-from vitdemo.jobs.audit import Scope, audit
+from vitdemo.jobs.audit import Scope
+from vitdemo.jobs.audit import audit as audit_set
 from vitdemo.jobs.sets import for_classes
-from vitdemo.jobs.shelf import choose
+from vitdemo.jobs.shelf import ModelRef, choose
 from vitdemo.models import weights_file
 from vitdemo.models.given import typed
 from vitdemo.report.audit import as_csv, as_html
-from vitdemo.tabs.page import MOST_UPLOAD_GB, OWN, Ask, Page, Work, Working
+from vitdemo.tabs.page import MOST_UPLOAD_GB, UNLISTED, Page
 from vitdemo.tabs.photo import PhotoStrip
 from vitdemo.tabs.visit import Visit
 from vitdemo.tabs.widget import widget
+from vitdemo.tabs.work import OWN, Ask, Pace, Work, Working
 
+AUDITED = TypeAdapter(tuple[ModelRef, dict[str, Path]])  # the model, and its images by name
 LIMITS = (
     f"A file may have {MOST_UPLOAD_GB} GB, and a zip {MOST_FILES:,} files and {MOST_GB} GB "
     "unpacked. Uploads are yours alone, and are deleted within two hours."
@@ -50,42 +54,43 @@ def build(page: Page, tab: gr.Tab, strip: PhotoStrip, tabs: gr.Tabs) -> None:
         gr.Markdown(LIMITS)
     view = widget("audit")
 
-    def run(ask: Ask, name: str, source: str, weights: str, zipped: str, *settings: Any) -> Work:
-        split, labels, listed, arch, mean, std, size = settings
-        given = typed(arch, mean, std, size)
-        names = read_labels(Path(listed)) if listed else split_labels(labels)
-        if zipped and not zipped.lower().endswith(".zip"):
-            raise InputError(f"{Path(zipped).name} is not a zip. Zip your class folders.")
-        if weights and not weights.lower().endswith(weights_file.SUFFIXES):
-            raise InputError(f"{Path(weights).name} is not a file of weights.")
-        if weights:
-            yield Working(f"Reading {Path(weights).name}")
-            ref = choose(weights, "classifier", page.device, given)
-        else:
-            ref = yield from page.load(ask, name, "classifier", given)
-        if weights and not zipped and source == BUNDLED and not ask.choice:
-            return  # her images are still to come
-        yield Working("Opening the images")
-        source, scope = zipped or source, Scope(None if split == "auto" else split)
-        splits = splits_of(source, ask.visit.scratch)
-        images = splits[chosen_split(source, splits, scope.split)]()
-        ref = for_classes(ref.labelled(names) if names else ref, images)
-        ask.visit.audited = ref, images
-        for stage in audit(ref, source, scope, scratch=ask.visit.scratch):
-            found = stage.findings
-            files = found and {"html": as_html(found), "csv": as_csv(found)}
-            yield Working(stage.task, stage.done, files)
-
     def look_inside(event: gr.EventData, visit: Visit, changes: int) -> tuple[Any, ...]:
         """Makes a mistake the shared photo, and the audited model the other tabs' model."""
-        assert visit.audited is not None
-        visit.own, images = visit.audited
+        visit.own, paths = AUDITED.validate_python(visit.turns["audit"].kept)
         visit.tab = "attention"
-        path = next(e.path for e in images.examples if images.name_of(e) == event.file)
+        path = paths[event.file]
         return gr.Tabs(selected=visit.tab), *strip.show(path, visit, changes), *[OWN] * len(pickers)
 
     pickers = [picker for picker in page.followers if picker is not model]
     controls = [model, data, weights, zipped, split, labels, listed, arch, mean, std, size]
-    page.serve(tab, "audit", run, controls, view=view, uses_photo=False)
+    page.serve(tab, audit, controls, Pace.SET, shown_in=view, uses_photo=False)
     outputs = [tabs, *strip.outputs, *pickers]
-    view.opened(look_inside, strip.state, outputs, show_progress="hidden", api_visibility="private")
+    view.opened(look_inside, strip.state, outputs, **UNLISTED)
+
+
+def audit(ask: Ask, name: str, source: str, weights: str, zipped: str, *settings: Any) -> Work:
+    split, labels, listed, arch, mean, std, size = settings
+    given = typed(arch, mean, std, size)
+    names = read_labels(Path(listed)) if listed else split_labels(labels)
+    if zipped and not zipped.lower().endswith(".zip"):
+        raise InputError(f"{Path(zipped).name} is not a zip. Zip your class folders.")
+    if weights and not weights.lower().endswith(weights_file.SUFFIXES):
+        raise InputError(f"{Path(weights).name} is not a file of weights.")
+    if weights:
+        yield Working(f"Reading {Path(weights).name}")
+        ref = choose(weights, "classifier", ask.device, given)
+    else:
+        ref = yield from ask.load(name, "classifier", given)
+    if weights and not zipped and source == BUNDLED and not ask.choice:
+        return  # her images are still to come
+    yield Working("Opening the images")
+    source, scope = zipped or source, Scope(None if split == "auto" else split)
+    splits = splits_of(ask.reads(source), ask.scratch)
+    images = splits[chosen_split(source, splits, scope.split)]()
+    ref = for_classes(ref.labelled(names) if names else ref, images)
+    paths = {images.name_of(example): example.path for example in images.examples}
+    ask.kept = AUDITED.dump_python((ref, paths), mode="json")
+    for stage in audit_set(ref, source, scope, scratch=ask.scratch):
+        found = stage.findings
+        files = found and {"html": as_html(found), "csv": as_csv(found)}
+        yield Working(stage.task, stage.done, files)

@@ -8,10 +8,12 @@ import gradio as gr
 
 from vitdemo.caption.beam import Rules
 from vitdemo.errors import InputError
+from vitdemo.jobs.cache import key_of
 from vitdemo.jobs.caption_scores import marked
 from vitdemo.jobs.captions import caption
 from vitdemo.jobs.shelf import ModelRef
-from vitdemo.tabs.page import Ask, Page, Work, Working
+from vitdemo.tabs.page import Page
+from vitdemo.tabs.work import Ask, Pace, Work, Working
 
 MOST_FORCED, MOST_REFERENCES = 200, 5000  # characters
 
@@ -27,49 +29,56 @@ def build(page: Page, tab: gr.Tab) -> None:
             no_repeat = gr.Radio(runs, value=0, label="Block repeated runs of tokens")
     rules = [width, penalty, no_repeat]
 
-    def beams(ask: Ask, name: str, begin: str, width: int, penalty: float, runs: int) -> Work:
-        if len(begin) > MOST_FORCED:
-            raise InputError(f"Force at most {MOST_FORCED} characters.")
-        ref = yield from page.load(ask, name, "captioner")
-        photo = ask.photo.copy()
-        photo.thumbnail((448, 448))
-        facts = {"model": ref.title, "photo": photo, "width": width, "penalty": penalty}
-        yield Working("Reading the photo", data=facts | {"steps": [], "captions": []})
-        search = Rules(width, penalty, no_repeat=runs)
-        for (tree,) in caption(ref, [ask.photo], search, begin=begin, words=True):
-            yield Working(f"Searching, step {len(tree.steps)}", data=facts | vars(tree))
-
-    page.serve(tab, "beams", beams, [model, begin, *rules])
+    page.serve(tab, beams, [model, begin, *rules], Pace.PHOTO)
     with gr.Row(elem_classes="controls"):
         others = page.model_picker("captioner", label="Other captioners", usual=[], own=False)
         references = gr.Textbox(label="Reference captions, one to a line", max_lines=6, scale=2)
 
-    def rivals(ask: Ask, name: str, others: list[str], typed: str, *rules: Any) -> Work:
-        if len(typed) > MOST_REFERENCES:
-            raise InputError(f"References may have {MOST_REFERENCES:,} characters in all.")
-        wanted = [line for line in typed.splitlines() if line.strip()]
-        if not (ask.choice or others or wanted):
-            return
-        beam, rows = Rules(rules[0], rules[1], no_repeat=rules[2]), {}
-        for each in (name, *others):
-            try:
-                ref = yield from page.load(ask, each, "captioner")
-            except InputError as error:  # the other captioners are still worth having
-                ask.notices.append(str(error))
-                continue
-            for search in (replace(beam, width=1), beam):
-                text = yield from _best(ask, ref, search)
-                row = {"model": ref.title, "width": search.width, "text": text}
-                rows[ref, search] = row | {"marked": marked(text, wanted) if wanted else None}
-                yield Working(f"Running {ref.title}", data=list(rows.values()))
-
-    page.serve(tab, "rivals", rivals, [model, others, references, *rules])
+    page.serve(tab, rivals, [model, others, references, *rules], Pace.PHOTO)
 
 
-def _best(ask: Ask, ref: ModelRef, rules: Rules) -> Generator[Working, None, str]:
-    """Remembered, so that typing a reference does not run the models again."""
-    if (ref, rules) not in ask.visit.memory:
-        for (tree,) in caption(ref, [ask.photo], rules):
+def beams(ask: Ask, name: str, begin: str, width: int, penalty: float, runs: int) -> Work:
+    if len(begin) > MOST_FORCED:
+        raise InputError(f"Force at most {MOST_FORCED} characters.")
+    ref = yield from ask.load(name, "captioner")
+    photo = ask.photo.image.copy()
+    photo.thumbnail((448, 448))
+    facts = {"model": ref.title, "photo": photo, "width": width, "penalty": penalty}
+    yield Working("Reading the photo", data=facts | {"steps": [], "captions": []})
+    search = Rules(width, penalty, no_repeat=runs)
+    for (tree,) in caption(ref, [ask.photo.image], search, begin=begin, words=True):
+        yield Working(f"Searching, step {len(tree.steps)}", data=facts | vars(tree))
+
+
+def rivals(ask: Ask, name: str, others: list[str], typed: str, *rules: Any) -> Work:
+    if len(typed) > MOST_REFERENCES:
+        raise InputError(f"References may have {MOST_REFERENCES:,} characters in all.")
+    earlier, ask.kept = ask.kept or {}, {}
+    wanted = [line for line in typed.splitlines() if line.strip()]
+    if not (ask.choice or others or wanted):
+        return
+    beam, rows = Rules(rules[0], rules[1], no_repeat=rules[2]), {}
+    for each in (name, *others):
+        try:
+            ref = yield from ask.load(each, "captioner")
+        except InputError as error:  # the other captioners are still worth having
+            ask.notices.append(str(error))
+            continue
+        for search in (replace(beam, width=1), beam):
+            text = yield from _best(ask, ref, search, earlier)
+            row = {"model": ref.title, "width": search.width, "text": text}
+            rows[ref, search] = row | {"marked": marked(text, wanted) if wanted else None}
+            yield Working(f"Running {ref.title}", data=list(rows.values()))
+
+
+def _best(
+    ask: Ask, ref: ModelRef, rules: Rules, earlier: dict[str, str]
+) -> Generator[Working, None, str]:
+    """Kept, so that typing a reference does not run the models again."""
+    key = key_of((ref, rules, ask.photo.digest))
+    if (text := earlier.get(key)) is None:
+        for (tree,) in caption(ref, [ask.photo.image], rules):
             yield Working(f"Running {ref.title}, step {len(tree.steps)}")
-        ask.visit.memory[ref, rules] = tree.captions[0].text
-    return ask.visit.memory[ref, rules]
+        text = tree.captions[0].text
+    ask.kept = ask.kept | {key: text}
+    return text

@@ -7,9 +7,10 @@ import gradio as gr
 from vitdemo.data.samples import PHOTOS
 from vitdemo.jobs.compare import profile
 from vitdemo.jobs.explain import explain_photo
-from vitdemo.tabs.page import Ask, Page, Work, Working
+from vitdemo.tabs.page import UNLISTED, Page
 from vitdemo.tabs.photo import PhotoStrip
 from vitdemo.tabs.visit import Visit
+from vitdemo.tabs.work import Ask, Pace, Work, Working
 
 LEAF_MODELS = ("tomato-vit", "tomato-cnn")
 LEAF_NOTICE = (
@@ -25,25 +26,25 @@ def build(page: Page, tab: gr.Tab, strip: PhotoStrip) -> None:
         right = page.model_picker("classifier", label="Right", usual="resnet50", own=False)
         leaves = gr.Button("Leaf ViT against leaf CNN")
 
-    def pair(ask: Ask, *names: str) -> Work:
-        if set(names) & set(LEAF_MODELS):
-            ask.notices.append(LEAF_NOTICE)
-        sides: list[Any] = [None, None]
-        for side, name in enumerate(names):
-            ref = yield from page.load(ask, name, "classifier")
-            facts = vars(profile(ref))
-            for result in explain_photo(ref, ask.photo, judged=True):
-                sides[side] = facts | vars(result)
-                yield Working(f"Running {ref.title}", data=sides)
-
     def set_up_leaves(visit: Visit, changes: int) -> tuple[Any, ...]:
         own_examples = strip.examples[len(PHOTOS) :]
-        if own_examples and visit.photo in PHOTOS.values():
+        if own_examples and visit.photo.is_example:
             return *LEAF_MODELS, *strip.show(own_examples[0][1], visit, changes)
         return *LEAF_MODELS, gr.skip(), gr.skip()
 
-    page.serve(tab, "pair", pair, [left, right])
+    page.serve(tab, pair, [left, right], Pace.PHOTO)
+    page.presets |= zip((left, right), LEAF_MODELS, strict=True)
     outputs = [left, right, *strip.outputs]
-    leaves.click(
-        set_up_leaves, strip.state, outputs, show_progress="hidden", api_visibility="private"
-    )
+    leaves.click(set_up_leaves, strip.state, outputs, **UNLISTED)
+
+
+def pair(ask: Ask, *names: str) -> Work:
+    if set(names) & set(LEAF_MODELS):
+        ask.notices.append(LEAF_NOTICE)
+    sides: list[Any] = [None, None]
+    for side, name in enumerate(names):
+        ref = yield from ask.load(name, "classifier")
+        facts = vars(profile(ref))
+        for result in explain_photo(ref, ask.photo.image, judged=True):
+            sides[side] = facts | vars(result)
+            yield Working(f"Running {ref.title}", data=sides)

@@ -3,32 +3,35 @@
 import gradio as gr
 
 from vitdemo.jobs import patches
-from vitdemo.tabs.page import Ask, Page, Work, Working
+from vitdemo.tabs.page import Page
+from vitdemo.tabs.work import Ask, Pace, Work, Working
 
 
 def build(page: Page, tab: gr.Tab) -> None:
     with gr.Row(elem_classes="controls"):
         model = page.model_picker("classifier", "backbone")
 
-    def anatomy(ask: Ask, name: str) -> Work:
-        ref = yield from page.load(ask, name, "classifier")
-        yield Working("Following the photo through the model")
-        yield from patches.anatomy(ref, ask.photo)
+    page.serve(tab, anatomy, [model], Pace.QUICK)
+    page.serve(tab, experiment, [model], Pace.QUICK)
 
-    def experiment(ask: Ask, name: str) -> Work:
-        ref = yield from page.load(ask, name, "classifier")
-        yield Working("Predicting")
-        # What was painted on another photo, or on another model's grid, does not carry over.
-        subject = f"{ref.title} {hash(ask.photo.tobytes())}"
-        choice = ask.choice if ask.choice.get("subject") == subject else {}
-        for result in patches.experiment(
-            ref,
-            ask.photo,
-            choice.get("dropped", []),
-            shuffle=choice.get("shuffled", False),
-            positions=choice.get("positions", True),
-        ):
-            yield vars(result) | {"subject": subject}
 
-    page.serve(tab, "anatomy", anatomy, [model])
-    page.serve(tab, "experiment", experiment, [model])
+def anatomy(ask: Ask, name: str) -> Work:
+    ref = yield from ask.load(name, "classifier")
+    yield Working("Following the photo through the model")
+    yield from patches.anatomy(ref, ask.photo.image)
+
+
+def experiment(ask: Ask, name: str) -> Work:
+    ref = yield from ask.load(name, "classifier")
+    yield Working("Predicting")
+    # What was painted on another photo, or on another model's grid, does not carry over.
+    subject = f"{ref.title} {ask.photo.digest}"
+    choice = ask.choice if ask.choice.get("subject") == subject else {}
+    for result in patches.experiment(
+        ref,
+        ask.photo.image,
+        choice.get("dropped", []),
+        shuffle=choice.get("shuffled", False),
+        positions=choice.get("positions", True),
+    ):
+        yield vars(result) | {"subject": subject}

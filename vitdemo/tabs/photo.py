@@ -12,8 +12,8 @@ from vitdemo.data.samples import PHOTOS
 from vitdemo.errors import InputError
 from vitdemo.jobs.sets import Reader
 from vitdemo.models.labels import readable
-from vitdemo.tabs.page import Page
-from vitdemo.tabs.visit import Visit
+from vitdemo.tabs.page import UNLISTED, Page
+from vitdemo.tabs.visit import Visit, open_photo
 from vitdemo.tabs.widget import widget
 from vitdemo.tabs.wire import encode
 
@@ -45,20 +45,19 @@ class PhotoStrip:
         def uploaded(file: str, visit: Visit, changes: int) -> Any:
             return self.show(Path(file), visit, changes)
 
-        options = {"show_progress": "hidden", "api_visibility": "private"}
-        strip.picked(pick, self.state, self.outputs, trigger_mode="always_last", **options)
-        upload.upload(uploaded, [upload, *self.state], self.outputs, **options)
+        strip.picked(pick, self.state, self.outputs, trigger_mode="always_last", **UNLISTED)
+        upload.upload(uploaded, [upload, *self.state], self.outputs, **UNLISTED)
 
     def show(self, path: Path, visit: Visit, changes: int) -> tuple[dict[str, Any], int]:
         """Makes `path` the visitor's photo. A file that cannot be read leaves the old one."""
         error = None
         try:
-            visit.show(path)
+            visit.photo = open_photo(path)
         except InputError as refusal:
             error = str(refusal)
         examples, paths = self._thumbnails, [path for _, path in self.examples]
-        if visit.image and visit.photo not in paths:
-            examples = [*examples, {"name": visit.photo.name, "image": _thumbnail(visit.image)}]
-            paths.append(visit.photo)
-        value = {"examples": examples, "chosen": paths.index(visit.photo), "error": error}
+        if (photo := visit.photo).path not in paths:
+            examples = [*examples, {"name": photo.path.name, "image": _thumbnail(photo.image)}]
+            paths.append(photo.path)
+        value = {"examples": examples, "chosen": paths.index(photo.path), "error": error}
         return value | {"own": len(self.examples), "change": changes}, changes + 1

@@ -1,8 +1,9 @@
 """What the server keeps for one visitor."""
 
+import hashlib
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,31 +11,59 @@ from typing import Any
 from PIL import Image
 
 from vitdemo.data.images import open_image
-from vitdemo.data.labelled import LabelledSet
 from vitdemo.data.samples import PHOTOS
 from vitdemo.jobs.shelf import ModelRef
 
-LONGEST_SIDE = 1280  # of the photo
+LONGEST_SIDE = 1280
+FIRST_PHOTO = next(iter(PHOTOS.values()))
+
+
+@dataclass(frozen=True)
+class Photo:
+    path: Path
+    image: Image.Image
+    digest: str
+
+    @property
+    def is_example(self) -> bool:
+        return self.path in PHOTOS.values()
+
+
+def open_photo(path: Path = FIRST_PHOTO) -> Photo:
+    return _example(path) if path in PHOTOS.values() else _opened(path)
+
+
+def _opened(path: Path) -> Photo:
+    image = open_image(path)
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BICUBIC)
+    digest = hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
+    return Photo(path, image, digest)
+
+
+_example = cache(_opened)
 
 
 @dataclass
 class Turn:
     """One visitor's latest request of one view. An older run sees that it is not, and ends."""
 
-    request: tuple[Any, ...] | None = None
+    key: str | None = None
+    number: int = 0
     choice: dict[str, Any] = field(default_factory=dict)
+    kept: Any = None
     stopped: bool = False
 
 
 class Visit:
     def __init__(self) -> None:
-        self.photo = next(iter(PHOTOS.values()))
-        self.image: Image.Image | None = None
-        self.memory: dict[Any, Any] = {}  # results that hold until the photo changes
-        self.audited: tuple[ModelRef, LabelledSet] | None = None
         self.own: ModelRef | None = None  # the audited model, once it is opened in the other tabs
         self.tab = "patches"
         self.turns: defaultdict[str, Turn] = defaultdict(Turn)
+
+    @cached_property
+    def photo(self) -> Photo:
+        """The first example, until it is set. Gradio copies a new `Visit` for each visitor."""
+        return open_photo()
 
     @cached_property
     def _scratch(self) -> TemporaryDirectory[str]:
@@ -44,9 +73,3 @@ class Visit:
     def scratch(self) -> Path:
         """The visitor's own folder, which goes when Gradio forgets the visit."""
         return Path(self._scratch.name)
-
-    def show(self, photo: Path) -> Image.Image:
-        image = open_image(photo)
-        image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BICUBIC)
-        self.photo, self.image, self.memory = photo, image, {}
-        return image

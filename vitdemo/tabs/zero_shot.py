@@ -10,7 +10,8 @@ from vitdemo.jobs.explain import explain_labels
 from vitdemo.jobs.shelf import image_model
 from vitdemo.models.zero_shot import DEFAULT_TEMPLATE
 from vitdemo.tabs.attention import progress_of
-from vitdemo.tabs.page import Ask, Page, Work, Working
+from vitdemo.tabs.page import Page
+from vitdemo.tabs.work import Ask, Pace, Work, Working
 
 LABELS = "cat, dog, cup of coffee, astronaut, rocket, temple, flower"
 MOST_PROMPTS = 2000
@@ -34,16 +35,17 @@ def build(page: Page, tab: gr.Tab) -> None:
                 DEFAULT_TEMPLATE, label="One to a line, with {} for the label", lines=2
             )
 
-    def scores(ask: Ask, name: str, labels: str, templates: str) -> Work:
-        lines = tuple(line.strip() for line in templates.splitlines() if line.strip())
-        typed = typed_labels(labels, len(lines))
-        ref = yield from page.load(ask, name, "zero-shot")
-        yield Working("Reading the labels")
-        ref = replace(ref, labels=typed, templates=lines)
-        loaded = image_model(ref)
-        ask.notices.extend(loaded.notices)
-        for result in explain_labels(ref, ask.photo):
-            data = vars(result) | {"independent": loaded.independent_scores}
-            yield replace(progress_of(result), data=data)
+    page.serve(tab, scores, [model, labels, templates], Pace.PHOTO)
 
-    page.serve(tab, "scores", scores, [model, labels, templates])
+
+def scores(ask: Ask, name: str, labels: str, templates: str) -> Work:
+    lines = tuple(line.strip() for line in templates.splitlines() if line.strip())
+    typed = typed_labels(labels, len(lines))
+    ref = yield from ask.load(name, "zero-shot")
+    yield Working("Reading the labels")
+    ref = replace(ref, labels=typed, templates=lines)
+    loaded = image_model(ref)
+    ask.notices.extend(loaded.notices)
+    for result in explain_labels(ref, ask.photo.image):
+        data = vars(result) | {"independent": loaded.independent_scores}
+        yield replace(progress_of(result), data=data)

@@ -73,8 +73,8 @@ function drawChart(series, rung) {
   });
 }
 
-function draw(next) {
-  data = next;
+function draw(next, { cached } = next) {
+  data = Object.assign(next, { cached });
   const series = followed();
   // Results stream in, so buttons are reused: a new one would lose the focus, or a click.
   const listed = (node, items) => {
@@ -94,7 +94,7 @@ function draw(next) {
     const tile = ({ name, image }) => el("button", { onclick: () => lookClosely(name) }, image.cloneNode(), el("span"));
     put(gallery, data.gallery.map(tile));
   }
-  const cost = `${count(series.gradients, "gradient")} in ${series.seconds.toFixed(1)} s${series.cached ? " (cached)" : ""}`;
+  const cost = `${count(series.gradients, "gradient")} in ${series.seconds.toFixed(1)} s${cached || series.cached ? " (cached)" : ""}`;
   footnote.textContent = `Attacked at ${series.resolution}. ${cost}. ${data.caveat}`;
   put(checks, series.checks.map(({ passed, text }) => el("li", el(passed ? "b.good" : "b.bad", passed ? "✓" : "!"), text)));
   paint();

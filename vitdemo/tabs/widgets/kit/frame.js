@@ -37,7 +37,7 @@ function mount({ title, body, draw, strict = false, empty = null }) {
     content.classList.toggle("stale", !data);
     save.hidden = content.hidden;
     if (empty) empty.hidden = !content.hidden || working;
-    if (data) draw(data);
+    if (data) draw(data, message);
     root.dataset.status = state;
   }
 

@@ -1,0 +1,25 @@
+"""Getting ready for a lecture."""
+
+from itertools import groupby
+
+from vitdemo.cli import options as shared
+from vitdemo.cli.output import followed, say
+from vitdemo.errors import InputError, some_of
+
+
+def warm(device: shared.Device = None) -> None:
+    """Download the app's models and compute its examples, for use with no network."""
+    from vitdemo.tabs.app import build
+    from vitdemo.tabs.warm import examples, load_models
+
+    for line in load_models(device):
+        say(line)
+    failed = []
+    page = build(data=None, own=None, device=device, local=True)
+    for title, steps in groupby(examples(page), lambda step: step[0]):
+        _, last = followed(steps, title, lambda step: step[1].get("done") or 0)
+        say(f"{title}: {last.get('message', 'ready.')}")
+        if not last.get("holds"):
+            failed.append(title)
+    if failed:
+        raise InputError(f"These views are not ready: {some_of(failed)}.")

@@ -11,6 +11,7 @@ import timm
 import torch
 
 from tests import tiny
+from vitdemo.jobs import shelf
 from vitdemo.tabs import app
 
 ROOT = Path(__file__).parents[1]
@@ -31,6 +32,7 @@ def commands(page):
 @pytest.fixture
 def named_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    shelf._load.cache_clear()  # two pages name different models runs/mine
     tiny.colour_folders(tmp_path / "DATA", 4, ("cat", "dog", "ship"))
     shutil.make_archive("val", "zip", "DATA")
     tiny.captioned_colours(tmp_path / "flickr8k")
@@ -42,7 +44,7 @@ def named_files(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("named_files")
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.name)
 def test_the_commands_run(page, vitdemo, saved, monkeypatch):
     monkeypatch.setattr(app.gr.Blocks, "launch", lambda *_, **__: None)
     small = {"dinov2-s": saved("dinov2"), "resnet50": saved("timm")}

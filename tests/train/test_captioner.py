@@ -26,7 +26,7 @@ def command(saved, data):
 
 
 @pytest.mark.parametrize(
-    "flags", ["--decoder lstm", "--tune lora", "--tune all --learning-rate 0.004 --epochs 9"]
+    "flags", ["--decoder lstm", "--tune lora", "--tune all --learning-rate 0.004 --epochs 14"]
 )
 def test_it_learns_to_name_the_colour_and_is_scored(vitdemo, command, data, tmp_path, flags):
     out = tmp_path / "run"

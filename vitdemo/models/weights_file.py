@@ -42,7 +42,7 @@ def read(path: Path) -> WeightsFile:
             f"{path.name} is damaged, or holds code as well as weights. Save the model again with "
             "torch.save(model.state_dict(), path)."
         ) from error
-    if not stored.tensors or any(stored.recorded(Mapping, "_modules")):
+    if not stored.tensors or list(stored.recorded(Mapping, "_modules")):
         raise InputError(
             f"{path.name} holds no state dict. Save model.state_dict(), not the model."
         )

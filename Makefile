@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
+MAKEFLAGS += --jobs=2
 
 .PHONY: run test test-release lint browser pictures peers deploy
 
 run: .venv/run.stamp
 	$(BIN)/python app.py $(ARGS)
 
+# Two workers with a core each are faster than one with both.
 test: lint browser
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 test-release: browser
 	$(BIN)/pytest tests/release/test_installs.py $(ARGS)

@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 
 from demos.publish import hardware, write_table
 from tests.browser import chromium
-from tests.browser.driving import open_tab, serving, settled
+from tests.browser.driving import serving, small_models
 
 # A task that is queued from an animation frame runs once that frame is painted.
 MEASURE = """async ([slider, text]) => {
@@ -50,10 +50,7 @@ def main() -> None:
             )
 
         page.goto(address)
-        open_tab(page, "Attack")
-        page.get_by_role("button", name="Standard against robust").click()
-        page.locator("#sweep .readout", has_text="robust").wait_for(timeout=120_000)
-        settled(page, "sweep")
+        small_models(page)
         measure("the epsilon slider", "#sweep [type=range]", "#sweep .sentence")
         page.goto(peer.launch(prevent_thread_lock=True, quiet=True)[1])
         measure("a Gradio slider whose value Python echoes", "[type=range]", "#echo .prose")

@@ -25,7 +25,8 @@ def launch(playwright):
 def install():
     if shutil.which("apt-get") and os.geteuid() == 0:
         subprocess.run(["apt-get", "update", "-qq"], check=True)
-        subprocess.run(["apt-get", "install", "-y", "-qq", "chromium"], check=True)
+        lean = ["-y", "-qq", "--no-install-recommends"]
+        subprocess.run(["apt-get", "install", *lean, "chromium", "fonts-liberation"], check=True)
     else:
         subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
 

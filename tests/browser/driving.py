@@ -67,6 +67,14 @@ def settled(page, name):
     return view
 
 
+def small_models(page):
+    """The Attack tab on the two CIFAR models. A pretrained model's curve would take minutes."""
+    open_tab(page, "Attack")
+    page.get_by_role("button", name="Standard against robust").click()
+    expect(page.locator("#sweep .readout")).to_contain_text("robust", timeout=PATIENCE)
+    return settled(page, "sweep")
+
+
 def type_into(page, label, text):
     box = page.get_by_label(label, exact=True).locator("visible=true")
     box.fill(text)

@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import drag, open_tab, settled, type_into
+from tests.browser.driving import drag, open_tab, settled, small_models, type_into
 
 pytestmark = pytest.mark.browser
 
@@ -17,13 +17,6 @@ def standing(view):
     return right
 
 
-def small_models(page):
-    open_tab(page, "Attack")
-    page.get_by_role("button", name="Standard against robust").click()
-    expect(page.locator("#sweep .readout")).to_contain_text("cifar10-vit-robust")
-    return settled(page, "sweep")
-
-
 def test_the_curve_streams_and_the_slider_moves_everything_without_python(page, requests):
     open_tab(page, "Attack")
     view = page.locator("#sweep .vd")
@@ -32,7 +25,7 @@ def test_the_curve_streams_and_the_slider_moves_everything_without_python(page, 
     slider.fill("4")
     expect(view.locator(".sentence")).to_contain_text("not yet settled")
     expect(view.locator(".gallery .unsettled").first).to_be_visible()
-    settled(page, "sweep")
+    small_models(page).get_by_role("button", name="cifar10-vit, PGD").click()
     expect(view).to_contain_text("Attacked at 32 × 32 px")
     expect(view).to_contain_text("upper bound")
     expect(view.locator(".chart .line")).to_have_count(2)

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageStat
 from playwright.sync_api import expect
 
-from tests.browser.driving import ROOT, TABS, open_tab, settled
+from tests.browser.driving import ROOT, TABS, open_tab, settled, small_models
 
 pytestmark = pytest.mark.browser
 FORMS = {"": (1440, "light"), "-dark": (1440, "dark")}
@@ -16,9 +16,9 @@ FORMS |= {"-phone": (390, "light"), "-phone-dark": (390, "dark")}
 @pytest.mark.parametrize("tab", TABS)
 def test_a_tab_is_drawn_and_fits_in_each_form(page, screenshot, tab):
     open_tab(page, tab)
-    views = [settled(page, name) for name in TABS[tab]]
     if tab == "Attack":
-        views[0].get_by_role("slider").fill("5")
+        small_models(page).get_by_role("slider").fill("7")
+    views = [settled(page, name) for name in TABS[tab]]
     for suffix, (width, scheme) in FORMS.items():
         page.set_viewport_size({"width": width, "height": 900})
         page.emulate_media(color_scheme=scheme)
@@ -32,8 +32,8 @@ def test_a_tab_is_drawn_and_fits_in_each_form(page, screenshot, tab):
 
 
 def test_each_rung_of_the_slider_draws_another_picture(page):
-    open_tab(page, "Attack")
-    view, frames = settled(page, "sweep"), set()
+    view, frames = small_models(page), set()
+    view.get_by_role("button", name="cifar10-vit, PGD").click()
     for rung in range(11):
         view.get_by_role("slider").fill(str(rung))
         frames.add(view.screenshot(path=ROOT / "screenshots" / f"slider-{rung:02}.png"))
@@ -48,7 +48,6 @@ def test_the_tour_leads_through_four_tabs_by_keyboard(page):
     for step, name in enumerate(views, 1):
         expect(card).to_contain_text(f"{step} of 7")
         expect(page.locator(f"#{name}")).to_be_in_viewport()
-        settled(page, name)
         page.keyboard.press("Enter")
     expect(card).to_be_hidden()
     expect(page.get_by_role("button", name="Take the tour")).to_be_focused()

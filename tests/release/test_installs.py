@@ -9,7 +9,7 @@ import yaml
 from playwright.sync_api import sync_playwright
 
 from tests.browser import chromium
-from tests.browser.driving import ROOT, TABS, open_tab, serving, settled, type_into
+from tests.browser.driving import ROOT, TABS, open_tab, serving, settled, small_models, type_into
 from vitdemo.data.samples import CIFAR10
 
 
@@ -43,8 +43,8 @@ def served_views(cache, **how):
         page.goto(address)
         for tab, views in TABS.items():
             open_tab(page, tab)
-            if tab == "Attack":  # a pretrained model's curve would take minutes
-                page.get_by_role("button", name="Standard against robust").click()
+            if tab == "Attack":
+                small_models(page)
             elif tab in ("Patches", "Attention"):
                 type_into(page, "Model", "cifar10-vit")
             yield from (v for v in views if settled(page, v).locator(".content").is_visible())

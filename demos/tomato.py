@@ -31,6 +31,11 @@ VIT = (
     "--drop-patches 0.5 --epochs 10 --batch-size 16 --learning-rate 5e-4"
 )
 CNN = "--model cnn --size 96 --augment quarter-turns --epochs 20 --batch-size 32"
+# Twenty epochs leave it short of fitting even the training photos, so the rate rises once more.
+CNN_AGAIN = (
+    "--model runs/tomato-cnn-first --tune all --augment quarter-turns --epochs 12 --batch-size 32 "
+    "--learning-rate 6e-4 --seed 1"
+)
 SCRATCH = (
     "--model vit --size 96 --patch 8 --augment quarter-turns "
     "--batch-size 32 --learning-rate 2e-3 --optimizer muon"
@@ -91,7 +96,7 @@ def main(data: Path, scratch_minutes: float | None = None) -> None:
     base_terms = f"{TERMS} Its base, DINOv2, is under the Apache 2.0 licence."
     scores = {
         "tomato-vit": ship(data, "tomato-vit", VIT, credit=CREDIT, terms=base_terms),
-        "tomato-cnn": ship(data, "tomato-cnn", CNN, credit=CREDIT, terms=TERMS),
+        "tomato-cnn": ship(data, "tomato-cnn", CNN_AGAIN, credit=CREDIT, terms=TERMS, first=CNN),
     }
     # One epoch is timed, to give the ViT from scratch as many as fit in its time.
     trial = train(data, "tomato-timing", f"{SCRATCH} --epochs 1")

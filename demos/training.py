@@ -34,12 +34,13 @@ def test_scores(model: Path, data: Path) -> Scores:
     return scores_of([finish(predict(ModelRef(str(model)), open_set(data, "test")))])[0]
 
 
-def ship(data: Path, name: str, flags: str, *, credit: str, terms: str) -> Scores:
+def ship(data: Path, name: str, flags: str, *, credit: str, terms: str, first: str = "") -> Scores:
     def headline(folder: Path) -> dict[str, float]:
         scores = test_scores(folder, data)
         return {key: getattr(scores, key) for key in HEADLINE}
 
-    return test_scores(ship_with(headline, data, name, flags, "classifier", credit, terms), data)
+    folder = ship_with(headline, data, name, flags, "classifier", credit, terms, first)
+    return test_scores(folder, data)
 
 
 def ship_with(
@@ -50,23 +51,30 @@ def ship_with(
     kind: str,
     credit: str,
     terms: str,
+    first: str = "",
 ) -> Path:
     """Trains, rounds the weights to float16 in `checkpoints/`, and then scores them.
 
+    `first` has the flags of an earlier stage, which is trained into `runs/<name>-first`.
     A model that is there already is kept. Delete its folder to train it again.
     """
     folder = CHECKPOINTS / name
     if (folder / checkpoint.CARD).exists():
         return folder
-    run = train(data, name, flags, kind=kind)
-    config = checkpoint.read_config(run, SCHEMAS[kind])
+    stages = ({f"{name}-first": first} if first else {}) | {name: flags}
+    history, commands = [], []
+    for stage, its_flags in stages.items():
+        run = train(data, stage, its_flags, kind=kind)
+        config = checkpoint.read_config(run, SCHEMAS[kind])
+        history += [epoch | {"epoch": len(history) + epoch["epoch"]} for epoch in config.history]
+        commands.append(f"vitdemo train {kind} DATA --out {run.as_posix()} {its_flags}")
+    config = replace(config, history=tuple(history))
     weights = checkpoint.read_weights(run)
     halved = {key: t.half() if t.is_floating_point() else t for key, t in weights.items()}
     checkpoint.write(folder, config, halved)
     config = replace(config, scores=score(folder))
     checkpoint.write(folder, config, halved)
-    command = f"vitdemo train {kind} DATA --out {run.as_posix()} {flags}"
-    write_card(folder, config, data=credit, command=command, terms=terms)
+    write_card(folder, config, data=credit, command="\n".join(commands), terms=terms)
     return folder
 
 

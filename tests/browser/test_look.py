@@ -22,7 +22,7 @@ def test_a_tab_is_drawn_and_fits_in_each_form(page, screenshot, tab):
     for suffix, (width, scheme) in FORMS.items():
         page.set_viewport_size({"width": width, "height": 900})
         page.emulate_media(color_scheme=scheme)
-        expect(page.locator("body.dark")).to_have_count(scheme == "dark")
+        expect(page.locator("body.dark")).to_have_count(int(scheme == "dark"))
         page.evaluate("scrollTo(0, 0)")
         page.wait_for_timeout(250)  # colours and charts follow in a transition
         screenshot(tab.lower().replace(" ", "-") + suffix)

@@ -32,7 +32,7 @@ from vitdemo.train.tuning import Tuning, changed_weights, drop_patches, unfreeze
 
 FROM_SCRATCH = ("vit", "cnn")
 LABEL_SMOOTHING = 0.05
-NORM_SAMPLE = 256  # images on which the batch norms of a new CNN are measured afresh
+NORM_SAMPLE = 256  # images on which the batch norms of our CNN are measured afresh
 
 
 @dataclass(frozen=True)
@@ -133,6 +133,8 @@ class _Task:
         self.inputs = store.decode(paths, model.preprocess).split((len(train), len(val)))
         index = {name: number for number, name in enumerate(train.classes)}
         self.targets = [torch.tensor([index[e.label] for e in d.examples]) for d in (train, val)]
+        whole = recipe.model in FROM_SCRATCH or recipe.tune == "all"
+        self.whole_cnn = whole and isinstance(model.network, CNN)
         head_only = recipe.model not in FROM_SCRATCH and recipe.tune == "head"
         self.frozen = head_only and not recipe.adversarial
         if self.frozen:
@@ -156,7 +158,7 @@ class _Task:
 
     def end_epoch(self, rows: Rows) -> None:
         # Running statistics trail the weights, and after a short run they are far off.
-        if self.recipe.model == "cnn":
+        if self.whole_cnn:
             batches = rows[:NORM_SAMPLE].split(NORM_SAMPLE // 2)
             update_bn((self._batch(0, each)[0] for each in batches if len(each) > 1), self.module)
 

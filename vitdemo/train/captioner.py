@@ -140,7 +140,7 @@ class _Task:
         numbers = [self.model.numbers.get(word, UNKNOWN) for word in words(caption)]
         return torch.tensor([START, *numbers, END][: LONGEST + 2])
 
-    def begin_epoch(self, generator: torch.Generator) -> None:
+    def begin_epoch(self, generator: torch.Generator, done: float) -> None:
         self.model.train()
         self.model.encoder.eval()  # its batch norms keep their statistics
 

@@ -32,6 +32,7 @@ from vitdemo.train.tuning import Tuning, changed_weights, drop_patches, unfreeze
 
 FROM_SCRATCH = ("vit", "cnn")
 LABEL_SMOOTHING = 0.05
+WHOLE_IMAGES = 0.2  # the last part of a run drops no patches, as the model will see them all
 NORM_SAMPLE = 256  # images on which the batch norms of our CNN are measured afresh
 
 
@@ -67,8 +68,6 @@ def train_classifier(
     accelerator = Accelerator(cpu=pick_device(device).type == "cpu")
     torch.manual_seed(recipe.schedule.seed)
     model, config = _start(recipe, train.classes)
-    if recipe.drop_patches:
-        drop_patches(model.network, recipe.drop_patches)
     if accelerator.device.type == "cuda" and accelerator.num_processes > 1:
         model = nn.SyncBatchNorm.convert_sync_batchnorm(model)
     model.to(accelerator.device)
@@ -126,7 +125,7 @@ class _Task:
         self, model: Classifier, recipe: Recipe, train: LabelledSet, val: LabelledSet
     ) -> None:
         self.recipe = recipe
-        self.device = model.device
+        self.network, self.device = model.network, model.device
         self.train_size, self.val_size = len(train), len(val)
         self.module: nn.Module = model
         paths = [example.path for example in train.examples + val.examples]
@@ -141,7 +140,9 @@ class _Task:
             self.inputs = tuple(_features(model, levels) for levels in self.inputs)
             self.module = _Head(model.network)
 
-    def begin_epoch(self, generator: torch.Generator) -> None:
+    def begin_epoch(self, generator: torch.Generator, done: float) -> None:
+        if share := self.recipe.drop_patches:
+            drop_patches(self.network, share if done < 1 - WHOLE_IMAGES else 0.0)
         self.draws = torch.rand(self.train_size, DRAWS, generator=generator)
         self.noise_seed = generator.initial_seed() * self.train_size
 

@@ -47,8 +47,8 @@ class Task(Protocol):
     train_size: int
     val_size: int
 
-    def begin_epoch(self, generator: torch.Generator) -> None:
-        """Draws the epoch's augmentation, for all examples at once."""
+    def begin_epoch(self, generator: torch.Generator, done: float) -> None:
+        """Draws the epoch's augmentation, for all examples at once. `done` is of the run."""
 
     def losses(self, module: nn.Module, rows: Rows) -> Float[Tensor, " rows"]:
         """The loss of these training examples, through the module as the loop wrapped it."""
@@ -87,7 +87,7 @@ def fit(
         generator = torch.Generator().manual_seed(schedule.seed * 100_003 + epoch)
         torch.manual_seed(generator.initial_seed() * 1009 + accelerator.process_index)  # dropout
         order = torch.randperm(task.train_size, generator=generator)
-        task.begin_epoch(generator)
+        task.begin_epoch(generator, epoch / schedule.epochs)
         total = torch.zeros((), device=accelerator.device)
         for index, batch in enumerate(order.split(batch_size)[:per_epoch]):
             step = epoch * per_epoch + index

@@ -71,7 +71,7 @@ def attack(
     if save and team.rank == 0:
         followed(closeup.save_attacked(plan, sweep, save), "saving", lambda saved: saved / count)
 
-    facts = {"model": ref.name} | answers.of_sweep(plan, sweep)
+    facts = answers.of_sweep(plan, sweep)
     for warning in facts["warnings"]:
         say(f"Warning: {warning}")
     cells = ("{epsilon:g}", "{accuracy:.1%}", "{low:.1%} to {high:.1%}")
@@ -84,4 +84,4 @@ def attack(
         *(check.text for check in run_checks(sweep.outcomes, ladder, kind) if check.passed),
         UPPER_BOUND,
     ]
-    report(facts, lines, as_json=as_json)
+    report({"model": ref.name} | facts, lines, as_json=as_json)

@@ -80,10 +80,12 @@ class Runs:
 
         try:
             with closing(messages(request)) as steps:
-                while wanted() and (message := next(steps, False)) is not False:
+                for message in steps if wanted() else ():
                     if message:
                         self._memory.store(key, request, message)
                         run.say(message)
+                    if not wanted():
+                        break
         except gr.Error as error:  # ZeroGPU's own, such as a spent quota
             run.say(run.message | {"status": "error", "message": str(error.message)})
         except Exception as error:

@@ -106,11 +106,30 @@ def test_a_damaged_folder_is_named(saved, tmp_path, kind, file):
         vitdemo.load(folder)
 
 
-def test_a_default_is_replaced_but_a_named_model_never(saved, monkeypatch):
-    def offline(*_):
+@pytest.fixture
+def offline(monkeypatch, tmp_path):
+    """An empty Hub cache, and a Hub that cannot be reached. Gives the addresses that were tried."""
+    tried = []
+
+    def refuse(address):
+        tried.append(address)
         raise OSError("no route")
 
-    monkeypatch.setattr(loading, "hf_hub_download", offline)
+    monkeypatch.setattr(loading, "get_hf_file_metadata", refuse)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    return tried
+
+
+def test_with_no_network_a_downloaded_model_opens_after_one_try(saved, offline, tmp_path):
+    repository, commit = tmp_path / "models--someone--model", "0" * 40
+    shutil.copytree(saved("clip"), repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    assert vitdemo.load("someone/model", labels=["a", "b"]).labels == ("a", "b")
+    assert len(offline) == 1
+
+
+def test_a_default_is_replaced_but_a_named_model_never(saved, offline, monkeypatch):
     monkeypatch.setitem(catalog.DEFAULTS, "backbone", ("someone/refused", saved("dinov2")))
     ref = shelf.choose(None, "backbone")
     assert ref.name == saved("dinov2")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import timm
-from huggingface_hub import hf_hub_download
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 from huggingface_hub.errors import HFValidationError
 from safetensors import SafetensorError
 
@@ -132,6 +132,9 @@ def _open(name: str, source: str, device: Any) -> Model:
     local = Path(source).is_dir()
     if not local and timm.is_model(source):
         return from_timm(name, timm.create_model(source, pretrained=True))
+    if not local and not _hub_serves(source):  # else each optional file costs 23 s of retries
+        cached = hf_hub_download(source, checkpoint.CONFIG, local_files_only=True)
+        source, local = str(Path(cached).parent), True
     file = Path(source, checkpoint.CONFIG) if local else hf_hub_download(source, checkpoint.CONFIG)
     folder = Path(file).parent
     if kind := checkpoint.kind_of(folder):
@@ -144,6 +147,13 @@ def _open(name: str, source: str, device: Any) -> Model:
     from vitdemo.models.pretrained import from_transformers  # slow to import
 
     return from_transformers(name, source, device)
+
+
+def _hub_serves(source: str) -> bool:
+    try:
+        return bool(get_hf_file_metadata(hf_hub_url(source, checkpoint.CONFIG)))
+    except Exception:  # whatever the Hub's HTTP client raises
+        return False
 
 
 def _classifier(name: str, folder: Path) -> Classifier:

@@ -54,7 +54,9 @@ def patch_sequences() -> Figure:
     return figure
 
 
-def main(data: Path) -> None:
+def main(data: Path, designs: bool = True) -> None:
+    """`--no-designs` leaves out the comparison of the four designs."""
+
     def row(title: str, model: Path | str, seen: int, accuracy: str) -> tuple[object, ...]:
         return title, f"{profile(ModelRef(str(model))).parameters:,}", f"{seen:,}", accuracy
 
@@ -62,7 +64,7 @@ def main(data: Path) -> None:
     shipped = ship(data, "cifar10-vit", flags, credit=CREDIT, terms=TERMS)
     title = "`cifar10-vit`: Pre-LN, depth-wise MLP"
     rows = [row(title, "cifar10-vit", 8 * 48_000, with_interval(shipped))]
-    for name, (title, design) in DESIGNS.items():
+    for name, (title, design) in DESIGNS.items() if designs else ():
         run = train(data, f"cifar10-{name}", f"{design} --epochs 1 --limit {SHORT} {RECIPE}")
         rows.append(row(title, run, SHORT, with_interval(test_scores(run, data))))
     header = ("model", "parameters", "images seen", "test accuracy (95% interval)")

@@ -22,6 +22,7 @@ from vitdemo.jobs import finish
 from vitdemo.jobs.compare import profile
 from vitdemo.jobs.explain import explain_photo
 from vitdemo.jobs.shelf import ModelRef
+from vitdemo.models.catalog import CATALOG
 from vitdemo.models.labels import readable
 from vitdemo.report import figures
 from vitdemo.report.metrics import Scores, score
@@ -91,22 +92,21 @@ def accuracy_by_time(runs: dict[str, str]) -> Figure:
     return figure
 
 
-def main(data: Path, scratch_minutes: float | None = None) -> None:
-    """The ViT from scratch gets the CNN's training time, unless `scratch_minutes` is given."""
+def main(data: Path, scratch: bool = True) -> None:
+    """`--no-scratch` leaves out the ViT from scratch, which trains for as long as the CNN did."""
     base_terms = f"{TERMS} Its base, DINOv2, is under the Apache 2.0 licence."
     scores = {
         "tomato-vit": ship(data, "tomato-vit", VIT, credit=CREDIT, terms=base_terms),
         "tomato-cnn": ship(data, "tomato-cnn", CNN_AGAIN, credit=CREDIT, terms=TERMS, first=CNN),
     }
-    # One epoch is timed, to give the ViT from scratch as many as fit in its time.
-    trial = train(data, "tomato-timing", f"{SCRATCH} --epochs 1")
-    seconds = 60 * scratch_minutes if scratch_minutes else cpu_seconds("tomato-cnn")
-    epochs = max(1, round(seconds / cpu_seconds(trial)))
-    scratch = train(data, "tomato-scratch", f"{SCRATCH} --epochs {epochs}")
-    scores[str(scratch)] = test_scores(scratch, data)
+    if scratch:  # one epoch is timed, to give it as many as fit in the CNN's time
+        trial = train(data, "tomato-timing", f"{SCRATCH} --epochs 1")
+        epochs = max(1, round(cpu_seconds("tomato-cnn") / cpu_seconds(trial)))
+        folder = train(data, "tomato-scratch", f"{SCRATCH} --epochs {epochs}")
+        scores[str(folder)] = test_scores(folder, data)
 
     titles = ("DINOv2-S with LoRA", "six-layer CNN", "ViT from scratch")
-    runs, rows = dict(zip(titles, scores, strict=True)), []
+    runs, rows = dict(zip(titles, scores, strict=False)), []
     for title, run in runs.items():
         facts, got = profile(ModelRef(run)), scores[run]
         cost = (
@@ -114,7 +114,7 @@ def main(data: Path, scratch_minutes: float | None = None) -> None:
             facts.size[0],
             f"{cpu_seconds(run) / 60:.0f}",
         )
-        name = title if run == str(scratch) else f"`{run}`: {title}"
+        name = f"`{run}`: {title}" if run in CATALOG else title
         rows.append((name, *cost, f"{got.loss:.3f}", with_interval(got), f"{got.macro_f1:.3f}"))
     border = border_scores(data)
     rows.append(("eight border pixels", *[""] * 4, with_interval(border), f"{border.macro_f1:.3f}"))

@@ -4,8 +4,8 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from vitdemo.data.labelled import open_set
 from vitdemo.jobs import finish
@@ -20,7 +20,16 @@ from vitdemo.report.metrics import Scores
 
 RUNS = Path("runs")
 SCHEMAS = {"classifier": checkpoint.Checkpoint, "captioner": CaptionerCheckpoint}
-HEADLINE = ("count", "accuracy", "low", "high", "macro_f1", "loss")
+
+
+class Headline(NamedTuple):
+    """The test scores that a checkpoint carries."""
+
+    accuracy: float
+    low: float
+    high: float
+    macro_f1: float
+    loss: float
 
 
 def train(data: Path, name: str, flags: str, *, kind: str = "classifier") -> Path:
@@ -29,18 +38,20 @@ def train(data: Path, name: str, flags: str, *, kind: str = "classifier") -> Pat
     return RUNS / name
 
 
-@cache
 def test_scores(model: Path, data: Path) -> Scores:
     return scores_of([finish(predict(ModelRef(str(model)), open_set(data, "test")))])[0]
 
 
-def ship(data: Path, name: str, flags: str, *, credit: str, terms: str, first: str = "") -> Scores:
+def ship(
+    data: Path, name: str, flags: str, *, credit: str, terms: str, first: str = ""
+) -> Headline:
     def headline(folder: Path) -> dict[str, float]:
         scores = test_scores(folder, data)
-        return {key: getattr(scores, key) for key in HEADLINE}
+        return {key: getattr(scores, key) for key in ("count", *Headline._fields)}
 
     folder = ship_with(headline, data, name, flags, "classifier", credit, terms, first)
-    return test_scores(folder, data)
+    stored = checkpoint.read_config(folder, checkpoint.Checkpoint).scores
+    return Headline(*(stored[key] for key in Headline._fields))
 
 
 def ship_with(
@@ -78,7 +89,7 @@ def ship_with(
     return folder
 
 
-def with_interval(scores: Scores) -> str:
+def with_interval(scores: Scores | Headline) -> str:
     return f"{scores.accuracy:.1%} ({100 * scores.low:.1f} to {100 * scores.high:.1f})"
 
 

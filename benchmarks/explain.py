@@ -1,4 +1,4 @@
-"""Each method's time beside one plain forward pass, and the peak memory of its command.
+"""Each quick method's time beside one plain forward pass, and every method's peak memory.
 
 python -m benchmarks.explain
 """
@@ -40,12 +40,13 @@ def main() -> None:
 
     target, rows = plain(), []
     for name, method in METHODS.items():
-        # In turns, so that both feel the same drift in the machine's speed.
-        turns = [
-            (seconds(plain), seconds(one_map, name)) for _ in range(11 if method.is_quick else 1)
-        ]
-        forward, taken = map(median, zip(*turns, strict=True))
-        rows.append((f"`{name}`", f"{taken:.2f}", f"{taken / forward:.2f}", f"{peaks[name]:.1f}"))
+        times = ("", "")  # `demos.faithfulness` times the slow ones
+        if method.is_quick:
+            # In turns, so that both feel the same drift in the machine's speed.
+            turns = [(seconds(plain), seconds(one_map, name)) for _ in range(9)]
+            forward, taken = map(median, zip(*turns, strict=True))
+            times = (f"{taken:.2f}", f"{taken / forward:.2f}")
+        rows.append((f"`{name}`", *times, f"{peaks[name]:.1f}"))
     header = ("method", "seconds", "plain forward passes", "peak memory, GB")
     write_table("benchmarks.md", "explain", header, rows, f"`vit-b16`. {hardware(model.device)}.")
 

@@ -18,7 +18,7 @@ from vitdemo.jobs.shelf import ModelRef
 from vitdemo.models.hardware import pick_device
 
 
-def main(data: Path, photos: int = 50, photos_for_slow: int = 3) -> None:
+def main(data: Path, photos: int = 50, photos_for_slow: int = 2) -> None:
     rows = []
     for quick, limit in ((True, photos), (False, photos_for_slow)):
         names = [name for name, method in METHODS.items() if method.is_quick == quick]

@@ -1,6 +1,7 @@
 """Class-specific maps made from attention and its gradient."""
 
 import torch
+import torch.nn.functional as F
 
 from vitdemo.explain.trace import Grid, Trace
 from vitdemo.models.base import ImageModel
@@ -38,5 +39,11 @@ def legrad(model: ImageModel, trace: Trace, target: int) -> Grid:
         score = logits[0, target] - (logits[0].mean() if logits.shape[1] > 1 else 0)
         (gradient,) = torch.autograd.grad(score, attention, retain_graph=True)
         layers.append(trace.on_grid(gradient[0].clamp(min=0).mean((0, 1))))
-    merged = torch.stack(layers).mean(0)
+    merged = _smoothed(torch.stack(layers).mean(0))
     return (merged - merged.min()) / (merged.max() - merged.min()).clamp(min=1e-30)
+
+
+def _smoothed(values: Grid) -> Grid:
+    """A 1-2-1 blur. Neighbouring patches hold much the same evidence, and single ones are noisy."""
+    padded = F.pad(values[None], (1, 1, 1, 1), mode="replicate")
+    return F.avg_pool2d(F.avg_pool2d(padded, 2, stride=1), 2, stride=1)[0]

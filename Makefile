@@ -9,10 +9,11 @@ run: .venv/run.stamp
 
 # Two workers with a core each are faster than one with both.
 test: lint browser
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup -m "not slow" $(ARGS)
 
 test-release: browser
-	$(BIN)/pytest tests/release/test_installs.py $(ARGS)
+	$(BIN)/pytest -m slow
+	$(BIN)/pytest tests/release/test_installs.py
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

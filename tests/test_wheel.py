@@ -4,11 +4,14 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from vitdemo.data.samples import CIFAR10
 
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 def test_the_wheel_carries_the_checkpoints_samples_and_widgets(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for folder in ("vitdemo", "checkpoints"):

@@ -111,6 +111,7 @@ def test_near_chance_accuracy_warns(vitdemo, tmp_path):
     assert "near chance" in vitdemo("evaluate", tmp_path / "set", *CIFAR).err
 
 
+@pytest.mark.slow
 def test_two_processes_give_one_processs_results(vitdemo):
     scoring = ("evaluate", CIFAR10, *CIFAR, "--limit", 7)
     alone, paired = vitdemo(*scoring, "--json").json, on_two_processes(*scoring)

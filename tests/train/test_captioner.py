@@ -59,6 +59,7 @@ def test_padding_is_out_of_the_loss(data):
     assert alone.item() == pytest.approx(padded.item(), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_two_processes_give_one_processs_loss_and_a_finished_run_resumes(
     vitdemo, command, tmp_path
 ):

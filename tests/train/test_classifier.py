@@ -76,6 +76,7 @@ def test_a_killed_and_resumed_run_ends_as_an_unbroken_one(train, colours, tmp_pa
     )
 
 
+@pytest.mark.slow
 def test_two_processes_give_one_processs_weights(train, colours, tmp_path):
     flags = ["--epochs", 2, "--float32"]
     alone = train(tmp_path / "one", *flags).json

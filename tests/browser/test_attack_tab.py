@@ -55,6 +55,7 @@ def test_the_curve_streams_and_the_slider_moves_everything_without_python(page, 
     assert asked == []
 
 
+@pytest.mark.slow
 def test_a_changed_setting_never_shows_the_old_curve_and_a_sweep_can_be_stopped(page):
     view = small_models(page)
     page.evaluate("""() => {
@@ -79,6 +80,7 @@ def test_a_changed_setting_never_shows_the_old_curve_and_a_sweep_can_be_stopped(
     expect(view.locator(".chart")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_up_close_the_download_still_fools_the_model_when_uploaded(page, screenshot, tmp_path):
     view = small_models(page)
     page.get_by_label("FGSM").check()

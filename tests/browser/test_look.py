@@ -31,6 +31,7 @@ def test_a_tab_is_drawn_and_fits_in_each_form(page, screenshot, tab):
             assert ImageStat.Stat(Image.open(BytesIO(content)).convert("L")).stddev[0] > 10
 
 
+@pytest.mark.slow
 def test_each_rung_of_the_slider_draws_another_picture(page):
     view, frames = small_models(page), set()
     view.get_by_role("button", name="cifar10-vit, PGD").click()
@@ -41,6 +42,7 @@ def test_each_rung_of_the_slider_draws_another_picture(page):
 
 
 @pytest.mark.parametrize("page", [{}, {"viewport": {"width": 390, "height": 800}}], indirect=True)
+@pytest.mark.slow
 def test_the_tour_leads_through_four_tabs_by_keyboard(page):
     page.get_by_role("button", name="Take the tour").press("Enter")
     card = page.get_by_label("The tour")

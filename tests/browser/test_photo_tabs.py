@@ -115,6 +115,7 @@ def test_captions(page, requests):
     assert asked == []
 
 
+@pytest.mark.slow
 def test_forced_words_and_bleu_against_references(page, saved):
     open_tab(page, "Captions")
     type_into(page, "Model", saved("blip"))
@@ -192,6 +193,7 @@ def test_a_model_that_cannot_be_had_leaves_the_app_working(page):
 @pytest.mark.parametrize(
     "page", [{"viewport": {"width": 390, "height": 800}, "color_scheme": "dark"}], indirect=True
 )
+@pytest.mark.slow
 def test_a_dark_phone_and_export_as_png(page):
     view = settled(page, "anatomy")
     settled(page, "experiment")

@@ -20,12 +20,15 @@ MEASURE = """async ([slider, text]) => {
     const input = document.querySelector(slider);
     const shown = () => document.querySelector(text).textContent;
     const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-    for (let move = 1; move <= 200; move++) {
+    for (let move = 1; move <= 100; move++) {
         await new Promise((done) => setTimeout(done, 20 + (move % 17)));
         const [before, started] = [shown(), performance.now()];
-        input.value = move % 11;
+        input.value = (input.valueAsNumber + 1) % 11;
         input.dispatchEvent(new Event("input", { bubbles: true }));
-        do await painted(); while (shown() === before);
+        do {
+            await painted();
+            if (performance.now() - started > 5000) throw Error(`${text} stays at "${before}"`);
+        } while (shown() === before);
         times.push(performance.now() - started);
     }
     return times;
@@ -52,10 +55,11 @@ def main() -> None:
         page.goto(address)
         small_models(page)
         measure("the epsilon slider", "#sweep [type=range]", "#sweep .sentence")
+        print(*rows[-1], flush=True)
         page.goto(peer.launch(prevent_thread_lock=True, quiet=True)[1])
         measure("a Gradio slider whose value Python echoes", "[type=range]", "#echo .prose")
     header = ("", "median, ms", "95th percentile, ms", "requests")
-    note = f"200 moves, headless Chromium. {hardware(torch.device('cpu'))}."
+    note = f"100 moves, headless Chromium. {hardware(torch.device('cpu'))}."
     write_table("benchmarks.md", "slider", header, rows, note)
 
 

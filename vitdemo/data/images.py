@@ -1,5 +1,6 @@
 """The one image loader, and the conversions between images and pixels."""
 
+import hashlib
 import warnings
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
@@ -84,3 +85,7 @@ def to_pixels(image: Image.Image) -> Float[Tensor, "3 h w"]:
 def to_image(pixels: Float[Tensor, "3 h w"]) -> Image.Image:
     levels = (pixels.detach().cpu().clamp(0, 1) * 255).round().byte()
     return Image.fromarray(levels.permute(1, 2, 0).numpy())
+
+
+def digest_of(image: Image.Image) -> str:
+    return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()

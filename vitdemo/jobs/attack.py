@@ -1,6 +1,5 @@
 """A robustness curve over a labelled set."""
 
-import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,7 +15,7 @@ from vitdemo.attack.batches import Targets, Victim
 from vitdemo.attack.climb import Effort
 from vitdemo.attack.outcome import LADDER, Attack, Outcome
 from vitdemo.attack.sweep import clean_pass, sweep
-from vitdemo.data.images import open_image, to_pixels
+from vitdemo.data.images import digest_of, open_image, to_pixels
 from vitdemo.data.labelled import LabelledSet
 from vitdemo.errors import InputError
 from vitdemo.jobs.sets import Reader, for_classes, outputs_of
@@ -99,7 +98,7 @@ def plan_attack(ref: ModelRef, data: LabelledSet, settings: Settings) -> Plan:
             example.label,
             outputs[example.label],
             (image.height, image.width),
-            hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest(),
+            digest_of(image),
         )
         for number, (example, image) in enumerate(reader)
     ]

@@ -1,6 +1,5 @@
 """What the server keeps for one visitor."""
 
-import hashlib
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -10,7 +9,7 @@ from typing import Any
 
 from PIL import Image
 
-from vitdemo.data.images import open_image
+from vitdemo.data.images import digest_of, open_image
 from vitdemo.data.samples import PHOTOS
 from vitdemo.jobs.shelf import ModelRef
 
@@ -36,8 +35,7 @@ def open_photo(path: Path = FIRST_PHOTO) -> Photo:
 def _opened(path: Path) -> Photo:
     image = open_image(path)
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BICUBIC)
-    digest = hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
-    return Photo(path, image, digest)
+    return Photo(path, image, digest_of(image))
 
 
 _example = cache(_opened)

@@ -27,6 +27,6 @@ def examples(page: Page) -> Iterator[tuple[str, Message]]:
     for view in page.views:
         usual = [control.value for control in view.controls]
         presets = [page.presets.get(c, c.value) for c in view.controls]
-        for values in (usual, presets):
+        for values in [usual] if presets == usual else [usual, presets]:
             news = page.runs.follow(view.request(Visit(), values))
             yield from ((f"{view.tab}: {view.name}", message) for message in news if message)

@@ -7,6 +7,7 @@ from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
 import gradio as gr
+import psutil
 import torch
 from playwright.sync_api import sync_playwright
 
@@ -45,6 +46,8 @@ def main() -> None:
 
         def measure(name: str, slider: str, text: str) -> None:
             page.wait_for_selector(slider)
+            while psutil.cpu_percent(interval=1) > 10:  # a model that was asked for goes on loading
+                page.wait_for_timeout(1000)
             asked = []
             page.on("request", lambda sent: sent.url.startswith("http") and asked.append(sent))
             times = page.evaluate(MEASURE, [slider, text])
@@ -55,7 +58,6 @@ def main() -> None:
         page.goto(address)
         small_models(page)
         measure("the epsilon slider", "#sweep [type=range]", "#sweep .sentence")
-        print(*rows[-1], flush=True)
         page.goto(peer.launch(prevent_thread_lock=True, quiet=True)[1])
         measure("a Gradio slider whose value Python echoes", "[type=range]", "#echo .prose")
     header = ("", "median, ms", "95th percentile, ms", "requests")

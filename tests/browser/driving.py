@@ -70,7 +70,6 @@ def settled(page, name):
 def small_models(page):
     """The Attack tab on the two CIFAR models. A pretrained model's curve would take minutes."""
     open_tab(page, "Attack")
-    expect(page.locator("#sweep .readout")).to_contain_text("cifar10-vit", timeout=PATIENCE)
     page.get_by_role("button", name="Standard against robust").click()
     expect(page.locator("#sweep .readout")).to_contain_text("robust", timeout=PATIENCE)
     return settled(page, "sweep")

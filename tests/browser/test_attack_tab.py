@@ -25,6 +25,8 @@ def test_the_curve_streams_and_the_slider_moves_everything_without_python(page, 
     slider.fill("4")
     expect(view.locator(".sentence")).to_contain_text("not yet settled")
     expect(view.locator(".gallery .unsettled").first).to_be_visible()
+    settled(page, "closeup")
+    assert view.get_attribute("data-status") == "working", "the close-up waited for the sweep"
     small_models(page).get_by_role("button", name="cifar10-vit, PGD").click()
     expect(view).to_contain_text("Attacked at 32 × 32 px")
     expect(view).to_contain_text("upper bound")

@@ -17,6 +17,7 @@ from vitdemo.tabs.work import DEFAULT, OWN, Ask, Pace, Work
 
 MOST_UPLOAD_GB = 2
 UNLISTED: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
+ALL_AT_ONCE: dict[str, Any] = {"trigger_mode": "multiple", "concurrency_limit": None}  # they wait
 
 
 class Page:
@@ -89,12 +90,13 @@ class Page:
         shared = (self.usual, self.runs)
         view = View(name, tab.id, work, controls, pace, gpu_seconds, uses_photo, *shared)
         self.views.append(view)
-        triggers = [self.blocks.load, tab.select, self.photo_changes.change, shown_in.input]
+        triggers = [self.blocks.load, tab.select, self.photo_changes.change]
         for control in controls:
             typed = isinstance(control, gr.Textbox | gr.Number)
             triggers += [control.submit, control.blur] if typed else [control.change]
-        inputs, unlimited = [self.visit, *controls], {"concurrency_limit": None}  # they only wait
-        gr.on(
-            triggers, view.run, inputs, shown_in, trigger_mode="multiple", **unlimited, **UNLISTED
-        )
+        # The listeners of one event run in turn, each when the one before has ended. A view would
+        # so hear of a change minutes late, unless it follows a listener that does nothing.
+        relay = gr.on(triggers, None, js="() => {}", **UNLISTED)
+        for listen in (relay.then, shown_in.input):
+            listen(view.run, [self.visit, *controls], shown_in, **ALL_AT_ONCE, **UNLISTED)
         shown_in.stop(view.stop, self.visit, queue=False, **UNLISTED)

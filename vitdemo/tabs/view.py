@@ -54,9 +54,10 @@ class View:
             if by_view and isinstance(event._data, dict):
                 turn.choice = event._data
             request = self.request(visit, values)
-            needed = visit.tab == self.tab and (by_view or key_of(request) != turn.key)
+            key = key_of(request)
+            needed = visit.tab == self.tab and (by_view or key != turn.key)
             if needed:
-                turn.key, turn.number, turn.stopped = key_of(request), turn.number + 1, False
+                turn.key, turn.number, turn.stopped = key, turn.number + 1, False
             number = turn.number
         if needed:
             yield from self._sent(request, turn, number)

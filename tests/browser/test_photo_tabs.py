@@ -135,6 +135,7 @@ def test_zero_shot(page):
         re.compile("“cup of coffee” first.*scores (compete|are independent)")
     )
     assert len({drawn(canvas) for canvas in view.locator(".picture").all()}) == 6
+    expect(view).to_contain_text(re.compile("Too easy to tell|Better than random"))
     type_into(page, "Labels, with commas or on lines", "<img src=x>\nespresso")
     expect(view.locator(".bars .name")).to_have_text(["espresso", "<img src=x>"])
     view.get_by_role("button", name="Stop").click()

@@ -56,6 +56,8 @@ function verdictOf({ verdict, chance }) {
   if (deletion && insertion) [mood, words] = ["good", "Better than random."];
   else if (deletion || insertion) {
     [mood, words] = ["mixed", `Better than random at ${deletion ? "deletion" : "insertion"} only.`];
+  } else if (chance.insertion_auc > 0.9) {
+    [mood, words] = ["mixed", "Too easy to tell: a few random patches already give this answer."];
   }
   return el("p.sentence", el(`b.${mood}`, words), scores);
 }

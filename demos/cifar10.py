@@ -54,9 +54,7 @@ def patch_sequences() -> Figure:
     return figure
 
 
-def main(data: Path, designs: bool = True) -> None:
-    """`--no-designs` leaves out the comparison of the four designs."""
-
+def main(data: Path) -> None:
     def row(title: str, model: Path | str, seen: int, accuracy: str) -> tuple[object, ...]:
         return title, f"{profile(ModelRef(str(model))).parameters:,}", f"{seen:,}", accuracy
 
@@ -64,7 +62,7 @@ def main(data: Path, designs: bool = True) -> None:
     shipped = ship(data, "cifar10-vit", flags, credit=CREDIT, terms=TERMS)
     title = "`cifar10-vit`: Pre-LN, depth-wise MLP"
     rows = [row(title, "cifar10-vit", 8 * 48_000, with_interval(shipped))]
-    for name, (title, design) in DESIGNS.items() if designs else ():
+    for name, (title, design) in DESIGNS.items():
         run = train(data, f"cifar10-{name}", f"{design} --epochs 1 --limit {SHORT} {RECIPE}")
         rows.append(row(title, run, SHORT, with_interval(test_scores(run, data))))
     header = ("model", "parameters", "images seen", "test accuracy (95% interval)")

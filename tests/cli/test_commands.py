@@ -17,8 +17,12 @@ CAT = PHOTOS["cat"]
 CIFAR = ("--model", "cifar10-vit")
 
 
-def test_help_imports_nothing_heavy():
-    probe = "import sys, vitdemo.cli; print({'torch', 'gradio', 'PIL'} & set(sys.modules))"
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [("cli", {"torch", "gradio", "PIL"}), ("tabs.app", {"timm", "transformers", "captum"})],
+)
+def test_help_and_the_page_wait_for_no_import_that_they_can_do_without(module, heavy):
+    probe = f"import sys, vitdemo.{module}; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"
 
 

@@ -26,6 +26,9 @@ class Probe:
         try:
             while value.startswith("slow") and not self.let_go.wait(0.01):
                 yield Working("going")
+            if value == "silent":
+                yield Working("one long step")
+                self.let_go.wait()
             if value == "bad":
                 raise InputError("No.")
             if value in CATALOG:
@@ -67,6 +70,12 @@ def test_work_stops_when_its_last_visitor_leaves_and_is_not_remembered(probe):
     assert probe.ended.get(timeout=30) == "slow"
     probe.let_go.set()
     assert "cached" not in finish(runs.follow(probe.request("slow")))
+
+
+def test_a_long_step_repeats_its_message_so_that_gradio_can_cancel(probe):
+    news = Runs().follow(probe.request("silent"))
+    messages = [next(filter(None, news))["message"] for _ in range(3)]
+    assert messages[1:] == ["one long step"] * 2
 
 
 def test_a_quick_view_passes_the_sweeps_and_a_sweep_that_was_left_waiting_never_starts(probe):

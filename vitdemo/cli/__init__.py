@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import gc
 import os
 import sys
 import warnings
@@ -44,9 +45,12 @@ def serve(
 ) -> None:
     """Look inside vision transformers. With no command, serves the app."""
     if context.invoked_subcommand is None:
+        gc.disable()  # the imports make a million lasting objects, which it would scan in vain
         from vitdemo.data.labelled import open_set
         from vitdemo.tabs.app import launch
 
+        gc.freeze()
+        gc.enable()
         own = None
         if model.name or model.labels:
             images = open_set(data) if data and model.name and not model.is_captioner() else None

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Any, Self
 
-from timm.data import ImageNetInfo, infer_imagenet_subset, resolve_model_data_config
-
 from vitdemo.errors import InputError, some_of
 from vitdemo.models.base import ImageModel, Logits, TokenLayout, Tokens
+from vitdemo.models.labels import imagenet
 from vitdemo.models.preprocess import Pixels, Preprocess
 
 
@@ -21,7 +20,7 @@ class Classifier(ImageModel):
         self.network = network
         self.layout = _layout(network)
         if len(labels) == 1000 and labels[0].startswith("tench"):
-            self.label_ids = tuple(ImageNetInfo().label_names())
+            self.label_ids = tuple(imagenet().label_names())
             self.labels = tuple(synonyms.split(",")[0] for synonyms in labels)
 
     def set_size(self, size: tuple[int, int]) -> None:
@@ -61,7 +60,9 @@ class TransformersClassifier(Classifier):
 
 
 def from_timm(name: str, network: Any, labels: Sequence[str] | None = None) -> Classifier:
-    config = resolve_model_data_config(network)
+    import timm
+
+    config = timm.data.resolve_model_data_config(network)
     # The data config keeps the pretrained size even where the network was built for another.
     size = getattr(getattr(network, "patch_embed", None), "img_size", None)
     preprocess = Preprocess.from_timm(config, tuple(size or config["input_size"][1:]))
@@ -69,11 +70,13 @@ def from_timm(name: str, network: Any, labels: Sequence[str] | None = None) -> C
 
 
 def _timm_labels(network: Any) -> list[str]:
+    import timm
+
     classes = range(network.num_classes)
     if len(names := network.pretrained_cfg.get("label_names") or ()) == len(classes):
         return list(names)
-    if subset := infer_imagenet_subset(network):
-        return list(map(ImageNetInfo(subset).index_to_description, classes))
+    if subset := timm.data.infer_imagenet_subset(network):
+        return list(map(timm.data.ImageNetInfo(subset).index_to_description, classes))
     return [f"class {index}" for index in classes]
 
 

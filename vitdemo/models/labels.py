@@ -4,13 +4,17 @@ import re
 import unicodedata
 from difflib import get_close_matches
 from functools import cache
-
-from timm.data import ImageNetInfo
+from typing import Any
 
 from vitdemo.errors import InputError, some_of
 from vitdemo.models.base import ImageModel
 
-_imagenet = cache(ImageNetInfo)  # it reads its lists from disk
+
+@cache
+def imagenet() -> Any:
+    import timm
+
+    return timm.data.ImageNetInfo()
 
 
 def has_no_names(model: ImageModel) -> bool:
@@ -21,8 +25,8 @@ def has_no_names(model: ImageModel) -> bool:
 
 def readable(name: str) -> str:
     """A class folder's name as words: "n01440764" is "tench", "sea_lion" is "sea lion"."""
-    if re.fullmatch(r"n\d{8}", name) and name in _imagenet().label_names():
-        return _imagenet().label_name_to_description(name).split(",")[0]
+    if re.fullmatch(r"n\d{8}", name) and name in imagenet().label_names():
+        return imagenet().label_name_to_description(name).split(",")[0]
     return " ".join(name.replace("_", " ").split()) or name
 
 

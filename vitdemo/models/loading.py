@@ -1,4 +1,7 @@
-"""One name, one loader."""
+"""One name, one loader.
+
+timm and transformers take seconds to import, so they wait until a model is asked for.
+"""
 
 import json
 import re
@@ -8,14 +11,12 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import timm
 from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 from huggingface_hub.errors import HFValidationError
 from safetensors import SafetensorError
 
 from vitdemo.errors import InputError, ModelUnavailable, some_of
 from vitdemo.models import checkpoint, weights_file
-from vitdemo.models.bare import open_bare
 from vitdemo.models.base import ImageModel
 from vitdemo.models.captioner import Captioner
 from vitdemo.models.catalog import CATALOG
@@ -49,7 +50,7 @@ def load(
     source = source_of(name)
     try:
         is_bare = Path(source).is_file()
-        model = open_bare(Path(source), given) if is_bare else _open(name, source, target)
+        model = _open_bare(Path(source), given) if is_bare else _open(name, source, target)
         if given.arch and not is_bare:
             raise InputError(f"{name} knows its own architecture. --arch is for a file of weights.")
         _adjust(model, given)
@@ -122,13 +123,23 @@ def source_of(name: str) -> str:
         raise InputError(f"{path.name} is not a model: neither {kinds}.")
     if is_weights:
         raise InputError(f"There is no file {name}.")
+    import timm
+
     if timm.is_model(name) or re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
         return name
     close = get_close_matches(name, CATALOG) or list(CATALOG)
     raise InputError(f'No model or folder is called "{name}". Try {some_of(close)}.')
 
 
+def _open_bare(path: Path, given: Given) -> Classifier:
+    from vitdemo.models.bare import open_bare
+
+    return open_bare(path, given)
+
+
 def _open(name: str, source: str, device: Any) -> Model:
+    import timm
+
     local = Path(source).is_dir()
     if not local and timm.is_model(source):
         return from_timm(name, timm.create_model(source, pretrained=True))
@@ -144,7 +155,7 @@ def _open(name: str, source: str, device: Any) -> Model:
     if "architecture" in json.loads(Path(file).read_bytes()):
         place = "local-dir" if local else "hf-hub"
         return from_timm(name, timm.create_model(f"{place}:{source}", pretrained=True))
-    from vitdemo.models.pretrained import from_transformers  # slow to import
+    from vitdemo.models.pretrained import from_transformers
 
     return from_transformers(name, source, device)
 

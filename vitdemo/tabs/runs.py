@@ -39,7 +39,7 @@ class Runs:
         self._memory, self._lock = Memory(), threading.Lock()
 
     def follow(self, request: Request) -> Generator[Message | None, None, None]:
-        """The newest message whenever there is one, and None now and then in between."""
+        """The newest message whenever there is one and each second, and None in between."""
         key = key_of(request)
         if message := self._memory.recall(key):
             yield message
@@ -49,8 +49,8 @@ class Runs:
             for poll in count(1):
                 if message := run.news(seen):
                     seen = message
-                elif seen is WAITING and poll % POLLS_TO_A_REMINDER == 0:
-                    message = WAITING  # only between messages does Gradio see that a visitor left
+                elif poll % POLLS_TO_A_REMINDER == 0:
+                    message = seen  # only between messages can Gradio cancel, or see a visitor go
                 yield message
                 if seen["status"] != "working":
                     return

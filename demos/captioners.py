@@ -4,13 +4,14 @@
 
 FLICKR8K has the photos, captions and split lists of Flickr8k (Hodosh, Young and Hockenmaier 2013).
 COCO has some of COCO's validation photos and captions (cocodataset.org), as everyday photos on
-which to compare the models. It takes several hours on two cores, and resumes if it is stopped.
+which to compare the models. It takes about two hours of one core, and resumes if it is stopped.
 """
 
 import random
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from statistics import quantiles
 
@@ -31,8 +32,8 @@ from vitdemo.jobs.captions import caption
 from vitdemo.jobs.shelf import ModelRef, choose
 from vitdemo.models.hardware import pick_device
 
-LSTM = "--decoder lstm --dropout 0.4 --learning-rate 2e-3 --epochs 8"
-TRANSFORMER = "--epochs 8"
+LSTM = "--decoder lstm --dropout 0.3 --learning-rate 3e-3 --epochs 6"
+TRANSFORMER = "--optimizer muon --dropout 0.1 --batch-size 32 --learning-rate 3e-3 --epochs 4"
 # name: (encoder, flags)
 MODELS = {
     "resnet18-lstm": ("resnet18", LSTM),
@@ -53,13 +54,18 @@ TERMS = "The weights follow Flickr8k's terms: non-commercial research and educat
 DANGLING = {"a", "an", "the", "and", "of", "in", "on", "with", "at", "to", "is", "are"}
 
 
-def captioned(model: Path, data: Path) -> Captions:
-    return finish(caption_set(ModelRef(str(model)), open_captions(data), Rules()))
+@cache
+def captioned(model: Path, data: Path) -> tuple[Captions, float]:
+    """The test split's captions, and the images a second, with the encoder's time."""
+    ref, images = choose(str(model), "captioner"), open_captions(data)
+    started = time.perf_counter()
+    said = finish(caption_set(ref, images, Rules()))
+    return said, len(said.rows) / (time.perf_counter() - started)
 
 
 def trained(data: Path, name: str, flags: str) -> Path:
     def test_scores(folder: Path) -> dict[str, float]:
-        return asdict(scores_of([captioned(folder, data)])[0])
+        return asdict(scores_of([captioned(folder, data)[0]])[0])
 
     if name not in SHIPPED:
         return train(data, f"flickr8k-{name}", flags, kind="captioner")
@@ -95,10 +101,8 @@ def main(flickr8k: Path, coco: Path) -> None:
         folder = trained(flickr8k, name, f"--model {encoder} {flags}")
         trees = finish(caption(ModelRef(str(folder)), map(open_image, PHOTOS.values()), Rules()))
         examples.append((name, *(tree.captions[0].text for tree in trees)))
-        started = time.perf_counter()
-        test = captioned(folder, flickr8k)
-        speed = len(test.rows) / (time.perf_counter() - started)
-        s, everyday = (scores_of([each])[0] for each in (test, captioned(folder, coco)))
+        test, speed = captioned(folder, flickr8k)
+        s, everyday = (scores_of([each])[0] for each in (test, captioned(folder, coco)[0]))
         bleus = (f"{100 * score:.1f}" for score in (s.bleu_1, s.bleu_2, s.bleu_3, s.bleu_4))
         ciders = (f"{s.cider:.2f}", f"{everyday.cider:.2f}")
         rows.append(

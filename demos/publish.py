@@ -8,6 +8,8 @@ from pathlib import Path
 
 import torch
 
+from vitdemo.models.hardware import has_bfloat16
+
 DOCS = Path(__file__).parents[1] / "docs"
 FIGURES = DOCS / "figures"
 
@@ -18,6 +20,7 @@ def hardware(device: torch.device) -> str:
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     threads = f"{torch.get_num_threads()} of {os.cpu_count()} cores"
+    threads += " with bfloat16" if has_bfloat16(device) else ""
     version = torch.__version__.partition("+")[0]
     return f"{name[1] if name else platform.processor()}, {threads}, torch {version}"
 

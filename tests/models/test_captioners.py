@@ -22,7 +22,7 @@ def test_cached_decoding_equals_whole_captions_and_never_says_unk(kind):
         for found in search.finished:
             assert min(found.tokens) >= END
             tokens = torch.tensor([(START, *found.tokens)])
-            logits = model(model.features(IMAGES), torch.tensor([image]), tokens[:, :-1])[0]
+            logits = model(model.features(IMAGES), torch.tensor([image]), tokens)
             chosen = logits[:, END:].log_softmax(1).gather(1, tokens[0, 1:, None] - END)
             assert found.log_probability == pytest.approx(chosen.sum().item(), abs=1e-4)
 

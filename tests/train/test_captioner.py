@@ -7,6 +7,7 @@ from tests.processes import on_two_processes
 from vitdemo.data.captioned import open_captions
 from vitdemo.storage import cache_folder
 from vitdemo.train.captioner import _Task
+from vitdemo.train.features import FeatureCache
 
 SMALL = "--width 32 --depth 1 --heads 2 --grid 2 --min-count 2 --batch-size 4 --dropout 0".split()  # noqa: SIM905
 
@@ -55,8 +56,16 @@ def test_padding_is_out_of_the_loss(data):
     short = images.only(e.__class__(e.path, e.captions[:1]) for e in images.examples[:1])
     model = tiny.captioner()
     task = _Task(model, short, images, frozen=False)
-    alone, padded = (task.losses(model, torch.tensor(rows))[0] for rows in ([0], [0, 5]))
-    assert alone.item() == pytest.approx(padded.item(), abs=1e-5)
+    rows = torch.tensor([3, 0, 5, 9])
+    alone = [task.losses(model, row).item() for row in rows.split(1)]
+    assert task.losses(model, rows).tolist() == pytest.approx(alone, abs=1e-5)
+
+
+def test_cached_features_are_read_in_mixed_precision(data):
+    model = tiny.captioner()
+    cache = FeatureCache(model, [example.path for example in open_captions(data).examples[:2]])
+    with torch.autocast("cpu", torch.bfloat16):  # which refuses to stack float16
+        assert cache[[0, 1]].dtype == torch.float32
 
 
 @pytest.mark.slow

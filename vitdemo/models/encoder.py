@@ -33,6 +33,7 @@ class Encoder(nn.Module):
 
     def forward(self, pixels: Pixels) -> Features:
         normalised = (pixels - self.get_buffer("mean")) / self.get_buffer("std")
+        normalised = normalised.contiguous(memory_format=torch.channels_last)  # faster in a CNN
         if self.is_tower:
             output = self.network(normalised)
             summary = output.pooler_output

@@ -20,6 +20,7 @@ from vitdemo.models.transformer_decoder import TransformerDecoder
 
 SPECIAL = ("<pad>", "<start>", "<unk>", "<end>")
 PAD, START, UNKNOWN, END = range(4)
+SHORT_SHARE = 0.8  # of a batch's captions; in Flickr8k the rest are up to twice as long
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,18 @@ class TrainedCaptioner(Captioner):
         return self.decoder.words.weight.device
 
     def forward(self, images: Pixels | Features, owners: Rows, tokens: Tensor) -> Tensor:
-        """The logits of the token after each of `tokens`. Row i is of the image `owners[i]`."""
-        return self.decoder(self.encoder(images) if images.ndim == 4 else images, owners, tokens)
+        """The logits of every token after the first, row after row and without the padding.
+
+        Row i is of the image `owners[i]`. Give the rows from short to long: the last few are
+        decoded apart, so that the many short ones need not be padded to their length.
+        """
+        features = self.encoder(images) if images.ndim == 4 else images
+        cut, logits = [int(SHORT_SHARE * len(tokens))], []
+        for own, rows in zip(owners.tensor_split(cut), tokens.tensor_split(cut), strict=True):
+            if length := int((rows != PAD).any(0).sum()):
+                real = rows[:, 1:length] != PAD
+                logits.append(self.decoder(features, own, rows[:, : length - 1])[real])
+        return torch.cat(logits)
 
     def features(self, images: Sequence[Image.Image]) -> Features:
         pixels = torch.stack([self.encoder.preprocess.view(image) for image in images])

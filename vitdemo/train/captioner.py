@@ -157,17 +157,16 @@ class _Task:
         """For each image, the mean over its captions' words, given the true words before them."""
         device, listed = self.model.device, rows.tolist()
         inputs = self.inputs[listed].to(device)
-        captions = [self.tokens[row] for row in listed]
-        owners = torch.tensor([n for n, own in enumerate(captions) for _ in own], device=device)
-        flat = [caption for own in captions for caption in own]
-        tokens = pad_sequence(flat, batch_first=True, padding_value=PAD).to(device)
-        logits = module(
-            inputs if inputs.is_floating_point() else inputs / 255, owners, tokens[:, :-1]
-        )
+        pairs = [(n, caption) for n, row in enumerate(listed) for caption in self.tokens[row]]
+        pairs.sort(key=lambda pair: len(pair[1]))
+        owners = torch.tensor([n for n, _ in pairs], device=device)
+        captions = [caption for _, caption in pairs]
+        tokens = pad_sequence(captions, batch_first=True, padding_value=PAD).to(device)
+        inputs = inputs if inputs.is_floating_point() else inputs / 255
+        logits = module(inputs, owners, tokens).float()
 
         real = tokens[:, 1:] != PAD
-        logits, targets = logits[real].float(), tokens[:, 1:][real]
-        image = owners[:, None].expand_as(real)[real]
+        targets, image = tokens[:, 1:][real], owners[:, None].expand_as(real)[real]
         scores = {
             "loss": F.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing),
             "accuracy": (logits.argmax(1) == targets).float(),

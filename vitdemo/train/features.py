@@ -11,11 +11,12 @@ from safetensors.torch import load_file, save_file
 from vitdemo.data.images import open_image
 from vitdemo.models.base import digest
 from vitdemo.models.encoder import Features
+from vitdemo.models.hardware import mixed_precision
 from vitdemo.models.trained_captioner import TrainedCaptioner
 from vitdemo.storage import atomic, cache_folder
 
 FORMAT_VERSION = 1
-BATCH = 16
+BATCH = 8
 
 
 class FeatureCache:
@@ -35,7 +36,7 @@ class FeatureCache:
             yield min(1, (start + BATCH) / len(missing))
 
     def __getitem__(self, rows: Sequence[int]) -> Features:
-        return torch.stack([self._read(row) for row in rows]).to(self.model.device).float()
+        return torch.stack([self._read(row).float() for row in rows]).to(self.model.device)
 
     def _read(self, row: int) -> torch.Tensor:
         try:
@@ -46,7 +47,8 @@ class FeatureCache:
 
     @torch.no_grad()
     def _compute(self, rows: Sequence[int]) -> None:
-        features = self.model.features([open_image(self.images[row]) for row in rows])
+        with mixed_precision(self.model.device):
+            features = self.model.features([open_image(self.images[row]) for row in rows])
         for row, own in zip(rows, features.half().cpu(), strict=True):
             with atomic(self.files[row]) as draft:
                 save_file({"features": own.clone()}, draft)

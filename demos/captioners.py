@@ -32,7 +32,9 @@ from vitdemo.jobs.captions import caption
 from vitdemo.jobs.shelf import ModelRef, choose
 from vitdemo.models.hardware import pick_device
 
-LSTM = "--decoder lstm --dropout 0.3 --learning-rate 3e-3 --epochs 6"
+LSTM = (
+    "--decoder lstm --optimizer muon --dropout 0.3 --batch-size 32 --learning-rate 4e-3 --epochs 8"
+)
 TRANSFORMER = "--optimizer muon --dropout 0.1 --batch-size 32 --learning-rate 3e-3 --epochs 4"
 # name: (encoder, flags)
 MODELS = {

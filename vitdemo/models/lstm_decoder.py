@@ -13,18 +13,22 @@ EMBEDDING, HIDDEN = 300, 512
 class LSTMDecoder(nn.Module):
     def __init__(self, channels: int, vocabulary: int, dropout: float) -> None:
         super().__init__()
-        self.image = nn.Linear(channels, EMBEDDING)
+        # Without the norm, the image soon outgrows the words and saturates the gates.
+        self.image = nn.Sequential(nn.Linear(channels, EMBEDDING), nn.LayerNorm(EMBEDDING))
         self.words = nn.Embedding(vocabulary, EMBEDDING)
         self.lstm = nn.LSTM(EMBEDDING, HIDDEN, batch_first=True)
         self.drop = nn.Dropout(dropout)
         self.head = nn.Linear(HIDDEN, vocabulary)
+        nn.init.normal_(self.words.weight, std=0.3)
+        # The image is shown only once, so the forget gates start open.
+        nn.init.constant_(self.lstm.get_parameter("bias_hh_l0")[HIDDEN : 2 * HIDDEN], 2.0)
 
     def forward(
         self, features: Features, owners: Rows, tokens: Int[Tensor, "rows length"]
     ) -> Float[Tensor, "rows length vocabulary"]:
         """The logits of the token after each of `tokens`. Row i is of the image `owners[i]`."""
-        image = self.image(self.drop(features[:, :1]))[owners]
-        outputs, _ = self.lstm(self.drop(torch.cat([image, self.words(tokens)], dim=1)))
+        image = self.image(self.drop(features[owners, :1]))
+        outputs, _ = self.lstm(torch.cat([image, self.drop(self.words(tokens))], dim=1))
         return self.head(self.drop(outputs[:, 1:]))
 
     def begin(self, features: Features, *, maps: bool) -> Advance:

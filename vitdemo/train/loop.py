@@ -134,12 +134,13 @@ def _update(optimizers: list[Any], learning_rate: float) -> None:
 
 
 def _optimizers(module: nn.Module, schedule: Schedule) -> list[torch.optim.Optimizer]:
-    """Muon, where asked for, takes the matrices inside the blocks. AdamW takes the rest."""
+    """Muon, where asked for, takes the matrices of blocks and of an LSTM. AdamW takes the rest."""
     hidden, decayed, plain = [], [], []
     for name, parameter in module.named_parameters():
         if not parameter.requires_grad:
             continue
-        if schedule.optimizer == "muon" and parameter.ndim == 2 and "blocks." in name:
+        is_hidden = parameter.ndim == 2 and ("blocks." in name or "lstm." in name)
+        if schedule.optimizer == "muon" and is_hidden:
             hidden.append(parameter)
         elif parameter.ndim in (2, 4):
             decayed.append(parameter)

@@ -6,10 +6,11 @@ import transformers as hf
 
 from vitdemo import open_image
 from vitdemo.caption.beam import Rules, beam_search
+from vitdemo.data.captioned import open_captions
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
 from vitdemo.data.samples import PHOTOS
-from vitdemo.jobs import finish
+from vitdemo.jobs import caption_scores, finish
 from vitdemo.jobs.evaluate import predict, scores_of
 from vitdemo.jobs.explain import explain_photo
 from vitdemo.jobs.photo import classify
@@ -105,3 +106,10 @@ def test_the_leaf_models_open_whole(real, shared, name):
     leaves = open_set(shared / "plantvillage", "val").sample(30)
     scores, _ = scores_of([finish(predict(real(name), leaves))])
     assert scores.accuracy >= 0.8
+
+
+@pytest.mark.parametrize("name", [name for name in CATALOG if name.startswith("flickr8k")])
+def test_the_flickr8k_captioners_open_whole(real, shared, name):
+    photos = open_captions(shared / "flickr8k", "val").sample(12)
+    said = finish(caption_scores.caption_set(real(name), photos, Rules()))
+    assert caption_scores.scores_of([said])[0].bleu_1 >= 0.5

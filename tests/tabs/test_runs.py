@@ -116,12 +116,13 @@ def test_a_damaged_entry_is_computed_again(probe, damage):
     assert len(probe.started) == 2
 
 
-def test_a_result_is_forgotten_when_its_models_files_change(probe, tiny_catalog):
+@pytest.mark.parametrize("changed", ["tomato-vit", "dinov2-s"])
+def test_a_result_is_forgotten_when_its_model_or_the_base_changes(probe, tiny_catalog, changed):
     def cached():
-        return finish(Runs().follow(probe.request("vit-b16"))).get("cached", False)
+        return finish(Runs().follow(probe.request("tomato-vit"))).get("cached", False)
 
     assert (cached(), cached()) == (False, True)
-    Path(CATALOG["vit-b16"].source, "config.json").touch()
+    Path(CATALOG[changed].source, "config.json").touch()
     assert not cached()
 
 

@@ -26,7 +26,8 @@ def test_the_front_matter_agrees_with_the_requirements_and_the_defaults():
     assert (space["python_version"], (ROOT / space["app_file"]).exists()) == ("3.12", True)
     assert len(space["short_description"]) <= 60
     preloaded = {entry.split()[0] for entry in space["preload_from_hub"]}
-    assert preloaded >= {CATALOG[names[0]].source for names in DEFAULTS.values()}
+    defaults = (CATALOG[first].base or first for first, _ in DEFAULTS.values())
+    assert preloaded >= {CATALOG[name].source for name in defaults}
 
 
 @pytest.fixture

@@ -41,6 +41,12 @@ def test_it_learns_to_name_the_colour_and_is_scored(vitdemo, command, data, tmp_
     assert (scores["count"], scores["skipped"], scores["bleu_2"]) == (18, 0, 1)
 
 
+def test_muon_reaches_an_lstm(vitdemo, command, tmp_path):
+    flags = ("--decoder", "lstm", "--epochs", 1, "--optimizer")
+    adamw, muon = (vitdemo(*command(tmp_path / n, *flags, n)).json for n in ("adamw", "muon"))
+    assert adamw["train_loss"] != pytest.approx(muon["train_loss"], abs=1e-3)
+
+
 def test_features_are_computed_once_and_a_damaged_file_again(vitdemo, command, tmp_path):
     first = vitdemo(*command(tmp_path / "first", "--epochs", 1)).json
     damaged, *files = cache_folder().glob("features-v1/*/*")

@@ -15,7 +15,7 @@ from vitdemo.models.loading import Model, load, title_of, with_labels
 from vitdemo.models.zero_shot import DEFAULT_TEMPLATE, ZeroShot
 
 NOTHING_GIVEN = Given()
-MOST_BYTES = 4_000_000_000  # of weights; beyond it, the model that was used longest ago goes
+MOST_BYTES = 4_500_000_000  # of weights; beyond it, the model that was used longest ago goes
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,11 @@ CHECKPOINTS = (_PACKAGE if (_PACKAGE / "checkpoints").is_dir() else _PACKAGE.par
 class Entry:
     kind: Kind
     source: str
+    base: str | None = None  # the model that a shipped checkpoint builds on
 
 
-def _shipped(name: str) -> Entry:
-    return Entry("classifier", str(CHECKPOINTS / name))
+def _shipped(name: str, kind: Kind = "classifier", base: str | None = None) -> dict[str, Entry]:
+    return {name: Entry(kind, str(CHECKPOINTS / name), base)}
 
 
 CATALOG = {
@@ -32,26 +33,30 @@ CATALOG = {
     "siglip-b16": Entry("zero-shot", "google/siglip-base-patch16-224"),
     "blip": Entry("captioner", "Salesforce/blip-image-captioning-base"),
     "smolvlm": Entry("captioner", "HuggingFaceTB/SmolVLM-256M-Instruct"),
-    "cifar10-vit": _shipped("cifar10-vit"),
-    "cifar10-vit-robust": _shipped("cifar10-vit-robust"),
-    "tomato-vit": _shipped("tomato-vit"),
-    "tomato-cnn": _shipped("tomato-cnn"),
+    **_shipped("cifar10-vit"),
+    **_shipped("cifar10-vit-robust"),
+    **_shipped("tomato-vit", base="dinov2-s"),
+    **_shipped("tomato-cnn"),
+    **_shipped("flickr8k-resnet50-lstm", "captioner", base="resnet50"),
+    **_shipped("flickr8k-resnet50-transformer", "captioner", base="resnet50"),
+    **_shipped("flickr8k-siglip-transformer", "captioner", base="siglip-b16"),
 }
 
 # The default of each kind, then what stands in for it when it cannot be downloaded.
 DEFAULTS: dict[Kind, tuple[str, ...]] = {
     "classifier": ("vit-b16", "cifar10-vit"),
     "zero-shot": ("clip-b32", "siglip-b16"),
-    "captioner": ("blip", "smolvlm"),
+    "captioner": ("flickr8k-siglip-transformer", "flickr8k-resnet50-transformer"),
 }
 
 
 def stamp(name: str) -> str:
     """Changes when this model's files do. It neither reads them nor asks the Hub."""
-    source = CATALOG[name].source
-    if Path(source).is_absolute():
-        return repr([file.stat().st_mtime_ns for file in sorted(Path(source).glob("*"))])
-    found = try_to_load_from_cache(source, "config.json")
+    entry = CATALOG[name]
+    if Path(entry.source).is_absolute():
+        times = [file.stat().st_mtime_ns for file in sorted(Path(entry.source).glob("*"))]
+        return repr([times, entry.base and stamp(entry.base)])
+    found = try_to_load_from_cache(entry.source, "config.json")
     return found if isinstance(found, str) else ""
 
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import torch
 from timm.models.vision_transformer import VisionTransformer
@@ -53,7 +55,7 @@ def test_the_cnn_has_six_layers_and_about_4_8m_parameters():
 
 
 def test_shipped_checkpoints_are_small_half_precision_and_in_the_catalog():
-    assert len(SHIPPED) == 4
+    assert len(SHIPPED) == 7
     sizes = [path.stat().st_size for path in catalog.CHECKPOINTS.glob("*/*")]
     assert max(sizes) < 10e6
     assert sum(sizes) < 50e6
@@ -64,8 +66,9 @@ def test_shipped_checkpoints_are_small_half_precision_and_in_the_catalog():
             torch.half,
             torch.long,
         }
-        accuracy = checkpoint.read_config(folder, checkpoint.Checkpoint).scores["accuracy"]
-        assert f"accuracy {accuracy:.1%}" in (folder / "README.md").read_text(encoding="utf-8")
+        scores = json.loads((folder / "config.json").read_bytes())["scores"]
+        headline = "BLEU-4 {bleu_4:.3f}" if "bleu_4" in scores else "accuracy {accuracy:.1%}"
+        assert headline.format(**scores) in (folder / "README.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("name", "least"), [("cifar10-vit", 15), ("cifar10-vit-robust", 13)])

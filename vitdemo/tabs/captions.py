@@ -16,6 +16,10 @@ from vitdemo.tabs.page import Page
 from vitdemo.tabs.work import Ask, Pace, Work, Working
 
 MOST_FORCED, MOST_REFERENCES = 200, 5000  # characters
+FLICKR_NOTICE = (
+    "This small captioner learned from Flickr8k, which shows mostly people and dogs, so it sees "
+    "them everywhere. Pick smolvlm for one that is slower and knows far more."
+)
 
 
 def build(page: Page, tab: gr.Tab) -> None:
@@ -41,6 +45,8 @@ def beams(ask: Ask, name: str, begin: str, width: int, penalty: float, runs: int
     if len(begin) > MOST_FORCED:
         raise InputError(f"Force at most {MOST_FORCED} characters.")
     ref = yield from ask.load(name, "captioner")
+    if ref.name.startswith("flickr8k-"):
+        ask.notices.append(FLICKR_NOTICE)
     photo = ask.photo.image.copy()
     photo.thumbnail((448, 448))
     facts = {"model": ref.title, "photo": photo, "width": width, "penalty": penalty}

@@ -1,5 +1,8 @@
+import gc
+import time
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
+from threading import Event
 
 import pytest
 from gradio_client import Client, handle_file
@@ -7,7 +10,7 @@ from gradio_client.exceptions import AppError
 
 from tests.processes import free_port
 from vitdemo.data.samples import CIFAR10, PHOTOS
-from vitdemo.tabs import api
+from vitdemo.tabs import runs
 from vitdemo.tabs.app import build
 
 SHIP, MODEL = CIFAR10 / "ship/01.png", "cifar10-vit"
@@ -82,20 +85,30 @@ def test_bad_input_is_named(client, tmp_path):
         client.predict(data=str(tmp_path), api_name="/attack")
 
 
-def test_a_cancelled_call_ends_its_work(client, monkeypatch):
-    events = SimpleQueue()
+@pytest.mark.parametrize("silent", [False, True])
+def test_a_cancelled_call_ends_its_work(client, monkeypatch, silent):
+    events, cancelled = SimpleQueue(), Event()
 
-    def endless(plan):
+    def endless(request):
         events.put("started")
         try:
+            if silent:  # it has said nothing by the time that it is cancelled
+                cancelled.wait(60)
             while True:
-                yield next(real(plan))
+                yield {"status": "working", "message": "Attacking"}
+                time.sleep(0.01)
         finally:
             events.put("ended")
 
-    real = api.cached_attack
-    monkeypatch.setattr(api, "cached_attack", endless)
-    job = client.submit(model=MODEL, limit=3, api_name="/attack")
-    assert events.get(timeout=60) == "started"
-    job.cancel()
-    assert events.get(timeout=60) == "ended"
+    monkeypatch.setattr(runs, "messages", endless)
+    gc.disable()  # or a collection might end it by luck
+    try:
+        job = client.submit(model=MODEL, limit=3, api_name="/attack")
+        assert events.get(timeout=60) == "started"
+        while job.communicator.event_id is None:  # the client cannot cancel before it has one
+            time.sleep(0.01)
+        job.cancel()
+        cancelled.set()
+        assert events.get(timeout=60) == "ended"
+    finally:
+        gc.enable()

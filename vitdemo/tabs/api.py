@@ -60,6 +60,8 @@ def attack(ask: Ask, data: str, model: str, kind: Attack, limit: float) -> Work:
 def build(page: Page) -> None:
     def endpoint(work: Callable[..., Work], pace: Pace, **inputs: Any) -> None:
         def answer(**values: Any) -> Iterator[dict[str, Any]]:
+            # Gradio cannot close a call before its first message, so no work starts until then.
+            yield {"working": "Starting", "done": None}
             try:
                 yield from _answer(page, work, pace, values)
             except InputError as error:

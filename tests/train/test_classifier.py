@@ -55,8 +55,15 @@ def test_it_learns_and_writes_a_checkpoint_that_scores_the_same(train, vitdemo, 
     assert ("val_attacked_accuracy" in last) == ("adversarial" in flags)
     files = {"config.json", "model.safetensors", "README.md", "curves.png", "resume.pt"}
     assert {path.name for path in out.iterdir()} == files
+    assert len({path.stat().st_mode for path in out.iterdir()}) == 1
     scored = vitdemo("evaluate", data, "--model", out, "--json").json
     assert scored["loss"] == pytest.approx(last["val_loss"], abs=1e-4)
+
+
+def test_it_says_when_muon_has_nothing_to_train(train, tmp_path):
+    flags = ["--optimizer", "muon", "--epochs", 1, "--size", 16]
+    assert "using AdamW" in train(tmp_path / "cnn", "--model", "cnn", *flags).err
+    assert "using AdamW" not in train(tmp_path / "vit", *flags).err
 
 
 def test_a_killed_and_resumed_run_ends_as_an_unbroken_one(train, colours, tmp_path):

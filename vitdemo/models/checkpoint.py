@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 import torch
 from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError, some_of
@@ -65,8 +65,8 @@ def read_weights(folder: Path) -> dict[str, Tensor]:
 
 
 def write(folder: Path, config: object, weights: Mapping[str, Tensor]) -> None:
-    with atomic(folder / WEIGHTS) as draft:
-        save_file({name: tensor.cpu().contiguous() for name, tensor in weights.items()}, draft)
+    with atomic(folder / WEIGHTS) as draft:  # `save_file` would let only its owner read the file
+        draft.write_bytes(save({name: t.cpu().contiguous() for name, t in weights.items()}))
     with atomic(folder / CONFIG) as draft:
         draft.write_bytes(TypeAdapter(type(config)).dump_json(config, indent=1) + b"\n")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from vitdemo.data.images import open_image
 from vitdemo.models.base import digest
@@ -51,4 +51,4 @@ class FeatureCache:
             features = self.model.features([open_image(self.images[row]) for row in rows])
         for row, own in zip(rows, features.half().cpu(), strict=True):
             with atomic(self.files[row]) as draft:
-                save_file({"features": own.clone()}, draft)
+                draft.write_bytes(save({"features": own.clone()}))

@@ -6,6 +6,7 @@ and several processes take the steps that one would.
 
 import math
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -150,6 +151,10 @@ def _optimizers(module: nn.Module, schedule: Schedule) -> list[torch.optim.Optim
     decay = schedule.weight_decay
     adamw = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=decay, fused=True)
     if not hidden:
+        if schedule.optimizer == "muon":
+            warnings.warn(
+                "Muon has no Transformer block or LSTM to train: using AdamW.", stacklevel=2
+            )
         return [adamw]
     return [adamw, torch.optim.Muon(hidden, weight_decay=decay, adjust_lr_fn="match_rms_adamw")]
 

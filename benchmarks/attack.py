@@ -83,8 +83,11 @@ def main(
 
     runs = {"vitdemo": sweep}
     if full:
-        runs |= {"foolbox": by(with_foolbox), "torchattacks": by(with_torchattacks)}
+        runs |= {"torchattacks": by(with_torchattacks), "foolbox": by(with_foolbox)}
     runs["torchattacks, skipping broken images"] = by(with_torchattacks, skip=True)
+    rungs = [f"1/{1 / e:g}" if 0 < e < 1 else f"{e:g}" for e in LADDER]
+    header = ("", "seconds", "gradients", *rungs)
+    note = f"`{model}`, {len(pixels)} images at {plan.resolution}. {hardware(loaded.device)}."
     rows = []
     for name, run in runs.items():
         started = time.perf_counter()
@@ -92,11 +95,8 @@ def main(
         seconds = time.perf_counter() - started
         rows.append((name, f"{seconds:,.1f}", f"{gradients / len(pixels):.1f}", *standing))
         print(*rows[-1], flush=True)
-    rungs = [f"1/{1 / e:g}" if 0 < e < 1 else f"{e:g}" for e in LADDER]
-    note = f"`{model}`, {len(pixels)} images at {plan.resolution}. {hardware(loaded.device)}."
-    write_table(
-        "benchmarks.md", f"attack {model}", ("", "seconds", "gradients", *rungs), rows, note
-    )
+        # Row by row, as one peer can take half an hour.
+        write_table("benchmarks.md", f"attack {model}", header, rows, note)
 
 
 if __name__ == "__main__":

@@ -44,7 +44,13 @@ def weights(folder):
 
 
 @pytest.mark.parametrize(
-    "flags", ["--optimizer muon --depthwise --mlp-head", "--model cnn --size 16", "--adversarial 2"]
+    "flags",
+    [
+        "--optimizer muon --depthwise --mlp-head",
+        "--model cnn --size 16",
+        "--adversarial 2",
+        "--mix 1 --adversarial 2",
+    ],
 )
 def test_it_learns_and_writes_a_checkpoint_that_scores_the_same(train, vitdemo, tmp_path, flags):
     data = tmp_path / "data"
@@ -67,7 +73,7 @@ def test_it_says_when_muon_has_nothing_to_train(train, tmp_path):
 
 
 def test_a_killed_and_resumed_run_ends_as_an_unbroken_one(train, colours, tmp_path):
-    flags = ["--epochs", "6", "--dropout", "0.1", "--optimizer", "muon"]
+    flags = ["--epochs", "6", "--dropout", "0.1", "--optimizer", "muon", "--mix", "0.5"]
     whole = train(tmp_path / "whole", *flags).json
     command = ["train", "classifier", colours, "--out", tmp_path / "killed", *SMALL, *flags]
     with subprocess.Popen(
@@ -85,7 +91,7 @@ def test_a_killed_and_resumed_run_ends_as_an_unbroken_one(train, colours, tmp_pa
 
 @pytest.mark.slow
 def test_two_processes_give_one_processs_weights(train, colours, tmp_path):
-    flags = ["--epochs", 2, "--float32"]
+    flags = ["--epochs", 2, "--float32", "--mix", 0.5]
     alone = train(tmp_path / "one", *flags).json
     paired = on_two_processes(
         "train", "classifier", colours, "--out", tmp_path / "two", *SMALL, *flags
@@ -100,6 +106,7 @@ def test_two_processes_give_one_processs_weights(train, colours, tmp_path):
     ("tune", "base", "stored", "absent"),
     [
         ("head", "timm", "head.weight", "blocks"),
+        ("head --mix 1", "timm", "head.weight", "blocks"),
         ("last --blocks 1", "timm", "blocks.1.attn.qkv.weight", "blocks.0"),
         ("lora", "timm", "blocks.0.attn.qkv.lora_B", "qkv.weight"),
         ("lora --size 48 --drop-patches 0.5", "dinov2", "blocks.1.mlp.fc1.lora_A", "pos_embed"),
@@ -179,6 +186,16 @@ def test_a_run_is_never_overwritten_by_accident(train, tmp_path):
     assert before == {path: path.read_bytes() for path in out.iterdir()}
     (out / "resume.pt").write_bytes(b"torn")
     assert train(out, "--epochs", 1, "--resume").refused("damaged")
+
+
+def test_a_run_older_than_mixing_resumes_only_without_it(train, tmp_path):
+    out = tmp_path / "run"
+    last = train(out, "--epochs", 1).json
+    state = torch.load(out / "resume.pt")
+    del state["settings"]["mix"]
+    torch.save(state, out / "resume.pt")
+    assert train(out, "--epochs", 1, "--resume", "--mix", 0.5).refused("mix was 0.0")
+    assert train(out, "--epochs", 1, "--resume").json == last
 
 
 @pytest.mark.parametrize("kind", ["photo", "quarter-turns", "overhead"])

@@ -55,6 +55,9 @@ def classifier(
     drop_patches: Annotated[
         float, typer.Option(min=0, max=0.9, help="Fine-tune a ViT without this share of patches.")
     ] = 0.0,
+    mix: Annotated[
+        float, typer.Option(min=0, max=1, help="Mix this share of the images with another.")
+    ] = 0.0,
     adversarial: Annotated[
         float, typer.Option(min=0, max=255, help="Train on attacked images, at this epsilon.")
     ] = 0.0,
@@ -101,6 +104,7 @@ def classifier(
         rank=rank,
         augment=augment,
         drop_patches=drop_patches,
+        mix=mix,
         adversarial=adversarial,
         adversarial_steps=adversarial_steps,
         limit=limit,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +28,13 @@ from vitdemo.report.card import write_card
 from vitdemo.train import store
 from vitdemo.train.augment import DRAWS, Augmentation, augment
 from vitdemo.train.loop import Progress, Rows, Schedule, fit
+from vitdemo.train.mixing import Mixing
 from vitdemo.train.run import Metrics, Run, settings_of
 from vitdemo.train.tuning import Tuning, changed_weights, drop_patches, unfreeze, zero_head
 
 FROM_SCRATCH = ("vit", "cnn")
 LABEL_SMOOTHING = 0.05
-WHOLE_IMAGES = 0.2  # the last part of a run drops no patches, as the model will see them all
+WHOLE_IMAGES = 0.2  # the last part of a run neither drops patches nor mixes, as in use
 NORM_SAMPLE = 256  # images on which the batch norms of our CNN are measured afresh
 
 
@@ -50,6 +52,7 @@ class Recipe:
     adversarial_steps: int = 2
     limit: int | None = None
     schedule: Schedule = field(default_factory=Schedule)
+    mix: float = 0.0  # the share of training images that are mixed with another
 
 
 def train_classifier(
@@ -135,27 +138,33 @@ class _Task:
         whole = recipe.model in FROM_SCRATCH or recipe.tune == "all"
         self.whole_cnn = whole and isinstance(model.network, CNN)
         head_only = recipe.model not in FROM_SCRATCH and recipe.tune == "head"
-        self.frozen = head_only and not recipe.adversarial
+        self.frozen = head_only and not (recipe.adversarial or recipe.mix)
         if self.frozen:
             self.inputs = tuple(_features(model, levels) for levels in self.inputs)
             self.module = _Head(model.network)
 
     def begin_epoch(self, generator: torch.Generator, done: float) -> None:
+        early = done < 1 - WHOLE_IMAGES
         if share := self.recipe.drop_patches:
-            drop_patches(self.network, share if done < 1 - WHOLE_IMAGES else 0.0)
+            drop_patches(self.network, share if early else 0.0)
         self.draws = torch.rand(self.train_size, DRAWS, generator=generator)
         self.noise_seed = generator.initial_seed() * self.train_size
+        self.mixing = None
+        if self.recipe.mix and early:
+            self.mixing = Mixing.draw(self.train_size, self.recipe.mix, generator)
 
     def losses(self, module: nn.Module, rows: Rows) -> Tensor:
-        inputs, targets = self._batch(0, rows)
-        if not self.frozen:
-            inputs = augment(inputs, self.draws[rows], self.recipe.augment)
+        inputs, targets = self._augmented(rows)
+        if self.mixing:
+            others, other_targets = self._augmented(self.mixing.partners[rows])
+            inputs, parts = self.mixing.apply(rows, inputs, others)
         if self.recipe.adversarial:
             self.module.eval()
             inputs = self._attacked(inputs, targets, rows + self.noise_seed)
         self._set_training()
         logits = module(inputs).float()
-        return F.cross_entropy(logits, targets, reduction="none", label_smoothing=LABEL_SMOOTHING)
+        loss = partial(F.cross_entropy, logits, reduction="none", label_smoothing=LABEL_SMOOTHING)
+        return loss(targets).lerp(loss(other_targets), parts) if self.mixing else loss(targets)
 
     def end_epoch(self, rows: Rows) -> None:
         # Running statistics trail the weights, and after a short run they are far off.
@@ -178,6 +187,11 @@ class _Task:
     def _batch(self, split: int, rows: Rows) -> tuple[Tensor, Tensor]:
         inputs = self.inputs[split][rows].to(self.device)
         return inputs if self.frozen else inputs / 255, self.targets[split][rows].to(self.device)
+
+    def _augmented(self, rows: Rows) -> tuple[Tensor, Tensor]:
+        inputs, targets = self._batch(0, rows)
+        kind = "none" if self.frozen else self.recipe.augment
+        return augment(inputs, self.draws[rows], kind), targets
 
     def _set_training(self) -> None:
         """A frozen batch norm must keep its statistics, which the checkpoint does not store."""

@@ -13,6 +13,7 @@ from vitdemo.storage import atomic
 
 FORMAT_VERSION = 1
 STATE = "resume.pt"
+IMPLIED = {"mix": 0.0}  # what a run had, if it is older than a setting and so stores none
 
 Metrics = dict[str, int | float]
 
@@ -59,8 +60,8 @@ class Run:
             )
         changed = [
             f"{name} was {value}"
-            for name, value in state["settings"].items()
-            if self.settings[name] != value
+            for name, value in (IMPLIED | state["settings"]).items()
+            if self.settings.get(name, value) != value
         ]
         if changed:
             raise InputError(f"{self.folder} began with other settings: {some_of(changed)}.")

@@ -7,6 +7,7 @@ DATA has train/, val/ and test/ class folders of PlantVillage's tomato leaves (H
 leaf within one split.
 """
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -22,15 +23,16 @@ from vitdemo.jobs import finish
 from vitdemo.jobs.compare import profile
 from vitdemo.jobs.explain import explain_photo
 from vitdemo.jobs.shelf import ModelRef
-from vitdemo.models.catalog import CATALOG
+from vitdemo.models.catalog import CHECKPOINTS, MOVED
 from vitdemo.models.labels import readable
 from vitdemo.report import figures
 from vitdemo.report.metrics import Scores, score
 
 VIT = (
     "--model dinov2-s --tune lora --rank 16 --size 168 --augment quarter-turns "
-    "--drop-patches 0.5 --epochs 10 --batch-size 16 --learning-rate 5e-4"
+    "--drop-patches 0.5 --batch-size 16 --learning-rate 5e-4"
 )
+PLAIN, MIXED = f"{VIT} --epochs 10", f"{VIT} --mix 0.6 --epochs 20"
 CNN = "--model cnn --size 96 --augment quarter-turns --epochs 20 --batch-size 32"
 # Twenty epochs leave it short of fitting even the training photos, so the rate rises once more.
 CNN_AGAIN = (
@@ -47,7 +49,22 @@ CREDIT = (
     "within one split. The model knows only single tomato leaves on a plain background. The "
     "backgrounds correlate with the classes, so the scores say little about photos from a field."
 )
+POOLED = (
+    "This model also trained on 297 of the validation photos. Its validation scores are of the "
+    "other 100, which may show the same leaves, and so flatter it. It trained on no test photo."
+)
 TERMS = "The weights follow PlantVillage's terms, reported as CC BY-SA 3.0."
+
+
+def pooled(data: Path) -> Path:
+    """A copy in which three validation photos of four train. The fourth gives the curves."""
+    copy = RUNS / "tomato-pooled"
+    for split in ("train", "val", "test"):
+        for index, example in enumerate(open_set(data, split).examples):
+            folder = copy / ("train" if split == "val" and index % 4 else split) / example.label
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(example.path, folder / example.path.name)
+    return copy
 
 
 def border_scores(data: Path) -> Scores:
@@ -95,31 +112,35 @@ def accuracy_by_time(runs: dict[str, str]) -> Figure:
 def main(data: Path, scratch: bool = True) -> None:
     """`--no-scratch` leaves out the ViT from scratch, which trains for as long as the CNN did."""
     base_terms = f"{TERMS} Its base, DINOv2, is under the Apache 2.0 licence."
-    scores = {
-        "tomato-vit": ship(data, "tomato-vit", VIT, credit=CREDIT, terms=base_terms),
-        "tomato-cnn": ship(data, "tomato-cnn", CNN_AGAIN, credit=CREDIT, terms=TERMS, first=CNN),
+    plain = ship(data, "tomato-vit", PLAIN, credit=CREDIT, terms=base_terms)
+    cnn = ship(data, "tomato-cnn", CNN_AGAIN, credit=CREDIT, terms=TERMS, first=CNN)
+    equals = {  # these train and validate on the same photos
+        "DINOv2-S with LoRA": (str(CHECKPOINTS / "tomato-vit"), plain),
+        "`tomato-cnn`: six-layer CNN": ("tomato-cnn", cnn),
     }
     if scratch:  # one epoch is timed, to give it as many as fit in the CNN's time
         trial = train(data, "tomato-timing", f"{SCRATCH} --epochs 1")
         epochs = max(1, round(cpu_seconds("tomato-cnn") / cpu_seconds(trial)))
         folder = train(data, "tomato-scratch", f"{SCRATCH} --epochs {epochs}")
-        scores[str(folder)] = test_scores(folder, data)
+        equals["ViT from scratch"] = str(folder), test_scores(folder, data)
+    credit = f"{CREDIT} {POOLED}"
+    mixed = ship(pooled(data), MOVED["tomato-vit"], MIXED, credit=credit, terms=base_terms)
+    best = {"`tomato-vit`: DINOv2-S with LoRA, mixing and more photos": ("tomato-vit", mixed)}
 
-    titles = ("DINOv2-S with LoRA", "six-layer CNN", "ViT from scratch")
-    runs, rows = dict(zip(titles, scores, strict=False)), []
-    for title, run in runs.items():
-        facts, got = profile(ModelRef(run)), scores[run]
+    rows = []
+    for title, (run, got) in (best | equals).items():
+        facts = profile(ModelRef(run))
         cost = (
             f"{facts.parameters / 1e6:.1f}M",
             facts.size[0],
             f"{cpu_seconds(run) / 60:.0f}",
         )
-        name = f"`{run}`: {title}" if run in CATALOG else title
-        rows.append((name, *cost, f"{got.loss:.3f}", with_interval(got), f"{got.macro_f1:.3f}"))
+        rows.append((title, *cost, f"{got.loss:.3f}", with_interval(got), f"{got.macro_f1:.3f}"))
     border = border_scores(data)
     rows.append(("eight border pixels", *[""] * 4, with_interval(border), f"{border.macro_f1:.3f}"))
     header = ("model", "parameters", "px", "core-minutes", "loss", "test accuracy", "macro-F1")
     write_table("results.md", "tomato", header, rows)
+    runs = {title.split(": ")[-1]: run for title, (run, _) in equals.items()}
     figures.save(accuracy_by_time(runs), FIGURES / "tomato.png")
     # The photos are not ours to publish, so this one stays out of the docs.
     figures.save(rollout_on_leaves(data), RUNS / "tomato-rollout.png")

@@ -55,13 +55,14 @@ def test_the_cnn_has_six_layers_and_about_4_8m_parameters():
 
 
 def test_shipped_checkpoints_are_small_half_precision_and_in_the_catalog():
-    assert len(SHIPPED) == 7
+    assert len(SHIPPED) == 8
     sizes = [path.stat().st_size for path in catalog.CHECKPOINTS.glob("*/*")]
     assert max(sizes) < 10e6
     assert sum(sizes) < 50e6
+    sources = {entry.source for entry in catalog.CATALOG.values()}
     for name in SHIPPED:
         folder = catalog.CHECKPOINTS / name
-        assert catalog.CATALOG[name].source == str(folder)
+        assert (str(folder) in sources) != (name in catalog.MOVED)
         assert {t.dtype for t in checkpoint.read_weights(folder).values()} <= {
             torch.half,
             torch.long,

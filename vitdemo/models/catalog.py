@@ -11,6 +11,9 @@ Kind = Literal["classifier", "backbone", "zero-shot", "captioner"]
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the checkpoints inside the package, and a clone has them beside it.
 CHECKPOINTS = (_PACKAGE if (_PACKAGE / "checkpoints").is_dir() else _PACKAGE.parent) / "checkpoints"
+# Users' fine-tuned models build on shipped weights, so a folder there never changes. Better weights
+# get a new folder, to which the short name moves.
+MOVED = {"tomato-vit": "tomato-vit-2"}
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Entry:
 
 
 def _shipped(name: str, kind: Kind = "classifier", base: str | None = None) -> dict[str, Entry]:
-    return {name: Entry(kind, str(CHECKPOINTS / name), base)}
+    return {name: Entry(kind, str(CHECKPOINTS / MOVED.get(name, name)), base)}
 
 
 CATALOG = {

@@ -19,7 +19,7 @@ from vitdemo.errors import InputError, ModelUnavailable, some_of
 from vitdemo.models import checkpoint, weights_file
 from vitdemo.models.base import ImageModel
 from vitdemo.models.captioner import Captioner
-from vitdemo.models.catalog import CATALOG
+from vitdemo.models.catalog import CATALOG, CHECKPOINTS, MOVED
 from vitdemo.models.classifier import Classifier, TransformersClassifier, from_timm
 from vitdemo.models.given import Given
 from vitdemo.models.hardware import pick_device
@@ -105,9 +105,16 @@ def load_base(name: str) -> Classifier:
 
 
 def lasting_name(name: str) -> str:
-    """A name that still means this model from another folder, for a checkpoint to store."""
+    """A name to store, which means the same weights from another folder and in a later release."""
+    if name in CATALOG:
+        return MOVED.get(name, name)
     path = Path(name).expanduser()
-    return str(path.resolve()) if name not in CATALOG and path.exists() else name
+    return str(path.resolve()) if path.exists() else name
+
+
+def loadable(stored: str) -> str:
+    """What to load for a `lasting_name`. Where a short name has moved, it names a folder."""
+    return str(CHECKPOINTS / stored) if stored in (*MOVED, *MOVED.values()) else stored
 
 
 def source_of(name: str) -> str:
@@ -169,11 +176,12 @@ def _hub_serves(source: str) -> bool:
 
 def _classifier(name: str, folder: Path) -> Classifier:
     config = checkpoint.read_config(folder, checkpoint.Checkpoint)
-    return checkpoint.restore(name, folder, config, load_base(config.base) if config.base else None)
+    base = load_base(loadable(config.base)) if config.base else None
+    return checkpoint.restore(name, folder, config, base)
 
 
 def _captioner(name: str, folder: Path) -> TrainedCaptioner:
     config = checkpoint.read_config(folder, CaptionerCheckpoint)
-    model = TrainedCaptioner(name, config, load(config.base, device="cpu"))
+    model = TrainedCaptioner(name, config, load(loadable(config.base), device="cpu"))
     checkpoint.fill(model, folder, model.decoder.state_dict(prefix="decoder."))
     return model

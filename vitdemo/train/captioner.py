@@ -18,7 +18,7 @@ from vitdemo.errors import InputError, some_of
 from vitdemo.models import checkpoint
 from vitdemo.models.encoder import Encoder
 from vitdemo.models.hardware import pick_device
-from vitdemo.models.loading import lasting_name, load
+from vitdemo.models.loading import load, loadable
 from vitdemo.models.trained_captioner import (
     END,
     PAD,
@@ -63,12 +63,12 @@ def train_captioner(
     """Trains into the folder `out`. `command` is quoted in the model's card."""
     train, val = _training_sets(data, recipe.limit, recipe.schedule.seed)
     names = [f"{example.path.name} {example.captions}" for example in train.examples]
-    run = Run(out, settings_of(asdict(recipe), names), resume=resume)
+    run = Run(out, settings_of(asdict(recipe), names), recipe.encoder, resume=resume)
     captions = (caption for example in train.examples for caption in example.captions)
     vocabulary = vocabulary_of(captions, recipe.min_count)
-    config = CaptionerCheckpoint(lasting_name(recipe.encoder), recipe.decoder, vocabulary)
+    config = CaptionerCheckpoint(run.base, recipe.decoder, vocabulary)
     accelerator = Accelerator(cpu=pick_device(device).type == "cpu")
-    base = load(recipe.encoder, device="cpu")
+    base = load(loadable(run.base), device="cpu")
     torch.manual_seed(recipe.schedule.seed)
     model = TrainedCaptioner(out.name, config, base)
     if recipe.tune != "frozen":

@@ -21,7 +21,7 @@ from vitdemo.models.checkpoint import Checkpoint
 from vitdemo.models.classifier import Classifier
 from vitdemo.models.cnn import CNN
 from vitdemo.models.hardware import pick_device
-from vitdemo.models.loading import lasting_name, load_base
+from vitdemo.models.loading import load_base, loadable
 from vitdemo.models.preprocess import Preprocess
 from vitdemo.models.vit import ViT, ViTConfig
 from vitdemo.report.card import write_card
@@ -67,10 +67,10 @@ def train_classifier(
     """Trains into the folder `out`. `command` is quoted in the model's card."""
     train, val = store.training_sets(data, recipe.limit, recipe.schedule.seed)
     names = list(map(train.name_of, train.examples))
-    run = Run(out, settings_of(asdict(recipe), names), resume=resume)
+    run = Run(out, settings_of(asdict(recipe), names), recipe.model, resume=resume)
     accelerator = Accelerator(cpu=pick_device(device).type == "cpu")
     torch.manual_seed(recipe.schedule.seed)
-    model, config = _start(recipe, train.classes)
+    model, config = _start(recipe, train.classes, run.base)
     if accelerator.device.type == "cuda" and accelerator.num_processes > 1:
         model = nn.SyncBatchNorm.convert_sync_batchnorm(model)
     model.to(accelerator.device)
@@ -86,7 +86,9 @@ def train_classifier(
     yield from fit(task, recipe.schedule, run, accelerator, publish)
 
 
-def _start(recipe: Recipe, labels: tuple[str, ...]) -> tuple[Classifier, Checkpoint]:
+def _start(
+    recipe: Recipe, labels: tuple[str, ...], base_name: str
+) -> tuple[Classifier, Checkpoint]:
     if recipe.model in FROM_SCRATCH:
         size = recipe.size or recipe.vit.size
         preprocess = Preprocess((size, size), (size, size), std=(0.25,) * 3)
@@ -95,10 +97,10 @@ def _start(recipe: Recipe, labels: tuple[str, ...]) -> tuple[Classifier, Checkpo
             config = Checkpoint("vit", labels, preprocess, vit=replace(recipe.vit, size=size))
         return checkpoint.build(recipe.model, config, None), config
 
-    base = load_base(recipe.model)
+    base = load_base(loadable(base_name))
     size_2d = (recipe.size, recipe.size) if recipe.size else base.preprocess.size
     preprocess = replace(base.preprocess, size=size_2d, resize=size_2d, keep_aspect=False)
-    config = Checkpoint("fine-tuned", labels, preprocess, base=lasting_name(recipe.model))
+    config = Checkpoint("fine-tuned", labels, preprocess, base=base_name)
     if isinstance(base.network, ViT) and size_2d != base.preprocess.size:
         raise InputError(f"{recipe.model} works at {base.preprocess.size[0]} px only.")
     model = checkpoint.build(recipe.model, config, base)

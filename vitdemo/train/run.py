@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError, some_of
+from vitdemo.models.catalog import MOVED
+from vitdemo.models.loading import lasting_name
 from vitdemo.storage import atomic
 
 FORMAT_VERSION = 1
@@ -38,7 +40,7 @@ def settings_of(recipe: dict[str, Any], examples: Sequence[str]) -> dict[str, An
 class Run:
     """Opening a run writes nothing, and refuses a folder that holds anything else."""
 
-    def __init__(self, folder: Path, settings: dict[str, Any], *, resume: bool) -> None:
+    def __init__(self, folder: Path, settings: dict[str, Any], base: str, *, resume: bool) -> None:
         self.folder = folder
         self.settings = settings
         self._state: dict[str, Any] | None = None
@@ -48,6 +50,9 @@ class Run:
             self._state = self._read()
         elif folder.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
             raise InputError(f"{folder} is in use and holds no run. Choose another --out.")
+        self.base = lasting_name(base)
+        if self._state and base in MOVED:  # a state with no base is from before the move
+            self.base = self._state.get("base", base)
 
     def _read(self) -> dict[str, Any]:
         try:
@@ -80,6 +85,7 @@ class Run:
         state = {
             "vitdemo_format": FORMAT_VERSION,
             "settings": self.settings,
+            "base": self.base,
             "weights": trained_state(module),
             "optimizers": [optimizer.state_dict() for optimizer in optimizers],
             "history": history,

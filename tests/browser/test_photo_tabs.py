@@ -150,6 +150,7 @@ def test_compare(page):
     page.get_by_role("button", name="Leaf ViT against leaf CNN").click()
     expect(view.locator(".side > h2")).to_have_text(["tomato-vit", "tomato-cnn"])
     expect(view).to_contain_text("only single tomato leaves")
+    expect(view).to_contain_text(re.compile("tomato-vit says “Tomato [A-Za-z ]+”"))
     expect(view.locator(".chart")).to_have_count(4)
     expect(view.locator(".facts").first).to_contain_text("Test accuracy")
     expect(page.locator("#photo [aria-pressed=true]")).to_have_attribute(

@@ -33,11 +33,11 @@ function paint() {
   );
   if (!frame) return put(sentence, `The run at ${inLevels(at)} has not finished.`);
   const success = (top[0].index === goal) === targeted;
-  const aim = targeted ? `becoming “${labels[goal]}”` : `leaving “${labels[goal]}”`;
+  const aim = targeted ? `becoming “${worded(labels[goal])}”` : `leaving “${worded(labels[goal])}”`;
   put(
     sentence,
     `${at ? `At ${inLevels(at)}` : "With no attack"}, ${data.model} says `,
-    el(success ? "b.bad" : "b", `“${top[0].label}”`),
+    el(success ? "b.bad" : "b", `“${worded(top[0].label)}”`),
     at > 0 && `, so the attack ${success ? "succeeds" : "fails"} at ${aim}. No pixel moved more than ${inLevels(distance)}`,
     `, at ${attacked.naturalWidth} × ${attacked.naturalHeight} px.`,
     at > 0 && at < 1 && " A file cannot hold a change of under 1/255: saving would round it away.",
@@ -51,7 +51,7 @@ function describeFile() {
     button("Download the attacked PNG", () => download("attacked.png", `data:image/png;base64,${png}`)),
     el(
       "span.note",
-      `Attacked at ${whole}/255 on the 8-bit grid. Read back from the file, it is “${data.labels[predicted]}”. `,
+      `Attacked at ${whole}/255 on the 8-bit grid. Read back from the file, it is “${worded(data.labels[predicted])}”. `,
       `The attack ${survives_jpeg ? "survives" : "does not survive"} JPEG at quality 90.`,
     ),
   ];

@@ -61,10 +61,10 @@ function describe({ model, before: [first], after, first_after, tokens, ...done 
     done.shuffled && "the patches shuffled",
     !done.positions && "no positions",
   ].filter(Boolean);
-  if (!changes.length) return `From all ${tokens} tokens, ${model} says “${first.label}”.`;
-  const leader = after[0].index === first.index ? "It still leads." : `“${after[0].label}” now leads.`;
+  if (!changes.length) return `From all ${tokens} tokens, ${model} says “${worded(first.label)}”.`;
+  const leader = after[0].index === first.index ? "It still leads." : `“${worded(after[0].label)}” now leads.`;
   const change = `from ${percent(first.probability)} to ${percent(first_after)}`;
-  return `With ${changes.join(" and ")}, ${model} reads ${tokens} tokens, and “${first.label}” goes ${change}. ${leader}`;
+  return `With ${changes.join(" and ")}, ${model} reads ${tokens} tokens, and “${worded(first.label)}” goes ${change}. ${leader}`;
 }
 
 mount({

@@ -52,7 +52,7 @@ mount({
   body: [sentence, sides],
   draw(results) {
     const said = results.filter((result) => result?.top.length);
-    const answer = ({ model, top: [first] }) => `${model} says “${first.label}” (${percent(first.probability)})`;
+    const answer = ({ model, top: [first] }) => `${model} says “${worded(first.label)}” (${percent(first.probability)})`;
     const same = said[0]?.top[0].label === said[1]?.top[0].label;
     put(sentence, said.length === 2 && el("b", same ? "They agree: " : "They differ: "), said.map(answer).join(", and "), ".");
     put(sides, results.map(side));

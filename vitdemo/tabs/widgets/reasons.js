@@ -12,7 +12,7 @@ mount({
         ? `${model} has no classifier, so its maps cannot be tested.`
         : [
             `The evidence that ${model} finds for `,
-            el("b", `“${label}”`),
+            el("b", `“${worded(label)}”`),
             ". Each map is tested by greying out, or restoring, its brightest patches first.",
           ],
     );

@@ -32,7 +32,7 @@ function drawLens(at) {
     el(
       `li.${top.index === winner.index ? "agrees" : ""}.${index === at ? "marked" : ""}`,
       el("span.note", index + 1),
-      top.label,
+      worded(top.label),
     );
   return [
     el("", el("h3", `If the model ended after layer ${at + 1}`), bars(data.lens[at])),

@@ -47,7 +47,7 @@ function paint() {
     const state = seen[rung] === null ? "unsettled" : seen[rung] === true ? "right" : "broken";
     const text = { unsettled: `${label}?`, right: label, broken: `✗ ${seen[rung]}` }[state];
     Object.assign(tile, { className: state, title: `${label}: ${state}. Click to look closely.` });
-    tile.lastChild.textContent = text;
+    tile.lastChild.textContent = worded(text);
   });
 }
 

@@ -33,6 +33,8 @@ const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const count = (number, one, many = `${one}s`) =>
   `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
+/** A class folder's name as words. */
+const worded = (label) => label.replaceAll(/_+/g, " ");
 const wholePercent = (share) => `${Math.round(100 * share)}%`;
 
 function percent(share) {
@@ -69,7 +71,7 @@ function bars(guesses, { marked = 0, whole = 1 } = {}) {
   const row = ({ label, probability }, place) =>
     el(
       place === marked ? "li.marked" : "li",
-      el("span.name", { title: label }, label.replaceAll(/_+/g, " ")),
+      el("span.name", { title: label }, worded(label)),
       el("span.value", percent(probability)),
       el("span.track", el("span", { style: `width: ${(100 * probability) / whole}%` })),
     );

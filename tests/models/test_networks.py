@@ -59,10 +59,12 @@ def test_shipped_checkpoints_are_small_half_precision_and_in_the_catalog():
     sizes = [path.stat().st_size for path in catalog.CHECKPOINTS.glob("*/*")]
     assert max(sizes) < 10e6
     assert sum(sizes) < 50e6
-    sources = {entry.source for entry in catalog.CATALOG.values()}
+    opens = {name: name for name in SHIPPED} | {"tomato-vit": "tomato-vit-2"}
+    del opens["tomato-vit-2"]
+    for name, target in opens.items():
+        assert catalog.CATALOG[name].source == str(catalog.CHECKPOINTS / target)
     for name in SHIPPED:
         folder = catalog.CHECKPOINTS / name
-        assert (str(folder) in sources) != (name in catalog.MOVED)
         assert {t.dtype for t in checkpoint.read_weights(folder).values()} <= {
             torch.half,
             torch.long,

@@ -2,24 +2,31 @@ PYTHON ?= python3
 BIN := .venv/bin
 MAKEFLAGS += --jobs=2
 
-.PHONY: run test test-release lint browser pictures peers deploy
+.PHONY: run test test-release lint views browser pictures peers deploy
 
 run: .venv/run.stamp
 	$(BIN)/python app.py $(ARGS)
 
 # Two workers with a core each are faster than one with both.
 test: lint browser
+	npm run --silent test
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup -m "not slow" $(ARGS)
 
 test-release: browser
 	$(BIN)/pytest -m slow
 	$(BIN)/pytest tests/release/test_installs.py
 
-lint: .venv/dev.stamp
+lint: .venv/dev.stamp node_modules/.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	npm run --silent lint
+
+# After a change to a view's message: its types for the modules, and its stored example.
+views: .venv/dev.stamp
+	$(BIN)/python -m vitdemo.views.generate
+	$(BIN)/python -m tests.views.renew $(ARGS)
 
 browser: .venv/dev.stamp
 	$(BIN)/python -m tests.browser.chromium
@@ -49,3 +56,8 @@ $(BIN)/python:
 .venv/dev.stamp: requirements.txt pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[heic,dev]"
 	touch $@ .venv/run.stamp
+
+node_modules/.stamp: package.json package-lock.json
+	@command -v npm > /dev/null || { echo "The views' checks need Node 20 or later."; exit 2; }
+	npm ci --no-audit --no-fund
+	touch $@

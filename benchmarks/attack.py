@@ -16,14 +16,14 @@ import typer
 from torch import Tensor
 
 from demos.publish import hardware, write_table
-from vitdemo.attack.outcome import LADDER
+from vitdemo.api.models import ModelRef, image_model
+from vitdemo.attacks.outcome import LADDER
+from vitdemo.attacks.plan import Settings, attack_set, attacked_pixels, plan_attack
 from vitdemo.data.images import open_image
 from vitdemo.data.labelled import open_set
-from vitdemo.jobs import finish
-from vitdemo.jobs.attack import Settings, attack_set, attacked_pixels, plan_attack
-from vitdemo.jobs.shelf import ModelRef, image_model
+from vitdemo.evaluation.metrics import robustness_curve
 from vitdemo.models.base import ImageModel
-from vitdemo.report.metrics import robustness_curve
+from vitdemo.progress import finish
 
 STEPS = 10
 # Which of these images are fooled at this epsilon.

@@ -14,14 +14,14 @@ import torch
 import typer
 
 from demos.publish import hardware, write_table
-from vitdemo.caption.beam import Rules, beam_search
+from vitdemo.api.models import ModelRef, captioner
+from vitdemo.captioning.beam import Rules, beam_search
 from vitdemo.data.captioned import open_captions
 from vitdemo.data.images import open_image
 from vitdemo.data.samples import PHOTOS
-from vitdemo.jobs import finish
-from vitdemo.jobs.shelf import ModelRef, captioner
 from vitdemo.models.captioner import Advance, Next, Rows
 from vitdemo.models.encoder import Features
+from vitdemo.progress import finish
 
 IMAGES = 128
 

@@ -17,10 +17,10 @@ from torchvision.datasets import ImageFolder
 
 from benchmarks.memory import run_measured
 from demos.publish import hardware, write_table
+from vitdemo.api.models import ModelRef, image_model
 from vitdemo.data.labelled import open_set
-from vitdemo.jobs import finish
-from vitdemo.jobs.evaluate import predict, scores_of
-from vitdemo.jobs.shelf import ModelRef, image_model
+from vitdemo.evaluation.classifier import predict, scores_of
+from vitdemo.progress import finish
 
 
 def main(imagenet: str, cifar10: str, model: str = "resnet18.a1_in1k") -> None:

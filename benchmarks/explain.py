@@ -12,10 +12,10 @@ import torch
 from benchmarks.memory import run_measured
 from demos.publish import hardware, write_table
 from vitdemo import open_image
+from vitdemo.api.models import ModelRef, image_model
 from vitdemo.data.samples import PHOTOS
-from vitdemo.explain.methods import METHODS, explain
-from vitdemo.jobs import finish
-from vitdemo.jobs.shelf import ModelRef, image_model
+from vitdemo.explanations.methods import METHODS, explain
+from vitdemo.progress import finish
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:

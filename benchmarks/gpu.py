@@ -14,11 +14,11 @@ import typer
 from transformers import CLIPConfig, CLIPModel
 
 from demos.publish import hardware, write_table
-from vitdemo.attack.batches import Targets, Victim
-from vitdemo.attack.climb import Effort
-from vitdemo.attack.outcome import LADDER
-from vitdemo.attack.pgd import margin_gradient
-from vitdemo.attack.sweep import clean_pass, sweep
+from vitdemo.attacks.batches import Targets, Victim
+from vitdemo.attacks.outcome import LADDER
+from vitdemo.attacks.pgd import margin_gradient
+from vitdemo.attacks.search import Effort
+from vitdemo.attacks.sweep import clean_pass, sweep
 from vitdemo.models.hardware import pick_device
 from vitdemo.models.preprocess import Preprocess
 from vitdemo.models.zero_shot import ZeroShot

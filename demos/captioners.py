@@ -19,18 +19,18 @@ import typer
 
 from demos.publish import hardware, write_table
 from demos.training import ship_with, train
-from vitdemo.caption.beam import Rules
-from vitdemo.caption.metrics import bleu, grams
+from vitdemo.api.models import ModelRef, choose
+from vitdemo.captioning.beam import Rules
+from vitdemo.captioning.metrics import bleu, grams
+from vitdemo.captioning.tree import caption
 from vitdemo.data.captioned import open_captions
 from vitdemo.data.images import open_image
 from vitdemo.data.samples import PHOTOS
 from vitdemo.data.words import words
 from vitdemo.errors import ModelUnavailable
-from vitdemo.jobs import finish
-from vitdemo.jobs.caption_scores import Captions, Said, caption_set, scores_of
-from vitdemo.jobs.captions import caption
-from vitdemo.jobs.shelf import ModelRef, choose
+from vitdemo.evaluation.captioner import Captions, Said, caption_set, scores_of
 from vitdemo.models.hardware import pick_device
+from vitdemo.progress import finish
 
 LSTM = (
     "--decoder lstm --optimizer muon --dropout 0.3 --batch-size 32 --learning-rate 4e-3 --epochs 8"

@@ -13,13 +13,13 @@ from matplotlib.figure import Figure
 
 from demos.publish import FIGURES, write_table
 from demos.training import ship, test_scores, train, with_interval
+from vitdemo.api.models import ModelRef
+from vitdemo.api.profile import profile
 from vitdemo.data.images import open_image, to_image, to_pixels
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
-from vitdemo.jobs.compare import profile
-from vitdemo.jobs.shelf import ModelRef
-from vitdemo.models.vit import img_to_patch
-from vitdemo.report import figures
+from vitdemo.evaluation import figures
+from vitdemo.models.networks.vit import img_to_patch
 
 RECIPE = "--batch-size 128 --learning-rate 4e-3 --optimizer muon"
 SHORT = 24_000  # training images, seen once, for each of the designs

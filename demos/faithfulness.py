@@ -10,12 +10,12 @@ from pathlib import Path
 import typer
 
 from demos.publish import hardware, write_table
+from vitdemo.api.models import ModelRef
 from vitdemo.data.labelled import open_set
-from vitdemo.explain.methods import METHODS
-from vitdemo.jobs import finish
-from vitdemo.jobs.explain import faithfulness
-from vitdemo.jobs.shelf import ModelRef
+from vitdemo.explanations.methods import METHODS
+from vitdemo.explanations.photo import faithfulness
 from vitdemo.models.hardware import pick_device
+from vitdemo.progress import finish
 
 
 def main(data: Path, photos: int = 50, photos_for_slow: int = 2) -> None:

@@ -10,10 +10,10 @@ import typer
 
 from demos.publish import write_table
 from demos.training import with_interval
+from vitdemo.api.models import ModelRef
 from vitdemo.data.labelled import open_set
-from vitdemo.jobs import finish
-from vitdemo.jobs.evaluate import predict, scores_of
-from vitdemo.jobs.shelf import ModelRef
+from vitdemo.evaluation.classifier import predict, scores_of
+from vitdemo.progress import finish
 
 
 def main(cifar10: str, imagenet: str) -> None:

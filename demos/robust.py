@@ -14,14 +14,14 @@ import typer
 from demos.cifar10 import CREDIT, TERMS
 from demos.publish import FIGURES, write_table
 from demos.training import ship
-from vitdemo.attack.outcome import LADDER
+from vitdemo.api.models import ModelRef, image_model
+from vitdemo.attacks.outcome import LADDER
+from vitdemo.attacks.plan import Settings, attack_set, plan_attack
 from vitdemo.data.images import open_image
 from vitdemo.data.labelled import LabelledSet, open_set
-from vitdemo.jobs import finish
-from vitdemo.jobs.attack import Settings, attack_set, plan_attack
-from vitdemo.jobs.shelf import ModelRef, image_model
-from vitdemo.report import figures
-from vitdemo.report.metrics import robustness_curve
+from vitdemo.evaluation import figures
+from vitdemo.evaluation.metrics import robustness_curve
+from vitdemo.progress import finish
 
 FLAGS = (
     "--model cifar10-vit --tune all --adversarial 4 --adversarial-steps 1 "

@@ -17,16 +17,16 @@ from sklearn.ensemble import RandomForestClassifier
 
 from demos.publish import FIGURES, write_table
 from demos.training import RUNS, cpu_seconds, ship, test_scores, train, with_interval
+from vitdemo.api.models import ModelRef
+from vitdemo.api.profile import profile
 from vitdemo.data.images import open_image
 from vitdemo.data.labelled import LabelledSet, open_set
-from vitdemo.jobs import finish
-from vitdemo.jobs.compare import profile
-from vitdemo.jobs.explain import explain_photo
-from vitdemo.jobs.shelf import ModelRef
+from vitdemo.evaluation import figures
+from vitdemo.evaluation.metrics import Scores, score
+from vitdemo.explanations.photo import explain_photo
 from vitdemo.models.catalog import CHECKPOINTS, MOVED
 from vitdemo.models.labels import readable
-from vitdemo.report import figures
-from vitdemo.report.metrics import Scores, score
+from vitdemo.progress import finish
 
 VIT = (
     "--model dinov2-s --tune lora --rank 16 --size 168 --augment quarter-turns "

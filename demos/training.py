@@ -7,16 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from vitdemo.api.models import ModelRef
+from vitdemo.api.profile import profile
 from vitdemo.data.labelled import open_set
-from vitdemo.jobs import finish
-from vitdemo.jobs.compare import profile
-from vitdemo.jobs.evaluate import predict, scores_of
-from vitdemo.jobs.shelf import ModelRef
-from vitdemo.models import checkpoint
+from vitdemo.evaluation.card import write_card
+from vitdemo.evaluation.classifier import predict, scores_of
+from vitdemo.evaluation.metrics import Scores
 from vitdemo.models.catalog import CHECKPOINTS
+from vitdemo.models.files import checkpoint
 from vitdemo.models.trained_captioner import CaptionerCheckpoint
-from vitdemo.report.card import write_card
-from vitdemo.report.metrics import Scores
+from vitdemo.progress import finish
 
 RUNS = Path("runs")
 SCHEMAS = {"classifier": checkpoint.Checkpoint, "captioner": CaptionerCheckpoint}

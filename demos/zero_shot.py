@@ -8,15 +8,15 @@ By default it uses the bundled CIFAR-10 test images (Krizhevsky 2009).
 import typer
 
 from demos.publish import FIGURES, write_table
-from vitdemo.attack.outcome import LADDER
+from vitdemo.api.cache import cached_attack
+from vitdemo.api.models import ModelRef
+from vitdemo.attacks.outcome import LADDER
+from vitdemo.attacks.plan import Settings, plan_attack
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
-from vitdemo.jobs import finish
-from vitdemo.jobs.attack import Settings, plan_attack
-from vitdemo.jobs.cache import cached_attack
-from vitdemo.jobs.shelf import ModelRef
-from vitdemo.report import figures
-from vitdemo.report.metrics import robustness_curve
+from vitdemo.evaluation import figures
+from vitdemo.evaluation.metrics import robustness_curve
+from vitdemo.progress import finish
 
 SHOWN = (0, 0.25, 1, 2, 4, 8)
 

@@ -10,8 +10,8 @@ from hypothesis import settings
 
 from tests import tiny
 from vitdemo import cli
+from vitdemo.api import models as shelf
 from vitdemo.errors import ModelUnavailable
-from vitdemo.jobs import shelf
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 

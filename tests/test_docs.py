@@ -11,8 +11,8 @@ import timm
 import torch
 
 from tests import tiny
-from vitdemo.jobs import shelf
-from vitdemo.tabs import app
+from vitdemo.api import models as shelf
+from vitdemo.app import launch as app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -5,17 +5,18 @@ import torch
 import transformers as hf
 
 from vitdemo import open_image
-from vitdemo.caption.beam import Rules, beam_search
+from vitdemo.api.models import captioner, image_model
+from vitdemo.captioning.beam import Rules, beam_search
 from vitdemo.data.captioned import open_captions
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
 from vitdemo.data.samples import PHOTOS
-from vitdemo.jobs import caption_scores, finish
-from vitdemo.jobs.evaluate import predict, scores_of
-from vitdemo.jobs.explain import explain_photo
-from vitdemo.jobs.photo import classify
-from vitdemo.jobs.shelf import captioner, image_model
+from vitdemo.evaluation import captioner as caption_scores
+from vitdemo.evaluation.classifier import predict, scores_of
+from vitdemo.explanations.photo import explain_photo
 from vitdemo.models.catalog import CATALOG
+from vitdemo.models.predictions import classify
+from vitdemo.progress import finish
 
 pytestmark = pytest.mark.weights
 CAT = open_image(PHOTOS["cat"])

@@ -10,6 +10,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from vitdemo.models.base import ImageModel
 from vitdemo.models.classifier import Classifier
+from vitdemo.models.networks.vit import ViT, ViTConfig
 from vitdemo.models.preprocess import Preprocess
 from vitdemo.models.trained_captioner import (
     SPECIAL,
@@ -17,7 +18,6 @@ from vitdemo.models.trained_captioner import (
     DecoderConfig,
     TrainedCaptioner,
 )
-from vitdemo.models.vit import ViT, ViTConfig
 
 LABELS = ("red", "green", "blue")
 SMALL = {"img_size": 32, "patch_size": 8, "depth": 2, "embed_dim": 48, "num_heads": 2}

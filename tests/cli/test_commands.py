@@ -11,7 +11,7 @@ from tests import tiny
 from tests.processes import on_two_processes
 from vitdemo import open_image
 from vitdemo.data.samples import CIFAR10, PHOTOS
-from vitdemo.explain.methods import METHODS
+from vitdemo.explanations.methods import METHODS
 
 CAT = PHOTOS["cat"]
 CIFAR = ("--model", "cifar10-vit")
@@ -19,7 +19,7 @@ CIFAR = ("--model", "cifar10-vit")
 
 @pytest.mark.parametrize(
     ("module", "heavy"),
-    [("cli", {"torch", "gradio", "PIL"}), ("tabs.app", {"timm", "transformers", "captum"})],
+    [("cli", {"torch", "gradio", "PIL"}), ("app.launch", {"timm", "transformers", "captum"})],
 )
 def test_help_and_the_page_wait_for_no_import_that_they_can_do_without(module, heavy):
     probe = f"import sys, vitdemo.{module}; print({heavy} & set(sys.modules))"

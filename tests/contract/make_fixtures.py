@@ -19,8 +19,9 @@ from PIL import Image
 
 sys.path.insert(0, str(Path.cwd()))
 
-from vitdemo import cli
 from vitdemo.train.run import Run
+
+from vitdemo import cli
 
 FOLDER = Path(__file__).resolve().parent / "released"
 SAME = "--epochs 3 --batch-size 4 --float32 --device cpu --learning-rate 0.01"

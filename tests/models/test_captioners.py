@@ -4,10 +4,10 @@ import torch
 
 import vitdemo
 from tests import tiny
-from vitdemo.caption.beam import Rules, beam_search
-from vitdemo.jobs import finish
+from vitdemo.captioning.beam import Rules, beam_search
 from vitdemo.models.encoder import Encoder
 from vitdemo.models.trained_captioner import END, START, UNKNOWN
+from vitdemo.progress import finish
 
 IMAGES = [tiny.noise(seed) for seed in range(3)]
 RULES = Rules(width=4, max_tokens=6)

@@ -10,9 +10,9 @@ from safetensors.torch import load_file, save_file
 import vitdemo
 from tests import tiny
 from vitdemo import InputError
+from vitdemo.api import models as shelf
 from vitdemo.data.label_lists import split_labels
 from vitdemo.errors import ModelUnavailable
-from vitdemo.jobs import shelf
 from vitdemo.models import catalog, loading
 from vitdemo.models.hardware import fast_forward
 from vitdemo.models.labels import class_index

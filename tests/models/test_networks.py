@@ -8,9 +8,10 @@ import vitdemo
 from tests import tiny
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
-from vitdemo.models import catalog, checkpoint
-from vitdemo.models.cnn import CNN
-from vitdemo.models.vit import ViT, ViTConfig, img_to_patch
+from vitdemo.models import catalog
+from vitdemo.models.files import checkpoint
+from vitdemo.models.networks.cnn import CNN
+from vitdemo.models.networks.vit import ViT, ViTConfig, img_to_patch
 
 SHIPPED = sorted(folder.name for folder in catalog.CHECKPOINTS.glob("*/"))
 

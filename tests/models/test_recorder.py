@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from tests import tiny
 from vitdemo import InputError
-from vitdemo.explain.methods import explain
-from vitdemo.explain.trace import trace
-from vitdemo.jobs import finish
+from vitdemo.explanations.methods import explain
+from vitdemo.explanations.trace import trace
 from vitdemo.models.recorder import AttentionRecorder
+from vitdemo.progress import finish
 
 
 @given(

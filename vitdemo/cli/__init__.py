@@ -46,8 +46,8 @@ def serve(
     """Look inside vision transformers. With no command, serves the app."""
     if context.invoked_subcommand is None:
         gc.disable()  # the imports make a million lasting objects, which it would scan in vain
+        from vitdemo.app.launch import launch
         from vitdemo.data.labelled import open_set
-        from vitdemo.tabs.app import launch
 
         gc.freeze()
         gc.enable()

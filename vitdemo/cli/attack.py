@@ -42,14 +42,15 @@ def attack(
     as_json: shared.Json = False,
 ) -> None:
     """Measure accuracy under a white-box L-infinity attack, at each epsilon."""
-    from vitdemo.attack.checks import UPPER_BOUND, run_checks
-    from vitdemo.attack.climb import THOROUGH, Effort
-    from vitdemo.attack.outcome import LADDER, parse_ladder
+    from vitdemo.api import results as answers
+    from vitdemo.api.cache import cached_attack
+    from vitdemo.api.processes import Team
+    from vitdemo.attacks import closeup
+    from vitdemo.attacks.checks import UPPER_BOUND, run_checks
+    from vitdemo.attacks.outcome import LADDER, parse_ladder
+    from vitdemo.attacks.plan import Settings, merged, plan_attack
+    from vitdemo.attacks.search import THOROUGH, Effort
     from vitdemo.data.labelled import open_set
-    from vitdemo.jobs import answers, closeup
-    from vitdemo.jobs.attack import Settings, merged, plan_attack
-    from vitdemo.jobs.cache import cached_attack
-    from vitdemo.jobs.processes import Team
 
     ladder = LADDER if epsilons is None else parse_ladder(epsilons)
     if save and save.exists() and (save.is_file() or any(save.iterdir())):

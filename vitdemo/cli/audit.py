@@ -29,10 +29,10 @@ def audit(
     as_json: shared.Json = False,
 ) -> None:
     """Write one report on a classifier: its mistakes, their maps, shortcuts and robustness."""
+    from vitdemo.api.models import notices_of
     from vitdemo.data.labelled import open_set
-    from vitdemo.jobs import audit as job
-    from vitdemo.jobs.shelf import notices_of
-    from vitdemo.report.audit import as_csv, as_html
+    from vitdemo.evaluation import audit as job
+    from vitdemo.evaluation.report import as_csv, as_html
     from vitdemo.storage import atomic
 
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():

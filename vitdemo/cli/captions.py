@@ -11,9 +11,9 @@ from vitdemo.cli.choice import ModelChoice
 from vitdemo.cli.output import followed, report, say, table
 
 if TYPE_CHECKING:
-    from vitdemo.caption.beam import Rules
-    from vitdemo.caption.metrics import CaptionScores
-    from vitdemo.jobs.processes import Team
+    from vitdemo.api.processes import Team
+    from vitdemo.captioning.beam import Rules
+    from vitdemo.captioning.metrics import CaptionScores
 
 
 def score_captions(
@@ -22,7 +22,7 @@ def score_captions(
     as_json: shared.Json = False,
 ) -> None:
     """Score anyone's captions: BLEU-1 to 4, ROUGE-L and CIDEr-D."""
-    from vitdemo.jobs.caption_scores import score_files
+    from vitdemo.evaluation.captioner import score_files
 
     scores = score_files(predictions, references)
     warnings = _warned(scores, [])
@@ -42,8 +42,8 @@ def evaluate_captioner(
     as_json: bool,
 ) -> None:
     from vitdemo.data.captioned import open_captions
-    from vitdemo.jobs.caption_scores import caption_set, scores_of
-    from vitdemo.jobs.sets import skip_warnings
+    from vitdemo.evaluation.captioner import caption_set, scores_of
+    from vitdemo.models.classes import skip_warnings
 
     images = open_captions(data, split).sample(limit, seed=seed)
     ref = model.ref("captioner")

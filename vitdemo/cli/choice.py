@@ -12,8 +12,8 @@ from vitdemo.cli.options import Device
 from vitdemo.cli.output import say
 
 if TYPE_CHECKING:
+    from vitdemo.api.models import ModelRef
     from vitdemo.data.labelled import LabelledSet
-    from vitdemo.jobs.shelf import ModelRef
     from vitdemo.models.catalog import Kind
 
 NAME = "A catalog name, timm name, Hub id, folder, or file of weights."
@@ -36,14 +36,14 @@ class ModelChoice:
         return replace(self, device=device)
 
     def is_captioner(self) -> bool:
-        from vitdemo.jobs.shelf import kind_of
+        from vitdemo.api.models import kind_of
 
         return kind_of(self._chosen("captioner")) == "captioner"
 
     def ref(self, kind: "Kind", data: "LabelledSet | None" = None) -> "ModelRef":
         """Loads the model, by default one of this kind, and says what was assumed about it."""
-        from vitdemo.jobs.sets import for_classes
-        from vitdemo.jobs.shelf import notices_of
+        from vitdemo.api.models import notices_of
+        from vitdemo.models.classes import for_classes
 
         ref = self._chosen(kind)
         ref = ref if data is None else for_classes(ref, data)
@@ -52,9 +52,9 @@ class ModelChoice:
         return ref
 
     def _chosen(self, kind: "Kind") -> "ModelRef":
+        from vitdemo.api.models import choose
         from vitdemo.data.label_lists import typed_or_read
-        from vitdemo.jobs.shelf import choose
-        from vitdemo.models.given import typed
+        from vitdemo.models.options import typed
 
         labels = None if self.labels is None else typed_or_read(self.labels)
         given = typed(self.arch, self.mean, self.std, self.size)

@@ -20,7 +20,7 @@ def classify(
 ) -> None:
     """Name the likeliest classes of each image."""
     from vitdemo.data.images import ImageFiles
-    from vitdemo.jobs import photo
+    from vitdemo.models import predictions as photo
 
     opened = ImageFiles(images)
     ref = model.ref("classifier")
@@ -49,12 +49,12 @@ def explain(
     as_json: shared.Json = False,
 ) -> None:
     """Map where a model found its evidence."""
+    from vitdemo.api import results as answers
+    from vitdemo.api.models import image_model
     from vitdemo.data.images import open_image
-    from vitdemo.explain.methods import METHODS, default_method
-    from vitdemo.jobs import answers
-    from vitdemo.jobs.explain import explain_photo
-    from vitdemo.jobs.shelf import image_model
-    from vitdemo.report import figures
+    from vitdemo.evaluation import figures
+    from vitdemo.explanations.methods import METHODS, default_method
+    from vitdemo.explanations.photo import explain_photo
 
     photo = open_image(image)
     if out and out.exists() and (out.is_dir() or out.samefile(image)):
@@ -90,9 +90,10 @@ def caption(
     as_json: shared.Json = False,
 ) -> None:
     """Caption each image by beam search."""
-    from vitdemo.caption.beam import Rules
+    from vitdemo.api import results as answers
+    from vitdemo.captioning import tree as captions
+    from vitdemo.captioning.beam import Rules
     from vitdemo.data.images import ImageFiles
-    from vitdemo.jobs import answers, captions
 
     opened = ImageFiles(images)
     ref = model.ref("captioner")

@@ -25,12 +25,12 @@ def evaluate(
     as_json: shared.Json = False,
 ) -> None:
     """Score a classifier on labelled images, or a captioner on captioned ones."""
-    from vitdemo.caption.beam import Rules
+    from vitdemo.api.processes import Team
+    from vitdemo.captioning.beam import Rules
     from vitdemo.data.captioned import holds_captions
     from vitdemo.data.labelled import open_set
-    from vitdemo.jobs.evaluate import predict, scores_of
-    from vitdemo.jobs.processes import Team
-    from vitdemo.jobs.sets import chance_warnings, skip_warnings
+    from vitdemo.evaluation.classifier import predict, scores_of
+    from vitdemo.models.classes import chance_warnings, skip_warnings
 
     team = Team(model.device)
     model = model.on(team.device)
@@ -80,12 +80,12 @@ def faithfulness(
     as_json: shared.Json = False,
 ) -> None:
     """Score explanation methods by deletion and insertion, beside a random map."""
+    from vitdemo.api.models import image_model
     from vitdemo.data.label_lists import split_labels
     from vitdemo.data.labelled import open_set
-    from vitdemo.explain.methods import METHODS, usable_methods
-    from vitdemo.jobs import explain
-    from vitdemo.jobs.sets import skip_warnings
-    from vitdemo.jobs.shelf import image_model
+    from vitdemo.explanations import photo as explain
+    from vitdemo.explanations.methods import METHODS, usable_methods
+    from vitdemo.models.classes import skip_warnings
 
     images = open_set(data, split).sample(limit, seed=seed)
     ref = model.ref("classifier", images)

@@ -13,7 +13,7 @@ from vitdemo.cli import options as shared
 from vitdemo.cli.output import followed, report, say
 
 if TYPE_CHECKING:
-    from vitdemo.train.loop import Progress
+    from vitdemo.training.loop import Progress
 
 app = typer.Typer(help="Train a model on your own data.", rich_markup_mode=None)
 
@@ -85,9 +85,9 @@ def classifier(
     as_json: shared.Json = False,
 ) -> None:
     """Train a classifier from scratch, or fine-tune a pretrained one."""
-    from vitdemo.models.vit import ViTConfig
-    from vitdemo.train.classifier import FROM_SCRATCH, Recipe, train_classifier
-    from vitdemo.train.loop import Schedule
+    from vitdemo.models.networks.vit import ViTConfig
+    from vitdemo.training.classifier import FROM_SCRATCH, Recipe, train_classifier
+    from vitdemo.training.loop import Schedule
 
     if learning_rate is None:
         learning_rate = 1e-4 if model not in FROM_SCRATCH and tune in ("last", "all") else 1e-3
@@ -148,8 +148,8 @@ def captioner(
 ) -> None:
     """Train an LSTM or Transformer decoder on a pretrained encoder."""
     from vitdemo.models.trained_captioner import DecoderConfig
-    from vitdemo.train.captioner import Recipe, train_captioner
-    from vitdemo.train.loop import Schedule
+    from vitdemo.training.captioner import Recipe, train_captioner
+    from vitdemo.training.loop import Schedule
 
     if learning_rate is None:
         learning_rate = 1e-4 if tune == "all" else 1e-3

@@ -9,8 +9,8 @@ from vitdemo.errors import InputError, some_of
 
 def warm(device: shared.Device = None) -> None:
     """Download the app's models and compute its examples, for use with no network."""
-    from vitdemo.tabs.app import build
-    from vitdemo.tabs.warm import examples, load_models
+    from vitdemo.app.launch import build
+    from vitdemo.app.warm import examples, load_models
 
     for line in load_models(device):
         say(line)

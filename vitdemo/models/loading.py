@@ -16,13 +16,14 @@ from huggingface_hub.errors import HFValidationError
 from safetensors import SafetensorError
 
 from vitdemo.errors import InputError, ModelUnavailable, some_of
-from vitdemo.models import checkpoint, weights_file
 from vitdemo.models.base import ImageModel
 from vitdemo.models.captioner import Captioner
 from vitdemo.models.catalog import CATALOG, CHECKPOINTS, MOVED
 from vitdemo.models.classifier import Classifier, TransformersClassifier, from_timm
-from vitdemo.models.given import Given
+from vitdemo.models.files import checkpoint
+from vitdemo.models.files import weights as weights_file
 from vitdemo.models.hardware import pick_device
+from vitdemo.models.options import Given
 from vitdemo.models.trained_captioner import CaptionerCheckpoint, TrainedCaptioner
 from vitdemo.models.zero_shot import DEFAULT_TEMPLATE, ZeroShot
 
@@ -139,7 +140,7 @@ def source_of(name: str) -> str:
 
 
 def _open_bare(path: Path, given: Given) -> Classifier:
-    from vitdemo.models.bare import open_bare
+    from vitdemo.models.files.state_dict import open_bare
 
     return open_bare(path, given)
 
@@ -162,7 +163,7 @@ def _open(name: str, source: str, device: Any) -> Model:
     if "architecture" in json.loads(Path(file).read_bytes()):
         place = "local-dir" if local else "hf-hub"
         return from_timm(name, timm.create_model(f"{place}:{source}", pretrained=True))
-    from vitdemo.models.pretrained import from_transformers
+    from vitdemo.models.adapters.transformers import from_transformers
 
     return from_transformers(name, source, device)
 

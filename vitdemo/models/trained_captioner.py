@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from vitdemo.data.words import words
 from vitdemo.errors import InputError, some_of
 from vitdemo.models.captioner import Advance, Captioner, Next, Rows
-from vitdemo.models.checkpoint import FORMAT_VERSION
 from vitdemo.models.encoder import Encoder, Features
-from vitdemo.models.lstm_decoder import LSTMDecoder
+from vitdemo.models.files.checkpoint import FORMAT_VERSION
+from vitdemo.models.networks.lstm_decoder import LSTMDecoder
+from vitdemo.models.networks.transformer_decoder import TransformerDecoder
 from vitdemo.models.preprocess import Pixels
-from vitdemo.models.transformer_decoder import TransformerDecoder
 
 SPECIAL = ("<pad>", "<start>", "<unk>", "<end>")
 PAD, START, UNKNOWN, END = range(4)

@@ -1,0 +1,114 @@
+import gc
+import time
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from threading import Event
+
+import pytest
+from gradio_client import Client, handle_file
+from gradio_client.exceptions import AppError
+
+from tests.processes import free_port
+from vitdemo.app.launch import build
+from vitdemo.app.serving import runs
+from vitdemo.data.samples import CIFAR10, PHOTOS
+
+SHIP, MODEL = CIFAR10 / "ship/01.png", "cifar10-vit"
+
+
+@pytest.fixture(scope="module")
+def address():
+    blocks = build(data=None, own=None, device="cpu", local=False).blocks
+    yield blocks.launch(server_port=free_port(), prevent_thread_lock=True, quiet=True)[1]
+    blocks.close()
+
+
+@pytest.fixture
+def client(address):
+    yield (client := Client(address, verbose=False))
+    client.close()
+
+
+def test_the_named_endpoints_are_the_only_ones(client):
+    listed = client.view_api(print_info=False, return_format="dict")
+    names = {
+        name: [parameter["parameter_name"] for parameter in endpoint["parameters"]]
+        for name, endpoint in listed["named_endpoints"].items()
+    }
+    assert (names, listed["unnamed_endpoints"]) == (
+        {
+            "/classify": ["image", "model", "labels"],
+            "/explain": ["image", "model", "method", "target"],
+            "/caption": ["image", "model", "beams"],
+            "/attack": ["data", "model", "attack", "limit"],
+        },
+        {},
+    )
+
+
+def test_each_endpoint_answers_as_its_command_does(client, vitdemo, tiny_catalog):
+    def ask(name, **options):
+        return client.predict(handle_file(SHIP), api_name=name, **options)
+
+    (image,) = vitdemo("classify", SHIP, "--labels", "a,b", "--json").json["images"]
+    assert ask("/classify", labels="a,b")["top"] == image["top"]
+    (image,) = vitdemo("caption", SHIP, "--beams", 2, "--json").json["images"]
+    assert ask("/caption", beams=2)["captions"] == image["captions"]
+    explained = vitdemo("explain", SHIP, "--model", MODEL, "--target", "cat", "--json").json
+    assert ask("/explain", model=MODEL, target="cat") == explained | {"cached": False}
+    assert ask("/explain", model=MODEL, target="cat") == explained | {"cached": True}
+    attacked = vitdemo("attack", "--model", MODEL, "--limit", 4, "--json").json
+    assert client.predict(model=MODEL, limit=4, api_name="/attack") == attacked | {"cached": True}
+
+
+def test_visitors_at_once_each_get_their_own_answer(address, vitdemo):
+    files = sorted(CIFAR10.glob("*/*.png"))[::3]
+
+    def visit(file):
+        client = Client(address, verbose=False)
+        top = client.predict(handle_file(file), MODEL, api_name="/classify")["top"]
+        client.close()
+        return top[0]["logit"]
+
+    alone = vitdemo("classify", *files, "--model", MODEL, "--json").json["images"]
+    with ThreadPoolExecutor(len(files)) as pool:
+        assert list(pool.map(visit, files)) == pytest.approx([i["top"][0]["logit"] for i in alone])
+
+
+def test_bad_input_is_named(client, tmp_path):
+    (tmp_path / "notes.png").write_text("words")
+    with pytest.raises(AppError, match=r"notes\.png is not an image"):
+        client.predict(handle_file(tmp_path / "notes.png"), api_name="/classify")
+    with pytest.raises(AppError, match="not a captioner"):
+        client.predict(handle_file(PHOTOS["cat"]), MODEL, api_name="/caption")
+    with pytest.raises(AppError, match="not in the list of choices"):
+        client.predict(data=str(tmp_path), api_name="/attack")
+
+
+@pytest.mark.parametrize("silent", [False, True])
+def test_a_cancelled_call_ends_its_work(client, monkeypatch, silent):
+    events, cancelled = SimpleQueue(), Event()
+
+    def endless(request):
+        events.put("started")
+        try:
+            if silent:  # it has said nothing by the time that it is cancelled
+                cancelled.wait(60)
+            while True:
+                yield {"status": "working", "message": "Attacking"}
+                time.sleep(0.01)
+        finally:
+            events.put("ended")
+
+    monkeypatch.setattr(runs, "messages", endless)
+    gc.disable()  # or a collection might end it by luck
+    try:
+        job = client.submit(model=MODEL, limit=3, api_name="/attack")
+        assert events.get(timeout=60) == "started"
+        while job.communicator.event_id is None:  # the client cannot cancel before it has one
+            time.sleep(0.01)
+        job.cancel()
+        cancelled.set()
+        assert events.get(timeout=60) == "ended"
+    finally:
+        gc.enable()

@@ -1,0 +1,148 @@
+import os
+import threading
+from pathlib import Path
+from queue import SimpleQueue
+
+import pytest
+
+from tests import tiny
+from vitdemo.api import cache
+from vitdemo.api import models as shelf
+from vitdemo.app.serving.runs import Runs
+from vitdemo.app.serving.visit import open_photo
+from vitdemo.app.serving.work import Ask, Pace, Request, Working
+from vitdemo.errors import InputError
+from vitdemo.models.catalog import CATALOG
+from vitdemo.progress import finish
+from vitdemo.storage import cache_folder
+
+
+class Probe:
+    """Work that goes on until it is let go, and notes its starts and ends."""
+
+    def __init__(self):
+        self.started, self.ended, self.let_go = [], SimpleQueue(), threading.Event()
+
+    def work(self, ask, value):
+        self.started.append(value)
+        try:
+            while value.startswith("slow") and not self.let_go.wait(0.01):
+                yield Working("going")
+            if value == "silent":
+                yield Working("one long step")
+                self.let_go.wait()
+            if value == "bad":
+                raise InputError("No.")
+            if value in CATALOG:
+                yield from ask.load(value, "classifier")
+            if value == "folder":
+                ask.reads("somewhere")
+            yield value
+        finally:
+            self.ended.put(value)
+
+    def request(self, value, pace=Pace.QUICK, photo=None):
+        return Request(self.work, Ask(photo or open_photo()), (value,), pace, 1)
+
+
+@pytest.fixture
+def probe():
+    yield (probe := Probe())
+    probe.let_go.set()
+
+
+def begun(news):
+    assert next(filter(None, news))["status"] == "working"
+    return news
+
+
+def test_work_asked_for_twice_is_done_once_and_outlives_the_first_to_leave(probe):
+    runs = Runs()
+    first, second = (begun(runs.follow(probe.request("slow"))) for _ in range(2))
+    first.close()
+    probe.let_go.set()
+    assert finish(second)["data"] == "slow"
+    assert finish(Runs().follow(probe.request("slow")))["cached"]
+    assert probe.started == ["slow"]
+
+
+def test_work_stops_when_its_last_visitor_leaves_and_is_not_remembered(probe):
+    runs = Runs()
+    begun(runs.follow(probe.request("slow"))).close()
+    assert probe.ended.get(timeout=30) == "slow"
+    probe.let_go.set()
+    assert "cached" not in finish(runs.follow(probe.request("slow")))
+
+
+def test_a_long_step_repeats_its_message_so_that_gradio_can_cancel(probe):
+    news = Runs().follow(probe.request("silent"))
+    messages = [next(filter(None, news))["message"] for _ in range(3)]
+    assert messages[1:] == ["one long step"] * 2
+
+
+def test_a_quick_view_passes_the_sweeps_and_a_sweep_that_was_left_waiting_never_starts(probe):
+    runs = Runs()
+    sweeps = [begun(runs.follow(probe.request(f"slow {n}", Pace.SET))) for n in range(2)]
+    waiting = runs.follow(probe.request("slow 2", Pace.SET))
+    assert next(filter(None, waiting))["message"].startswith("Waiting")
+    assert finish(runs.follow(probe.request("quick")))["data"] == "quick"
+    waiting.close()
+    probe.let_go.set()
+    assert [finish(sweep)["data"] for sweep in sweeps] == ["slow 0", "slow 1"]
+    assert finish(runs.follow(probe.request("last", Pace.SET)))["data"] == "last"
+    assert "slow 2" not in probe.started
+
+
+@pytest.mark.parametrize("value", ["bad", "folder"])
+def test_an_error_or_a_result_from_files_that_may_change_is_not_remembered(probe, value):
+    runs = Runs()
+    assert not any(finish(runs.follow(probe.request(value))).get("cached") for _ in range(2))
+    assert probe.started == [value, value]
+
+
+def test_a_visitors_photo_has_its_own_result_which_never_reaches_the_disk(probe, tmp_path):
+    runs = Runs()
+    for seed in (0, 1, 1):
+        tiny.noise(seed).save(tmp_path / "mine.png")
+        finish(runs.follow(probe.request("quick", photo=open_photo(tmp_path / "mine.png"))))
+    assert len(probe.started) == 2
+    assert not cache_folder().exists()
+
+
+@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:20] + b[21:]])
+def test_a_damaged_entry_is_computed_again(probe, damage):
+    finish(Runs().follow(probe.request("quick")))
+    (entry,) = cache_folder().rglob("*.gz")
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert finish(Runs().follow(probe.request("quick")))["data"] == "quick"
+    assert len(probe.started) == 2
+
+
+@pytest.mark.parametrize("changed", ["tomato-vit", "dinov2-s"])
+def test_a_result_is_forgotten_when_its_model_or_the_base_changes(probe, tiny_catalog, changed):
+    def cached():
+        return finish(Runs().follow(probe.request("tomato-vit"))).get("cached", False)
+
+    assert (cached(), cached()) == (False, True)
+    Path(CATALOG[changed].source, "config.json").touch()
+    assert not cached()
+
+
+def test_the_disk_cache_drops_what_was_used_longest_ago(monkeypatch):
+    monkeypatch.setattr(cache, "MOST_BYTES", 2500)
+    for age, key in enumerate("ab"):
+        cache.write(key, os.urandom(1000))
+        os.utime(cache._path(key), (age, age))
+    cache.read("a")
+    cache.write("c", os.urandom(1000))
+    assert [key for key in "abc" if cache.read(key)] == ["a", "c"]
+
+
+def test_loaded_models_are_bounded(tiny_catalog, monkeypatch):
+    monkeypatch.setattr(shelf, "MOST_BYTES", 25 * shelf.MOST_BYTES)  # each now fills half the room
+    first, *others = (shelf.ModelRef(name) for name in ("vit-b16", "resnet18", "resnet50"))
+    model = shelf.image_model(first)
+    assert shelf.image_model(first) is model
+    for ref in others:
+        shelf.image_model(ref)
+    assert shelf.image_model(first) is not model

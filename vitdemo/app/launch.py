@@ -1,0 +1,71 @@
+"""Building and serving the page."""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import partial
+
+import gradio as gr
+from spaces.config import Config
+
+from vitdemo.api.models import ModelRef
+from vitdemo.app import endpoints as api
+from vitdemo.app.page import MOST_UPLOAD_GB, Page
+from vitdemo.app.photo import PhotoStrip
+from vitdemo.app.serving.memory import HOUR
+from vitdemo.app.tabs import attack, attention, audit, captions, compare, patches, zero_shot
+from vitdemo.app.warm import load_models
+from vitdemo.app.widget import STYLESHEETS, widget
+from vitdemo.models.hardware import pick_device
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+TITLE = "<h1>vitdemo</h1><p>Look inside a vision transformer.</p>"
+
+
+def build(*, data: str | None, own: ModelRef | None, device: str | None, local: bool) -> Page:
+    with gr.Blocks(title="vitdemo", analytics_enabled=False, delete_cache=(HOUR, HOUR)) as blocks:
+        page = Page(blocks, device=device, data=data, own=own, local=local)
+        with gr.Row(elem_id="masthead"):
+            gr.HTML(TITLE, elem_id="title", apply_default_css=False, js_on_load=None)
+            widget("tour")
+            strip = PhotoStrip(page)
+        tabs = gr.Tabs()
+        builders: dict[str, Callable[[Page, gr.Tab], None]] = {
+            "Patches": patches.build,
+            "Attention": attention.build,
+            "Captions": captions.build,
+            "Zero-shot": zero_shot.build,
+            "Attack": attack.build,
+            "Compare": partial(compare.build, strip=strip),
+            "Your model": partial(audit.build, strip=strip, tabs=tabs),
+        }
+        with tabs:
+            for title, fill in builders.items():
+                with gr.Tab(title, id=title.lower()) as tab:
+                    fill(page, tab)
+        api.build(page)
+    blocks.queue(max_size=512)
+    return page
+
+
+def launch(
+    host: str, port: int | None, data: str | None, own: ModelRef | None, device: str | None
+) -> None:
+    pick_device(device)
+    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    local = host in LOOPBACK and not {"SPACE_ID", "GRADIO_SHARE"} & os.environ.keys()
+    fonts = {"font": ["system-ui", "sans-serif"], "font_mono": ["ui-monospace", "monospace"]}
+    if Config.zero_gpu:  # a worker forgets what it loads, but inherits what is loaded here
+        print(*load_models(device), sep="\n", file=sys.stderr)
+    build(data=data, own=own, device=device, local=local).blocks.launch(
+        server_name=host,
+        server_port=port,
+        theme=gr.themes.Base(primary_hue="indigo", neutral_hue="slate", **fonts),
+        css_paths=STYLESHEETS,
+        footer_links=[],
+        max_threads=256,  # each open view of each visitor waits in one
+        max_file_size=f"{MOST_UPLOAD_GB}gb",
+        ssr_mode=False,
+        run_history=False,
+        enable_monitoring=False,
+    )

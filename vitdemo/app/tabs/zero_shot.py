@@ -1,0 +1,51 @@
+"""The Zero-shot tab."""
+
+from dataclasses import replace
+
+import gradio as gr
+
+from vitdemo.api.models import image_model
+from vitdemo.app.page import Page
+from vitdemo.app.serving.work import Ask, Pace, Work, Working
+from vitdemo.app.tabs.attention import progress_of
+from vitdemo.data.label_lists import split_labels
+from vitdemo.errors import InputError
+from vitdemo.explanations.photo import explain_labels
+from vitdemo.models.zero_shot import DEFAULT_TEMPLATE
+
+LABELS = "cat, dog, cup of coffee, astronaut, rocket, temple, flower"
+MOST_PROMPTS = 2000
+
+
+def typed_labels(text: str, templates: int = 1) -> tuple[str, ...]:
+    labels = split_labels(text)
+    if not labels:
+        raise InputError("Type some labels, with commas between them or one to a line.")
+    if len(labels) * templates > MOST_PROMPTS:
+        raise InputError(f"Labels times templates may come to {MOST_PROMPTS:,} at most.")
+    return labels
+
+
+def build(page: Page, tab: gr.Tab) -> None:
+    with gr.Row(elem_classes="controls"):
+        model = page.model_picker("zero-shot")
+        labels = gr.Textbox(LABELS, label="Labels, with commas or on lines", max_lines=6, scale=2)
+        with gr.Accordion("Prompt templates", open=False):
+            templates = gr.Textbox(
+                DEFAULT_TEMPLATE, label="One to a line, with {} for the label", lines=2
+            )
+
+    page.serve(tab, scores, [model, labels, templates], Pace.PHOTO)
+
+
+def scores(ask: Ask, name: str, labels: str, templates: str) -> Work:
+    lines = tuple(line.strip() for line in templates.splitlines() if line.strip())
+    typed = typed_labels(labels, len(lines))
+    ref = yield from ask.load(name, "zero-shot")
+    yield Working("Reading the labels")
+    ref = replace(ref, labels=typed, templates=lines)
+    loaded = image_model(ref)
+    ask.notices.extend(loaded.notices)
+    for result in explain_labels(ref, ask.photo.image):
+        data = vars(result) | {"independent": loaded.independent_scores}
+        yield replace(progress_of(result), data=data)

@@ -1,0 +1,96 @@
+"""Feeding a set to a device in batches as large as it can hold."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from vitdemo.attacks.pgd import Classes, margin, margin_gradient
+from vitdemo.models.base import ImageModel, Logits
+from vitdemo.models.hardware import Forward, cpu_batch_size, fast_forward
+from vitdemo.models.preprocess import Pixels
+
+T = TypeVar("T")
+DOUBT = 0.02  # a margin this near zero in bfloat16 may be below it in float32
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Labelled images of one size. They are loaded when needed, so memory stays flat."""
+
+    load: Callable[[int], Float[Tensor, "3 h w"]]
+    classes: Sequence[int]
+    seeds: Sequence[int]  # so that an image's luck does not depend on its batch or process
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def noise(self, rows: Sequence[int], like: Pixels, *, seed: int) -> Pixels:
+        """+1 or -1 for each pixel."""
+        seeds = (hash((seed, self.seeds[row])) % 2**32 for row in rows)
+        generators = (torch.Generator().manual_seed(each) for each in seeds)
+        bits = torch.stack(
+            [torch.randint(2, like.shape[1:], generator=g, dtype=torch.int8) for g in generators]
+        )
+        return 2 * bits.to(like.device).float() - 1
+
+
+class Victim:
+    """A model under attack: fast for gradients, exact for verdicts, and fed what fits."""
+
+    def __init__(self, model: ImageModel, targets: Targets) -> None:
+        self.exact: Forward = model
+        self.fast = fast_forward(model)
+        self.targets = targets
+        self.device = model.device
+        self.batch_size = self._fitting_batch(model)
+
+    def batch(self, rows: Sequence[int]) -> tuple[Pixels, Classes]:
+        if self.device.type == "cpu":
+            images = list(map(self.targets.load, rows))
+        else:  # the cores are idle, and one of them could not keep a GPU fed
+            with ThreadPoolExecutor() as pool:
+                images = list(pool.map(self.targets.load, rows))
+        classes = torch.tensor([self.targets.classes[row] for row in rows], device=self.device)
+        return torch.stack([image.to(self.device) for image in images]), classes
+
+    def in_batches(self, work: Callable[[list[int]], T]) -> Iterator[T]:
+        waiting = deque(range(len(self.targets)))
+        while waiting:
+            rows = [waiting.popleft() for _ in range(min(self.batch_size, len(waiting)))]
+            try:
+                yield work(rows)
+            except torch.OutOfMemoryError:
+                self.halve(len(rows))
+                waiting.extendleft(reversed(rows))
+
+    def halve(self, failed: int) -> None:
+        if failed == 1:
+            raise torch.OutOfMemoryError("Not even one image fits on the device.")
+        self.batch_size = failed // 2
+
+    @torch.no_grad()
+    def verdicts(self, pixels: Pixels, classes: Classes, logits: Logits) -> Classes:
+        """The predicted classes, given `fast`'s logits. Only float32 may call an image broken."""
+        if self.fast is self.exact:
+            return logits.argmax(1)
+        predicted, suspects = classes.clone(), margin(logits, classes) < DOUBT
+        if suspects.any():
+            predicted[suspects] = self.exact(pixels[suspects]).argmax(1)
+        return predicted
+
+    def _fitting_batch(self, model: ImageModel) -> int:
+        if self.device.type != "cuda":
+            return cpu_batch_size(model)
+        trial = self.batch([0] * 4)
+        before = torch.cuda.memory_allocated(self.device)
+        torch.cuda.reset_peak_memory_stats(self.device)
+        margin_gradient(self.fast, *trial)
+        each = (torch.cuda.max_memory_allocated(self.device) - before) / 4
+        free, _ = torch.cuda.mem_get_info(self.device)
+        return max(1, min(2048, int(0.6 * free / each)))

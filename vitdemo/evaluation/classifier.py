@@ -1,0 +1,66 @@
+"""A classifier's predictions over a labelled set."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from vitdemo.api.models import ModelRef, image_model
+from vitdemo.data.labelled import Example, LabelledSet
+from vitdemo.evaluation.findings import Row
+from vitdemo.evaluation.metrics import Scores, score
+from vitdemo.models.classes import Reader, for_classes, nothing_readable, outputs_of
+from vitdemo.models.hardware import cpu_batch_size
+
+GPU_BATCH = 128
+
+
+@dataclass(frozen=True)
+class Predictions:
+    labels: tuple[str, ...]
+    rows: tuple[Row, ...]
+    skipped: tuple[str, ...]
+
+
+@torch.no_grad()
+def predict(ref: ModelRef, data: LabelledSet) -> Iterator[Predictions]:
+    model = image_model(for_classes(ref, data))
+    model.require_labels()
+    outputs, reader = outputs_of(model, data), Reader(data, needs_one=False)
+    views = ((example, model.preprocess.view(image)) for example, image in reader)
+    size = cpu_batch_size(model) if model.device.type == "cpu" else GPU_BATCH
+
+    def next_batch() -> list[tuple[Example, Tensor]]:
+        return list(islice(views, size))
+
+    rows: tuple[Row, ...] = ()
+    with ThreadPoolExecutor(1) as decoder:  # it reads the next batch while the model runs this one
+        coming = decoder.submit(next_batch)
+        while batch := coming.result():
+            coming = decoder.submit(next_batch)
+            examples, pixels = zip(*batch, strict=True)
+            stacked = torch.stack(pixels).to(model.device, memory_format=torch.channels_last)
+            logits, targets = (
+                model(stacked).cpu(),
+                torch.tensor([outputs[e.label] for e in examples]),
+            )
+            confidences, predicted = logits.softmax(1).max(1)
+            losses = F.cross_entropy(logits, targets, reduction="none")
+            columns = (column.tolist() for column in (targets, predicted, confidences, losses))
+            rows += tuple(map(Row, map(data.name_of, examples), *columns))
+            yield Predictions(model.labels, rows, reader.skipped)
+    yield Predictions(model.labels, rows, reader.skipped)
+
+
+def scores_of(shares: Sequence[Predictions]) -> tuple[Scores, tuple[str, ...]]:
+    """The scores over every process's share, and the files that were skipped."""
+    rows = [row for share in shares for row in share.rows]
+    skipped = tuple(file for share in shares for file in share.skipped)
+    if not rows:
+        raise nothing_readable(skipped)
+    targets, predicted = [row.target for row in rows], [row.predicted for row in rows]
+    return score(targets, predicted, [row.loss for row in rows], shares[0].labels), skipped

@@ -1,0 +1,105 @@
+"""Matplotlib figures. They avoid pyplot, whose global state is not safe across threads."""
+
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from PIL import Image
+from torch import Tensor
+
+from vitdemo.evaluation.metrics import CurvePoint
+from vitdemo.storage import atomic
+
+SEQUENTIAL, DIVERGING = "inferno", "berlin"
+
+
+def save(figure: Figure, path: Path) -> None:
+    with atomic(path) as draft:
+        figure.savefig(draft, format="png", dpi=110)
+
+
+def tidy(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    axes.legend(frameon=False)
+
+
+def training_curves(history: Sequence[Mapping[str, float]]) -> Figure:
+    figure = Figure(figsize=(8, 3), layout="constrained")
+    epochs = [row["epoch"] for row in history]
+    panels = figure.subplots(1, 2)
+    for axes, measure in zip(panels, ("loss", "accuracy"), strict=True):
+        for name in history[0]:
+            if name.endswith(measure):
+                values = [row[name] for row in history]
+                axes.plot(epochs, values, marker=".", label=name.replace("_", " "))
+        axes.set_xlabel("epoch")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        tidy(axes)
+    panels[1].yaxis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
+def draw_map(
+    axes: Axes, frame: Image.Image, box: tuple[int, int, int, int], values: Tensor
+) -> AxesImage:
+    """A map over the part of the photo that the model saw. The rest is faded and hatched."""
+    left, top, right, bottom = box
+    axes.add_patch(Rectangle((0, 0), *frame.size, hatch="//", fill=False, lw=0, alpha=0.4))
+    axes.imshow(frame, extent=(0, frame.width, frame.height, 0), alpha=0.35)
+    axes.imshow(frame.crop(box), extent=(left, right, bottom, top), zorder=2)
+    grid = values.numpy()
+    peak, signed = float(np.abs(grid).max()), bool(grid.min() < 0)
+    drawn = axes.imshow(
+        grid,
+        cmap=DIVERGING if signed else SEQUENTIAL,
+        vmin=-peak if signed else grid.min(),
+        vmax=peak,
+        extent=(left, right, bottom, top),
+        interpolation="bilinear",
+        alpha=0.65,
+        zorder=3,
+    )
+    axes.set(xlim=(0, frame.width), ylim=(frame.height, 0))
+    axes.set_axis_off()
+    return drawn
+
+
+def tinted(photo: Image.Image, values: Tensor) -> Image.Image:
+    """A map over a grey copy of the photo, with no axes around it."""
+    shares = ((values - values.min()) / (values.max() - values.min()).clamp(min=1e-30)).numpy()
+    smooth = np.asarray(Image.fromarray(shares).resize(photo.size, Image.Resampling.BILINEAR))
+    heat = Image.fromarray(colormaps[SEQUENTIAL](smooth, bytes=True)[..., :3])
+    return Image.blend(photo.convert("L").convert("RGB"), heat, 0.62)
+
+
+def overlay(
+    frame: Image.Image, box: tuple[int, int, int, int], values: Tensor, title: str
+) -> Figure:
+    figure = Figure(figsize=(7, 5.6), layout="compressed")
+    axes = figure.subplots()
+    figure.colorbar(draw_map(axes, frame, box, values), shrink=0.8)
+    axes.set_title(title, parse_math=False)
+    return figure
+
+
+def robustness_curves(curves: Mapping[str, Sequence[CurvePoint]], title: str) -> Figure:
+    """Curves that share their epsilons, each with its 95% interval."""
+    figure = Figure(figsize=(7.5, 4), layout="constrained")
+    axes = figure.subplots()
+    for name, points in curves.items():
+        rungs = range(len(points))
+        axes.plot(rungs, [point.accuracy for point in points], marker="o", label=name)
+        axes.fill_between(rungs, [p.low for p in points], [p.high for p in points], alpha=0.13)
+        axes.set_xticks(rungs, [str(Fraction(point.epsilon)) for point in points])
+    axes.set(xlabel="epsilon, in 255ths", ylabel="accuracy", ylim=(-0.02, 1.02), title=title)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    tidy(axes)
+    return figure

@@ -1,0 +1,71 @@
+"""What an audit finds. Apart from the pictures, this is also the JSON of `vitdemo audit`."""
+
+from dataclasses import dataclass, field
+
+from PIL import Image
+
+from vitdemo.evaluation.metrics import Calibration, CurvePoint, Scores, Share
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    file: str
+    target: int
+    predicted: int
+    confidence: float  # the predicted class's share of the softmax
+    loss: float
+
+
+@dataclass(frozen=True)
+class Mistake:
+    file: str
+    label: str
+    predicted: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Copy:
+    file: str
+    label: str
+    other: str
+    other_label: str
+    other_split: str | None  # None within the audited set
+
+
+@dataclass(frozen=True)
+class Shortcuts:
+    compared_with: dict[str, int]  # how many images of each other split
+    duplicates: list[Copy]
+    border: Share | None  # right from the likest borders; None for too few images
+    border_from: str | None  # the split whose borders voted; None for the audited set
+    commonest_class: float
+
+
+@dataclass(frozen=True)
+class Robustness:
+    count: int
+    resolution: str
+    curve: list[CurvePoint]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The parts after `warnings` arrive one by one, the cheap ones first."""
+
+    model: str
+    record: dict[str, str]  # the model, data, settings and versions
+    labels: tuple[str, ...]
+    rows: tuple[Row, ...]
+    scores: Scores
+    calibration: Calibration
+    skipped: tuple[str, ...]
+    warnings: list[str]
+    mistakes: list[Mistake] | None = None
+    shortcuts: Shortcuts | None = None
+    corruptions: dict[str, Share] | None = None
+    robustness: Robustness | None = None
+    # By file. A mistake's are the photo, and the maps for the predicted and the true class.
+    thumbnails: dict[str, Image.Image] = field(default_factory=dict)
+    maps: dict[str, tuple[Image.Image, ...]] = field(default_factory=dict)

@@ -1,0 +1,62 @@
+"""An audit as one self-contained HTML page, and as a CSV."""
+
+import csv
+from base64 import b64encode
+from collections import defaultdict
+from collections.abc import Iterable
+from fractions import Fraction
+from io import BytesIO, StringIO
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+from vitdemo.data.tables import as_text
+from vitdemo.evaluation.corruptions import BORDER_ALONE, CLEAN
+from vitdemo.evaluation.findings import Findings, Row
+
+PER_CELL, PICTURED = 8, 400  # images in a cell of the confusion matrix, and in all of them
+
+
+def cells(rows: Iterable[Row]) -> dict[tuple[int, int], list[Row]]:
+    """The rows by true and predicted class. Mistakes, full cells and sure rows come first."""
+    grouped = defaultdict(list)
+    for row in sorted(rows, key=lambda row: -row.confidence):
+        grouped[row.target, row.predicted].append(row)
+    return dict(sorted(grouped.items(), key=lambda cell: (len(set(cell[0])) == 1, -len(cell[1]))))
+
+
+def pictured(rows: Iterable[Row]) -> list[str]:
+    """The files that the confusion matrix shows. Every cell gets one before any gets a second."""
+    grouped = cells(rows).values()
+    in_turn = (cell[rank].file for rank in range(PER_CELL) for cell in grouped if rank < len(cell))
+    return list(in_turn)[:PICTURED]
+
+
+def as_html(findings: Findings) -> str:
+    # Autoescaping keeps file names and labels as text.
+    environment = Environment(
+        loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters |= {"source": _source, "percent": "{:.1%}".format, "fraction": Fraction}
+    return environment.get_template("audit.html").render(
+        **vars(findings), cells=cells(findings.rows), CLEAN=CLEAN, BORDER_ALONE=BORDER_ALONE
+    )
+
+
+def as_csv(findings: Findings) -> str:
+    duplicates = findings.shortcuts.duplicates if findings.shortcuts else ()
+    copy_of = {copy.file: copy.other for copy in duplicates}
+    text = StringIO()
+    writer = csv.writer(text)
+    writer.writerow(("file", "label", "predicted", "right", "confidence", "loss", "duplicate_of"))
+    for row in findings.rows:
+        names = (row.file, findings.labels[row.target], findings.labels[row.predicted])
+        numbers = (row.target == row.predicted, f"{row.confidence:.4f}", f"{abs(row.loss):.4f}")
+        writer.writerow((*map(as_text, names), *numbers, as_text(copy_of.get(row.file, ""))))
+    return text.getvalue()
+
+
+def _source(image: Image.Image) -> str:
+    file = BytesIO()
+    image.save(file, "JPEG", quality=85)
+    return f"data:image/jpeg;base64,{b64encode(file.getvalue()).decode()}"

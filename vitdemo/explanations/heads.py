@@ -1,0 +1,43 @@
+"""What single heads and layers do."""
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from vitdemo.explanations.trace import Grid, Trace
+from vitdemo.models.base import ImageModel
+
+
+def query_maps(trace: Trace, patch: int | None) -> Float[Tensor, "layers heads rows columns"]:
+    """Where one patch looks. With no patch, where the tokens that the head reads look."""
+    if patch is None:
+        rows = [trace.readout() @ layer[0] for layer in trace.attention]
+    else:
+        rows = [layer[0, :, trace.layout.prefix + patch] for layer in trace.attention]
+    return trace.on_grid(torch.stack(rows))
+
+
+def last_attention(trace: Trace) -> Grid:
+    """The last attention on the way to the prediction, averaged over the heads."""
+    if trace.pooling is not None:
+        return trace.on_grid(trace.readout())
+    return query_maps(trace, None)[-1].mean(0)
+
+
+def attention_distance(trace: Trace, size: tuple[int, int]) -> Float[Tensor, "layers heads"]:
+    """How far, in pixels, a patch looks on average (Dosovitskiy et al. 2021, figure 7)."""
+    layout = trace.layout
+    axes = (torch.arange(n) * side / n for n, side in zip(layout.grid, size, strict=True))
+    places = torch.cartesian_prod(*axes).to(trace.logits.device)
+    distances = (places[:, None] - places).norm(dim=-1)
+    means = []
+    for layer in trace.attention:
+        among_patches = layer[0, :, layout.prefix :, layout.prefix :]
+        means.append((among_patches * distances).sum((1, 2)) / among_patches.sum((1, 2)))
+    return torch.stack(means)
+
+
+@torch.no_grad()
+def logit_lens(model: ImageModel, trace: Trace) -> Float[Tensor, "layers classes"]:
+    """The logits that the model would give if it ended after each block."""
+    return model.read_out(torch.cat(trace.tokens))

@@ -1,0 +1,53 @@
+"""Attention rollout (Abnar and Zuidema 2020).
+
+One layer's attention says which tokens each token read, but those tokens were already mixtures.
+Multiplying the layers together follows the mixing all the way back to the input patches.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from vitdemo.explanations.trace import Trace
+
+Fusion = Literal["mean", "max", "min"]
+FUSIONS: dict[Fusion, Callable[..., Tensor]] = {
+    "mean": torch.mean,
+    "max": torch.amax,
+    "min": torch.amin,
+}
+
+
+def rollout(
+    layers: Sequence[Float[Tensor, "heads tokens tokens"]],
+    *,
+    fusion: Fusion = "mean",
+    discard: float = 0.0,
+) -> Float[Tensor, "layers tokens tokens"]:
+    """Entry [l, i, j] is the share of token i, after layer l, that came from input token j.
+
+    `fusion` merges the heads, and `discard` is the share of each row's weakest links to cut.
+    """
+    tokens = layers[0].shape[-1]
+    identity = torch.eye(tokens, device=layers[0].device)
+    flow, flows = identity, []
+    for attention in layers:
+        mixing = FUSIONS[fusion](attention, dim=0)
+        weakest = mixing.topk(int(discard * tokens), largest=False).indices
+        mixing = mixing.scatter(1, weakest, 0.0)
+        mixing = mixing + identity  # the residual connection carries each token past the attention
+        mixing = mixing / mixing.sum(1, keepdim=True)  # each row is again a set of shares
+        flow = mixing @ flow
+        flows.append(flow)
+    return torch.stack(flows)
+
+
+def rollout_maps(
+    trace: Trace, *, fusion: Fusion = "mean", discard: float = 0.0
+) -> Float[Tensor, "layers rows columns"]:
+    """For each depth, the share of what the head would read that came from each patch."""
+    flows = rollout([layer[0] for layer in trace.attention], fusion=fusion, discard=discard)
+    return trace.on_grid(trace.readout() @ flows)

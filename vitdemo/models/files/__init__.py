@@ -1,0 +1,1 @@
+"""Our checkpoints, and files that hold only weights."""

@@ -1,0 +1,121 @@
+"""Our checkpoint format: a folder with `config.json`, `model.safetensors` and a card."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import torch
+from pydantic import TypeAdapter, ValidationError
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from vitdemo.errors import InputError, some_of
+from vitdemo.models.classifier import Classifier
+from vitdemo.models.networks.cnn import CNN
+from vitdemo.models.networks.vit import ViT, ViTConfig
+from vitdemo.models.preprocess import Preprocess
+from vitdemo.storage import atomic
+
+FORMAT_VERSION = 1
+CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
+Config = TypeVar("Config")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """What `config.json` holds."""
+
+    architecture: Literal["vit", "cnn", "fine-tuned"]
+    labels: tuple[str, ...]
+    preprocess: Preprocess
+    vit: ViTConfig | None = None
+    base: str | None = None  # a fine-tuned model stores only what differs from this one
+    history: tuple[dict[str, int | float], ...] = ()
+    scores: dict[str, int | float] = field(default_factory=dict)  # on the test split
+    kind: Literal["classifier"] = "classifier"
+    vitdemo_format: int = FORMAT_VERSION
+
+
+def kind_of(folder: Path) -> str | None:
+    """Whether a folder holds a classifier or a captioner of ours. None for anyone else's."""
+    file = folder / CONFIG
+    stored = json.loads(file.read_bytes()) if file.is_file() else {}
+    return stored.get("kind", "classifier") if "vitdemo_format" in stored else None
+
+
+def read_config(folder: Path, schema: type[Config]) -> Config:
+    stored = json.loads((folder / CONFIG).read_bytes())
+    if stored["vitdemo_format"] != FORMAT_VERSION:
+        raise InputError(f"{folder} has format {stored['vitdemo_format']}: upgrade vitdemo.")
+    try:
+        return TypeAdapter(schema).validate_python(stored)
+    except ValidationError as error:
+        fields = some_of(".".join(map(str, fault["loc"])) for fault in error.errors())
+        raise InputError(f"{folder / CONFIG} is damaged: look at {fields}.") from error
+
+
+def read_weights(folder: Path) -> dict[str, Tensor]:
+    try:
+        return load_file(folder / WEIGHTS)
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{folder / WEIGHTS} is missing or damaged ({error}).") from error
+
+
+def write(folder: Path, config: object, weights: Mapping[str, Tensor]) -> None:
+    with atomic(folder / WEIGHTS) as draft:  # `save_file` would let only its owner read the file
+        draft.write_bytes(save({name: t.cpu().contiguous() for name, t in weights.items()}))
+    with atomic(folder / CONFIG) as draft:
+        draft.write_bytes(TypeAdapter(type(config)).dump_json(config, indent=1) + b"\n")
+
+
+def build(name: str, config: Checkpoint, base: Classifier | None) -> Classifier:
+    """The model before its stored weights go in. It takes over the network of `base`."""
+    classes = len(config.labels)
+    network: Any
+    if base is None:
+        network = ViT(config.vit, classes) if config.vit else CNN(classes)
+    else:
+        network = base.network
+        if base.labels != config.labels:
+            network.reset_classifier(classes)
+        if base.preprocess.size != config.preprocess.size and hasattr(network, "set_input_size"):
+            network.set_input_size(img_size=config.preprocess.size)
+    return Classifier(name, network, config.preprocess, config.labels)
+
+
+def head_names(network: Any) -> set[str]:
+    heads = network.get_classifier()
+    heads = heads if isinstance(heads, tuple) else (heads,)  # a distilled model has two
+    ids = {id(parameter) for head in heads for parameter in head.parameters()}
+    return {name for name, parameter in network.named_parameters() if id(parameter) in ids}
+
+
+def restore(name: str, folder: Path, config: Checkpoint, base: Classifier | None) -> Classifier:
+    model = build(name, config, base)
+    network = model.network
+    fill(network, folder, head_names(network) if base else network.state_dict())
+    return model
+
+
+def fill(module: nn.Module, folder: Path, required: Iterable[str]) -> None:
+    """Puts the stored weights in. Those that are not `required` may stay as the base has them."""
+    own, stored = module.state_dict(), read_weights(folder)
+    _merge_lora(stored, own)
+    faults = [key for key in required if key not in stored]
+    faults += [key for key in stored if key not in own or own[key].shape != stored[key].shape]
+    if faults:
+        raise InputError(f"{folder / WEIGHTS} does not fit its config: {some_of(sorted(faults))}.")
+    module.load_state_dict(stored, strict=False)
+
+
+@torch.no_grad()
+def _merge_lora(stored: dict[str, Tensor], own: Mapping[str, Tensor]) -> None:
+    """Replaces each pair of low-rank factors with the whole weight, W + B A."""
+    for key in own:
+        layer = key.removesuffix(".weight")
+        if f"{layer}.lora_A" in stored and f"{layer}.lora_B" in stored:
+            down, up = (stored.pop(f"{layer}.lora_{half}").float().flatten(1) for half in "AB")
+            stored[key] = own[key] + (up @ down).view_as(own[key])

@@ -17,11 +17,11 @@ from torch import Tensor
 
 from demos.publish import hardware, write_table
 from vitdemo.api.models import ModelRef, image_model
-from vitdemo.attacks.outcome import LADDER
-from vitdemo.attacks.plan import Settings, attack_set, attacked_pixels, plan_attack
+from vitdemo.attacks.plan import attack_set, attacked_pixels, plan_attack
+from vitdemo.attacks.settings import EPSILONS, AttackSettings
 from vitdemo.data.images import open_image
 from vitdemo.data.labelled import open_set
-from vitdemo.evaluation.metrics import robustness_curve
+from vitdemo.evaluation.robustness import robustness_curve
 from vitdemo.models.base import ImageModel
 from vitdemo.progress import finish
 
@@ -48,7 +48,7 @@ def peer_curve(
     torch.manual_seed(0)
     right = torch.cat([model(each).argmax(1) for each in pixels.split(batch)]) == classes
     standing, gradients = [int(right.sum())], 0
-    for epsilon in LADDER[1:]:
+    for epsilon in EPSILONS[1:]:
         rows = right.nonzero()[:, 0] if skip else torch.arange(len(pixels))
         for part in filter(len, rows.split(batch)):
             right[part] = ~peer(model, pixels[part], classes[part], epsilon)
@@ -65,7 +65,7 @@ def main(
     `--no-full` leaves out the two peers that attack every image at every rung.
     """
     images = open_set(data).sample(limit)
-    plan = plan_attack(ModelRef(model), images, Settings())
+    plan = plan_attack(ModelRef(model).load(), images, AttackSettings())
     loaded = image_model(plan.ref)
     opened = (open_image(item.path) for item in plan.items)
     pixels = torch.stack([attacked_pixels(loaded, i, native=plan.native) for i in opened])
@@ -75,7 +75,7 @@ def main(
 
     def sweep() -> tuple[list[int], int]:
         outcomes = finish(attack_set(plan)).outcomes
-        standing = [point.right for point in robustness_curve(outcomes, LADDER)]
+        standing = [point.right for point in robustness_curve(outcomes, EPSILONS)]
         return standing, sum(outcome.gradients for outcome in outcomes)
 
     def by(peer: Peer, *, skip: bool = False) -> Callable[[], tuple[list[int], int]]:
@@ -85,7 +85,7 @@ def main(
     if full:
         runs |= {"torchattacks": by(with_torchattacks), "foolbox": by(with_foolbox)}
     runs["torchattacks, skipping broken images"] = by(with_torchattacks, skip=True)
-    rungs = [f"1/{1 / e:g}" if 0 < e < 1 else f"{e:g}" for e in LADDER]
+    rungs = [f"1/{1 / e:g}" if 0 < e < 1 else f"{e:g}" for e in EPSILONS]
     header = ("", "seconds", "gradients", *rungs)
     note = f"`{model}`, {len(pixels)} images at {plan.resolution}. {hardware(loaded.device)}."
     rows = []

@@ -14,12 +14,13 @@ import torch
 import typer
 
 from demos.publish import hardware, write_table
-from vitdemo.api.models import ModelRef, captioner
-from vitdemo.captioning.beam import Rules, beam_search
+from vitdemo.api.models import ModelRef
+from vitdemo.captioning.beam import BeamSettings
+from vitdemo.captioning.search import search_images
 from vitdemo.data.captioned import open_captions
 from vitdemo.data.images import open_image
 from vitdemo.data.samples import PHOTOS
-from vitdemo.models.captioner import Advance, Next, Rows
+from vitdemo.models.captioner import Advance, NextToken, Rows
 from vitdemo.models.encoder import Features
 from vitdemo.progress import finish
 
@@ -33,10 +34,10 @@ def without_cache(decoder: Any) -> Callable[..., Advance]:
         owners = torch.arange(len(features), device=features.device)
         said = owners.new_empty(len(features), 0)
 
-        def advance(parents: Rows, tokens: Rows) -> Next:
+        def advance(parents: Rows, tokens: Rows) -> NextToken:
             nonlocal owners, said
             owners, said = owners[parents], torch.cat([said[parents], tokens[:, None]], dim=1)
-            return Next(decoder(features, owners, said)[:, -1])
+            return NextToken(decoder(features, owners, said)[:, -1])
 
         return advance
 
@@ -50,12 +51,12 @@ def timed(work: Callable[[], list[str]]) -> tuple[float, list[str]]:
 
 
 def best_captions(model: Any, batches: Sequence[Any]) -> list[str]:
-    searched = (finish(beam_search(model, batch, Rules())) for batch in batches)
+    searched = (finish(search_images(model, batch, BeamSettings())) for batch in batches)
     return [model.text(search.finished[0].tokens) for batch in searched for search in batch]
 
 
 def ours(data: str, name: str) -> list[tuple[object, ...]]:
-    model: Any = captioner(ModelRef(name))
+    model: Any = ModelRef(name).load()
     examples = open_captions(data).sample(IMAGES).examples
     features = torch.cat([model.features([open_image(example.path)]) for example in examples])
     model.features = lambda encoded: encoded  # so that the encoder's time is left out
@@ -66,7 +67,7 @@ def ours(data: str, name: str) -> list[tuple[object, ...]]:
 
 
 def smolvlm() -> list[tuple[object, ...]]:
-    model: Any = captioner(ModelRef("smolvlm"))
+    model: Any = ModelRef("smolvlm").load()
     images = [open_image(PHOTOS["coffee"])]
 
     def generated() -> list[str]:
@@ -91,7 +92,7 @@ def row(
 
 def main(data: str, model: str) -> None:
     header = ("", "seconds", "the peer's", "times as fast", "same captions")
-    note = f"Three beams. {hardware(captioner(ModelRef(model)).device)}."
+    note = f"Three beams. {hardware(ModelRef(model).load().device)}."
     write_table("benchmarks.md", "captions", header, ours(data, model) + smolvlm(), note)
 
 

@@ -12,9 +12,10 @@ import torch
 from benchmarks.memory import run_measured
 from demos.publish import hardware, write_table
 from vitdemo import open_image
-from vitdemo.api.models import ModelRef, image_model
+from vitdemo.api.models import ModelRef
 from vitdemo.data.samples import PHOTOS
-from vitdemo.explanations.methods import METHODS, explain
+from vitdemo.explanations.catalog import METHODS
+from vitdemo.explanations.methods import explain
 from vitdemo.progress import finish
 
 
@@ -28,7 +29,7 @@ def main() -> None:
     # First, while this process is small: a child's peak starts from its parent's.
     command = ("explain", PHOTOS["coffee"], "--model", "vit-b16", "--method")
     peaks = {name: run_measured(*command, name)[1] for name in METHODS}
-    model = image_model(ModelRef("vit-b16"))
+    model = ModelRef("vit-b16").load()
     pixels = model.view(open_image(PHOTOS["coffee"]))
 
     @torch.no_grad()

@@ -12,12 +12,12 @@ import torch
 import torch.nn.functional as F
 import typer
 from transformers import CLIPConfig, CLIPModel
+from vitdemo.attacks.batches import Targets, Victim
 
 from demos.publish import hardware, write_table
-from vitdemo.attacks.batches import Targets, Victim
-from vitdemo.attacks.outcome import LADDER
 from vitdemo.attacks.pgd import margin_gradient
 from vitdemo.attacks.search import Effort
+from vitdemo.attacks.settings import EPSILONS
 from vitdemo.attacks.sweep import clean_pass, sweep
 from vitdemo.models.hardware import pick_device
 from vitdemo.models.preprocess import Preprocess
@@ -41,8 +41,8 @@ def main(images: int = 1000, device: str = "cuda") -> None:
         return images
 
     def swept() -> int:
-        clean = [o for changed in clean_pass(victim, len(LADDER)) for o in changed.values()]
-        return sum(map(len, sweep(victim, clean, LADDER, Effort())))
+        clean = [o for changed in clean_pass(victim, len(EPSILONS)) for o in changed.values()]
+        return sum(map(len, sweep(victim, clean, EPSILONS, Effort())))
 
     rows = []
     for name, run in {"bare float32 gradients": bare, "the sweep": swept}.items():

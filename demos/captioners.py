@@ -20,15 +20,15 @@ import typer
 from demos.publish import hardware, write_table
 from demos.training import ship_with, train
 from vitdemo.api.models import ModelRef, choose
-from vitdemo.captioning.beam import Rules
+from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.metrics import bleu, grams
-from vitdemo.captioning.tree import caption
+from vitdemo.captioning.tree import grow_trees
 from vitdemo.data.captioned import open_captions
 from vitdemo.data.images import open_image
 from vitdemo.data.samples import PHOTOS
 from vitdemo.data.words import words
 from vitdemo.errors import ModelUnavailable
-from vitdemo.evaluation.captioner import Captions, Said, caption_set, scores_of
+from vitdemo.evaluation.captioner import CaptionRow, CaptionRows, caption_set, scores_of
 from vitdemo.models.hardware import pick_device
 from vitdemo.progress import finish
 
@@ -57,11 +57,11 @@ DANGLING = {"a", "an", "the", "and", "of", "in", "on", "with", "at", "to", "is",
 
 
 @cache
-def captioned(model: Path, data: Path) -> tuple[Captions, float]:
+def captioned(model: Path, data: Path) -> tuple[CaptionRows, float]:
     """The test split's captions, and the images a second, with the encoder's time."""
     ref, images = choose(str(model), "captioner"), open_captions(data)
     started = time.perf_counter()
-    said = finish(caption_set(ref, images, Rules()))
+    said = finish(caption_set(ref, images, BeamSettings()))
     return said, len(said.rows) / (time.perf_counter() - started)
 
 
@@ -74,7 +74,7 @@ def trained(data: Path, name: str, flags: str) -> Path:
     return ship_with(test_scores, data, f"flickr8k-{name}", flags, "captioner", CREDIT, TERMS)
 
 
-def bleu_4_interval(rows: Sequence[Said]) -> str:
+def bleu_4_interval(rows: Sequence[CaptionRow]) -> str:
     """A 95% interval, from resampling the images."""
     pairs = [(words(row.text), list(map(words, row.references))) for row in rows]
     samples = (random.Random(seed).choices(pairs, k=len(pairs)) for seed in range(100))
@@ -82,7 +82,7 @@ def bleu_4_interval(rows: Sequence[Said]) -> str:
     return f"{100 * low:.1f} to {100 * high:.1f}"
 
 
-def faults(rows: Sequence[Said]) -> tuple[int, int]:
+def faults(rows: Sequence[CaptionRow]) -> tuple[int, int]:
     """Captions that name a subject twice ("a man and a man"), and those that stop short."""
     said = [words(row.text) for row in rows]
     subjects = [[pair for pair in grams(each, 2) if pair[0] in ("a", "an")] for each in said]
@@ -101,7 +101,11 @@ def main(flickr8k: Path, coco: Path) -> None:
             rows.append((name, "not measured", *[""] * 9))
             continue
         folder = trained(flickr8k, name, f"--model {encoder} {flags}")
-        trees = finish(caption(ModelRef(str(folder)), map(open_image, PHOTOS.values()), Rules()))
+        trees = finish(
+            grow_trees(
+                ModelRef(str(folder)).load(), map(open_image, PHOTOS.values()), BeamSettings()
+            )
+        )
         examples.append((name, *(tree.captions[0].text for tree in trees)))
         test, speed = captioned(folder, flickr8k)
         s, everyday = (scores_of([each])[0] for each in (test, captioned(folder, coco)[0]))

@@ -22,7 +22,7 @@ def main(cifar10: str, imagenet: str) -> None:
         ("siglip-b16", "the first CIFAR-10 test images", cifar.only(cifar.examples[:200])),
         ("vit-b16", "ImageNet validation photos", open_set(imagenet)),
     ):
-        scores, _ = scores_of([finish(predict(ModelRef(model), data))])
+        scores, _ = scores_of([finish(predict(ModelRef(model).load(), data))])
         rows.append((f"`{model}` on {title}", scores.count, with_interval(scores)))
     write_table("results.md", "pretrained", ("", "images", "accuracy (95% interval)"), rows)
 

@@ -14,13 +14,13 @@ import typer
 from demos.cifar10 import CREDIT, TERMS
 from demos.publish import FIGURES, write_table
 from demos.training import ship
-from vitdemo.api.models import ModelRef, image_model
-from vitdemo.attacks.outcome import LADDER
-from vitdemo.attacks.plan import Settings, attack_set, plan_attack
+from vitdemo.api.models import ModelRef
+from vitdemo.attacks.plan import attack_set, plan_attack
+from vitdemo.attacks.settings import EPSILONS, AttackSettings
 from vitdemo.data.images import open_image
 from vitdemo.data.labelled import LabelledSet, open_set
 from vitdemo.evaluation import figures
-from vitdemo.evaluation.metrics import robustness_curve
+from vitdemo.evaluation.robustness import robustness_curve
 from vitdemo.progress import finish
 
 FLAGS = (
@@ -31,7 +31,7 @@ IMAGES, EPSILON = 500, 4
 
 
 def under_foolbox(name: str, images: LabelledSet) -> float:
-    model = image_model(ModelRef(name))
+    model = ModelRef(name).load()
     pixels = torch.cat([model.view(open_image(example.path)) for example in images.examples])
     classes = torch.tensor([model.labels.index(example.label) for example in images.examples])
     wrapped = foolbox.PyTorchModel(model, bounds=(0, 1), device=model.device)
@@ -47,11 +47,11 @@ def main(data: Path) -> None:
     ship(data, "cifar10-vit-robust", FLAGS, credit=credit, terms=TERMS)
     images, curves, rows = open_set(data, "test").sample(IMAGES), {}, []
     for name in ("cifar10-vit", "cifar10-vit-robust"):
-        sweep = finish(attack_set(plan_attack(ModelRef(name), images, Settings())))
-        curves[name] = curve = robustness_curve(sweep.outcomes, LADDER)
+        sweep = finish(attack_set(plan_attack(ModelRef(name).load(), images, AttackSettings())))
+        curves[name] = curve = robustness_curve(sweep.outcomes, EPSILONS)
         shares = (
             curve[0].accuracy,
-            curve[LADDER.index(EPSILON)].accuracy,
+            curve[EPSILONS.index(EPSILON)].accuracy,
             under_foolbox(name, images),
         )
         rows.append((f"`{name}`", *(f"{share:.1%}" for share in shares)))

@@ -18,7 +18,6 @@ from sklearn.ensemble import RandomForestClassifier
 from demos.publish import FIGURES, write_table
 from demos.training import RUNS, cpu_seconds, ship, test_scores, train, with_interval
 from vitdemo.api.models import ModelRef
-from vitdemo.api.profile import profile
 from vitdemo.data.images import open_image
 from vitdemo.data.labelled import LabelledSet, open_set
 from vitdemo.evaluation import figures
@@ -26,6 +25,7 @@ from vitdemo.evaluation.metrics import Scores, score
 from vitdemo.explanations.photo import explain_photo
 from vitdemo.models.catalog import CHECKPOINTS, MOVED
 from vitdemo.models.labels import readable
+from vitdemo.models.profile import profile
 from vitdemo.progress import finish
 
 VIT = (
@@ -88,12 +88,12 @@ def rollout_on_leaves(data: Path) -> Figure:
     figure = Figure(figsize=(13, 4.8), layout="constrained")
     for (above, below), example in zip(figure.subplots(2, 6).T, diseased.examples, strict=True):
         result = finish(
-            explain_photo(ModelRef("tomato-vit"), open_image(example.path), ["rollout"])
+            explain_photo(ModelRef("tomato-vit").load(), open_image(example.path), ["rollout"])
         )
-        above.imshow(result.seen.frame)
+        above.imshow(result.framing.frame)
         above.set_title(readable(example.label).replace("Tomato ", ""), fontsize=10)
         above.set_axis_off()
-        figures.draw_map(below, result.seen.frame, result.seen.box, result.maps[0].values)
+        figures.draw_map(below, result.framing, result.maps[0].values)
     return figure
 
 
@@ -101,7 +101,7 @@ def accuracy_by_time(runs: dict[str, str]) -> Figure:
     figure = Figure(figsize=(7.5, 3.6), layout="constrained")
     axes = figure.subplots()
     for title, run in runs.items():
-        history = profile(ModelRef(run)).history
+        history = profile(ModelRef(run).load()).history
         minutes = np.cumsum([epoch["cpu_seconds"] for epoch in history]) / 60
         axes.plot(minutes, [100 * epoch["val_accuracy"] for epoch in history], ".-", label=title)
     axes.set(xlabel="minutes of one core", ylabel="validation accuracy, %", xlim=0)
@@ -129,7 +129,7 @@ def main(data: Path, scratch: bool = True) -> None:
 
     rows = []
     for title, (run, got) in (best | equals).items():
-        facts = profile(ModelRef(run))
+        facts = profile(ModelRef(run).load())
         cost = (
             f"{facts.parameters / 1e6:.1f}M",
             facts.size[0],

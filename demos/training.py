@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vitdemo.api.models import ModelRef
-from vitdemo.api.profile import profile
 from vitdemo.data.labelled import open_set
 from vitdemo.evaluation.card import write_card
 from vitdemo.evaluation.classifier import predict, scores_of
 from vitdemo.evaluation.metrics import Scores
 from vitdemo.models.catalog import CHECKPOINTS
 from vitdemo.models.files import checkpoint
+from vitdemo.models.profile import profile
 from vitdemo.models.trained_captioner import CaptionerCheckpoint
 from vitdemo.progress import finish
 
@@ -39,7 +39,7 @@ def train(data: Path, name: str, flags: str, *, kind: str = "classifier") -> Pat
 
 
 def test_scores(model: Path, data: Path) -> Scores:
-    return scores_of([finish(predict(ModelRef(str(model)), open_set(data, "test")))])[0]
+    return scores_of([finish(predict(ModelRef(str(model)).load(), open_set(data, "test")))])[0]
 
 
 def ship(
@@ -94,4 +94,4 @@ def with_interval(scores: Scores | Headline) -> str:
 
 
 def cpu_seconds(model: Path | str) -> float:
-    return sum(epoch["cpu_seconds"] for epoch in profile(ModelRef(str(model))).history)
+    return sum(epoch["cpu_seconds"] for epoch in profile(ModelRef(str(model)).load()).history)

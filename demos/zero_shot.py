@@ -10,12 +10,12 @@ import typer
 from demos.publish import FIGURES, write_table
 from vitdemo.api.cache import cached_attack
 from vitdemo.api.models import ModelRef
-from vitdemo.attacks.outcome import LADDER
-from vitdemo.attacks.plan import Settings, plan_attack
+from vitdemo.attacks.plan import plan_attack
+from vitdemo.attacks.settings import EPSILONS, AttackSettings
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
 from vitdemo.evaluation import figures
-from vitdemo.evaluation.metrics import robustness_curve
+from vitdemo.evaluation.robustness import robustness_curve
 from vitdemo.progress import finish
 
 SHOWN = (0, 0.25, 1, 2, 4, 8)
@@ -24,8 +24,8 @@ SHOWN = (0, 0.25, 1, 2, 4, 8)
 def main(data: str = BUNDLED, limit: int = 20, model: str = "siglip-b16") -> None:
     images, curves = open_set(data).sample(limit), {}
     for attack, title in {"pgd": "PGD", "fgsm": "FGSM", "noise": "noise"}.items():
-        plan = plan_attack(ModelRef(model), images, Settings(attack))
-        curves[title] = robustness_curve(finish(cached_attack(plan)).outcomes, LADDER)
+        plan = plan_attack(ModelRef(model).load(), images, AttackSettings(attack))
+        curves[title] = robustness_curve(finish(cached_attack(plan)).outcomes, EPSILONS)
     rows = [
         (title, *(f"{point.accuracy:.0%}" for point in curve if point.epsilon in SHOWN))
         for title, curve in curves.items()

@@ -10,7 +10,7 @@ from hypothesis import settings
 
 from tests import tiny
 from vitdemo import cli
-from vitdemo.api import models as shelf
+from vitdemo.api import models as loaded
 from vitdemo.errors import ModelUnavailable
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
@@ -64,15 +64,15 @@ def colours(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real():
-    """A reference to a pretrained model, or a skip where the Hub refuses it."""
+    """A pretrained model, or a skip where the Hub refuses it."""
 
-    def reference(name):
+    def model(name):
         try:
-            return shelf.choose(name, "classifier", "cpu")
+            return loaded.choose(name, "classifier", "cpu").load()
         except ModelUnavailable as error:
             pytest.skip(str(error))
 
-    return reference
+    return model
 
 
 @dataclass

@@ -11,7 +11,7 @@ import timm
 import torch
 
 from tests import tiny
-from vitdemo.api import models as shelf
+from vitdemo.api import models as loaded
 from vitdemo.app import launch as app
 
 ROOT = Path(__file__).parents[1]
@@ -32,7 +32,7 @@ def commands(page):
 @pytest.fixture
 def named_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shelf._load.cache_clear()  # two pages name different models runs/mine
+    loaded._load.cache_clear()  # two pages name different models runs/mine
     tiny.colour_folders(tmp_path / "DATA", 4, ("cat", "dog", "ship"))
     shutil.make_archive("val", "zip", "DATA")
     tiny.captioned_colours(tmp_path / "flickr8k")

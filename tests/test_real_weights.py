@@ -4,9 +4,9 @@ import pytest
 import torch
 import transformers as hf
 
-from vitdemo import open_image
-from vitdemo.api.models import captioner, image_model
-from vitdemo.captioning.beam import Rules, beam_search
+from vitdemo import classify, open_image
+from vitdemo.captioning.beam import BeamSettings
+from vitdemo.captioning.search import search_images
 from vitdemo.data.captioned import open_captions
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
@@ -15,7 +15,6 @@ from vitdemo.evaluation import captioner as caption_scores
 from vitdemo.evaluation.classifier import predict, scores_of
 from vitdemo.explanations.photo import explain_photo
 from vitdemo.models.catalog import CATALOG
-from vitdemo.models.predictions import classify
 from vitdemo.progress import finish
 
 pytestmark = pytest.mark.weights
@@ -28,43 +27,41 @@ def their_inputs(name, **options):
 
 
 @torch.no_grad()
-def assert_same(ref, expected):
-    model = image_model(ref)
+def assert_same(model, expected):
     torch.testing.assert_close(model(model.view(CAT)), expected, atol=1e-3, rtol=0)
 
 
 def test_vit_gives_transformers_logits(real):
-    ref = real("vit-b16")
+    model = real("vit-b16")
     theirs = hf.AutoModelForImageClassification.from_pretrained(CATALOG["vit-b16"].source)
-    assert_same(ref, theirs(**their_inputs("vit-b16")).logits)
+    assert_same(model, theirs(**their_inputs("vit-b16")).logits)
 
 
 def test_dinov2_gives_transformers_features_at_224_px(real):
-    ref = real("dinov2-s")
+    model = real("dinov2-s")
     theirs = hf.AutoModel.from_pretrained(CATALOG["dinov2-s"].source)
-    assert_same(ref, theirs(**their_inputs("dinov2-s")).pooler_output)
+    assert_same(model, theirs(**their_inputs("dinov2-s")).pooler_output)
 
 
 @pytest.mark.parametrize(("name", "padding"), [("clip-b32", True), ("siglip-b16", "max_length")])
 def test_zero_shot_gives_transformers_logits(real, name, padding):
-    ref = real(name).labelled(("cat", "Golden Gate Bridge"))
-    prompts = [f"a photo of a {label}." for label in ref.labels]
+    model = real(name).with_labels(("cat", "Golden Gate Bridge"))
+    prompts = [f"a photo of a {label}." for label in model.labels]
     theirs = hf.AutoModel.from_pretrained(CATALOG[name].source)
-    assert_same(ref, theirs(**their_inputs(name, text=prompts, padding=padding)).logits_per_image)
+    assert_same(model, theirs(**their_inputs(name, text=prompts, padding=padding)).logits_per_image)
     scores, _ = scores_of([finish(predict(real(name), open_set(BUNDLED).sample(10)))])
     assert scores.accuracy >= 0.7
 
 
 @pytest.mark.parametrize("name", ["resnet18", "resnet50"])
 def test_timm_models_know_a_cat(real, name):
-    (top,) = classify(real(name), [CAT])
-    assert top[0].label in ("tabby", "tiger cat", "Egyptian cat")
+    assert classify(real(name), CAT).top[0].label in ("tabby", "tiger cat", "Egyptian cat")
 
 
 @pytest.mark.parametrize("name", ["blip", "smolvlm"])
 def test_the_beams_equal_generates(real, name):
-    model = captioner(real(name))
-    (search,) = finish(beam_search(model, [CAT], Rules(max_tokens=16)))
+    model = real(name)
+    (search,) = finish(search_images(model, [CAT], BeamSettings(max_tokens=16)))
     theirs = model.network.generate(
         **(model.prompt([CAT]) if name == "smolvlm" else model.processor(CAT, return_tensors="pt")),
         num_beams=3,
@@ -91,11 +88,11 @@ def test_the_beams_equal_generates(real, name):
     ],
 )
 def test_each_class_draws_the_map_to_its_own_half(real, name, method, cat, cup):
-    ref = real(name).labelled((cat, cup, "dog")) if name == "siglip-b16" else real(name)
+    model = real(name).with_labels((cat, cup, "dog")) if name == "siglip-b16" else real(name)
     photo = open_image(PHOTOS["cat-and-coffee"])
 
     def left_share(target):
-        values = finish(explain_photo(ref, photo, [method], target=target)).maps[0].values
+        values = finish(explain_photo(model, photo, [method], target=target)).maps[0].values
         return values[:, :7].sum() / values.sum()
 
     assert left_share(cat) > 0.55
@@ -112,5 +109,5 @@ def test_the_leaf_models_open_whole(real, shared, name):
 @pytest.mark.parametrize("name", [name for name in CATALOG if name.startswith("flickr8k")])
 def test_the_flickr8k_captioners_open_whole(real, shared, name):
     photos = open_captions(shared / "flickr8k", "val").sample(12)
-    said = finish(caption_scores.caption_set(real(name), photos, Rules()))
+    said = finish(caption_scores.caption_set(real(name), photos, BeamSettings()))
     assert caption_scores.scores_of([said])[0].bleu_1 >= 0.5

@@ -8,8 +8,8 @@ import transformers as hf
 from PIL import Image
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
+from vitdemo.models.adapters.timm import TimmClassifier
 from vitdemo.models.base import ImageModel
-from vitdemo.models.classifier import Classifier
 from vitdemo.models.networks.vit import ViT, ViTConfig
 from vitdemo.models.preprocess import Preprocess
 from vitdemo.models.trained_captioner import (
@@ -62,7 +62,7 @@ def stir(network):
 
 
 def wrap(network, size=(32, 32), labels=LABELS, name="tiny"):
-    return Classifier(name, stir(network), Preprocess(size, size), labels).eval()
+    return TimmClassifier(name, stir(network), Preprocess(size, size), labels).eval()
 
 
 def vit(variant="plain", labels=LABELS):

@@ -6,17 +6,39 @@ from typing import TYPE_CHECKING
 from vitdemo.errors import InputError
 
 if TYPE_CHECKING:
+    from vitdemo.api.attack import attack
+    from vitdemo.api.audit import audit
+    from vitdemo.api.caption import caption
+    from vitdemo.api.classify import classify
+    from vitdemo.api.evaluate import evaluate
+    from vitdemo.api.explain import explain
     from vitdemo.data.images import open_image
     from vitdemo.models.loading import load
+    from vitdemo.models.wrapping import wrap
 
-__version__ = "0.1.0"
-__all__ = ["InputError", "load", "open_image"]
+__version__ = "0.2.0"
+__all__ = [
+    "InputError",
+    "attack",
+    "audit",
+    "caption",
+    "classify",
+    "evaluate",
+    "explain",
+    "load",
+    "open_image",
+    "wrap",
+]
 
-# Imported on first use, so that `vitdemo --help` does not wait for torch.
-_HOMES = {"load": "vitdemo.models.loading", "open_image": "vitdemo.data.images"}
+# Imported on first use, so that `vitdemo --help` does not wait for torch. A verb is in `api`.
+_HOMES = {"load": "models.loading", "open_image": "data.images", "wrap": "models.wrapping"}
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'vitdemo' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return vars(import_module(f"vitdemo.{_HOMES.get(name, f'api.{name}')}"))[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -7,7 +7,7 @@ import spaces.zero.torch
 from gradio_client import Client, handle_file
 
 from tests.app.tiny_catalog import stand_ins
-from vitdemo.api import models as shelf
+from vitdemo.api import models as loaded
 from vitdemo.app.launch import build
 from vitdemo.app.warm import examples, load_models
 from vitdemo.data.samples import PHOTOS
@@ -17,8 +17,8 @@ spaces.zero.torch.init = spaces.zero.torch.move = lambda *_, **__: None
 CATALOG.update(stand_ins(json.loads(sys.argv[1]).get))
 
 list(load_models(None))  # onto the CUDA that `spaces` emulates until a worker starts
-devices = {next(model.parameters()).device.type for model in shelf._load.cache.values()}
-shelf._load.cache_clear()
+devices = {next(model.parameters()).device.type for model in loaded._load.cache.values()}
+loaded._load.cache_clear()
 
 page = build(data=None, own=None, device="cpu", local=False)
 address = page.blocks.launch(server_port=int(sys.argv[2]), prevent_thread_lock=True, quiet=True)[1]
@@ -26,6 +26,6 @@ views = {title: message.get("message", "done") for title, message in examples(pa
 client = Client(address, verbose=False)
 answer = client.predict(handle_file(PHOTOS["cat"]), "cifar10-vit", api_name="/classify")
 refusal = client.submit(handle_file(PHOTOS["cat"]), "cifar10-vit", api_name="/caption").exception()
-facts = {"devices": list(devices), "views": views, "loaded_here": len(shelf._load.cache)}
+facts = {"devices": list(devices), "views": views, "loaded_here": len(loaded._load.cache)}
 print(json.dumps(facts | {"top": answer["top"], "refusal": str(refusal)}))
 client.close()

@@ -1,4 +1,3 @@
-import os
 import threading
 from pathlib import Path
 from queue import SimpleQueue
@@ -7,14 +6,12 @@ import pytest
 
 from tests import tiny
 from vitdemo.api import cache
-from vitdemo.api import models as shelf
 from vitdemo.app.serving.runs import Runs
 from vitdemo.app.serving.visit import open_photo
 from vitdemo.app.serving.work import Ask, Pace, Request, Working
 from vitdemo.errors import InputError
 from vitdemo.models.catalog import CATALOG
 from vitdemo.progress import finish
-from vitdemo.storage import cache_folder
 
 
 class Probe:
@@ -106,16 +103,8 @@ def test_a_visitors_photo_has_its_own_result_which_never_reaches_the_disk(probe,
         tiny.noise(seed).save(tmp_path / "mine.png")
         finish(runs.follow(probe.request("quick", photo=open_photo(tmp_path / "mine.png"))))
     assert len(probe.started) == 2
-    assert not cache_folder().exists()
-
-
-@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:20] + b[21:]])
-def test_a_damaged_entry_is_computed_again(probe, damage):
-    finish(Runs().follow(probe.request("quick")))
-    (entry,) = cache_folder().rglob("*.gz")
-    entry.write_bytes(damage(entry.read_bytes()))
-    assert finish(Runs().follow(probe.request("quick")))["data"] == "quick"
-    assert len(probe.started) == 2
+    with cache._opened() as stored:
+        assert len(stored) == 0
 
 
 @pytest.mark.parametrize("changed", ["tomato-vit", "dinov2-s"])
@@ -126,23 +115,3 @@ def test_a_result_is_forgotten_when_its_model_or_the_base_changes(probe, tiny_ca
     assert (cached(), cached()) == (False, True)
     Path(CATALOG[changed].source, "config.json").touch()
     assert not cached()
-
-
-def test_the_disk_cache_drops_what_was_used_longest_ago(monkeypatch):
-    monkeypatch.setattr(cache, "MOST_BYTES", 2500)
-    for age, key in enumerate("ab"):
-        cache.write(key, os.urandom(1000))
-        os.utime(cache._path(key), (age, age))
-    cache.read("a")
-    cache.write("c", os.urandom(1000))
-    assert [key for key in "abc" if cache.read(key)] == ["a", "c"]
-
-
-def test_loaded_models_are_bounded(tiny_catalog, monkeypatch):
-    monkeypatch.setattr(shelf, "MOST_BYTES", 25 * shelf.MOST_BYTES)  # each now fills half the room
-    first, *others = (shelf.ModelRef(name) for name in ("vit-b16", "resnet18", "resnet50"))
-    model = shelf.image_model(first)
-    assert shelf.image_model(first) is model
-    for ref in others:
-        shelf.image_model(ref)
-    assert shelf.image_model(first) is not model

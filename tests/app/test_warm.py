@@ -1,6 +1,6 @@
 import pickle
 
-from vitdemo.api import models as shelf
+from vitdemo.api import models as loaded
 from vitdemo.app.launch import build
 from vitdemo.app.serving.visit import Visit
 from vitdemo.app.warm import examples
@@ -10,7 +10,7 @@ def test_after_warm_every_view_has_its_example_with_no_model(vitdemo, tiny_catal
     ran = vitdemo("warm")
     assert ran.code == 0, ran.err
     tiny_catalog()
-    monkeypatch.delattr(shelf, "load")
+    monkeypatch.delattr(loaded, "load")
     page = build(data=None, own=None, device=None, local=False)
     found = dict(examples(page))
     assert all(message.get("cached") for message in found.values())

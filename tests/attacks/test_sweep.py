@@ -9,17 +9,17 @@ from torch._subclasses import FakeTensorMode
 
 import vitdemo
 from tests import tiny
-from vitdemo.attacks import search as climb
-from vitdemo.attacks.baselines import one_direction
-from vitdemo.attacks.batches import Targets, Victim
+from vitdemo.attacks import baselines
 from vitdemo.attacks.checks import run_checks
-from vitdemo.attacks.outcome import LADDER
-from vitdemo.attacks.pgd import margin, margin_gradient, pgd_steps
-from vitdemo.attacks.search import Effort
-from vitdemo.attacks.sweep import clean_pass, sweep
+from vitdemo.attacks.outcome import Outcome
+from vitdemo.attacks.pgd import margin, margin_gradient, pgd
+from vitdemo.attacks.runner import LabelledImages, Runner
+from vitdemo.attacks.search import SearchState, advance
+from vitdemo.attacks.settings import EPSILONS, AttackSettings
+from vitdemo.attacks.sweep import sweep
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
-from vitdemo.evaluation.metrics import robustness_curve
+from vitdemo.evaluation.robustness import robustness_curve
 
 
 def photos(count=12, seed=0, size=8):
@@ -28,52 +28,51 @@ def photos(count=12, seed=0, size=8):
     return torch.randint(40, 215, (count, 3, size, size), generator=generator) / 255
 
 
-def victim_of(model, pixels, classes=None):
+def runner_of(model, pixels, classes=None):
     classes = model(pixels.to(model.device)).argmax(1) if classes is None else classes
-    return Victim(model, Targets(pixels.__getitem__, classes.tolist(), range(len(pixels))))
+    return Runner(model, LabelledImages(pixels.__getitem__, classes.tolist(), range(len(pixels))))
 
 
-def attacked(victim, attack="pgd", **effort):
+def attacked(runner, attack="pgd", **settings):
     outcomes = {}
-    for changed in clean_pass(victim, len(LADDER)):
+    for changed in runner.clean_pass(len(EPSILONS)):
         outcomes |= changed
     clean = [outcomes[row] for row in sorted(outcomes)]
-    if attack == "pgd":
-        steps = sweep(victim, clean, LADDER, Effort(**effort))
-    else:
-        steps = one_direction(victim, clean, LADDER, attack, seed=0)
-    for changed in steps:
+    run = sweep if attack == "pgd" else baselines.fgsm
+    for changed in run(runner, clean, AttackSettings(attack, **settings)):
         outcomes |= changed
     return [outcomes[row] for row in sorted(outcomes)]
 
 
-def rungs(outcomes):
-    return [outcome.breaking_rung for outcome in outcomes]
+def breaks(outcomes):
+    return [outcome.breaks_at for outcome in outcomes]
 
 
 def failed_checks(outcomes):
-    return " ".join(check.text for check in run_checks(outcomes, LADDER, "pgd") if not check.passed)
+    return " ".join(
+        check.text for check in run_checks(outcomes, AttackSettings()) if not check.passed
+    )
 
 
 def closed_form(model, pixels):
     """A linear model breaks once epsilon times the gradient's 1-norm passes the margin."""
     needed = 255 * model(pixels)[:, 0].abs() / (model.scale * (model.w / model.std).abs().sum())
-    return [next((r for r, epsilon in enumerate(LADDER) if epsilon > n), None) for n in needed]
+    return [next((r for r, epsilon in enumerate(EPSILONS) if epsilon > n), None) for n in needed]
 
 
 @given(st.integers(0, 999), st.sampled_from([1e-3, 1.0, 1e3]), st.sampled_from(["pgd", "fgsm"]))
 def test_a_linear_model_breaks_exactly_where_the_closed_form_says(seed, scale, attack):
     model, pixels = tiny.Linear(scale=scale), photos(seed=seed)
-    assert rungs(attacked(victim_of(model, pixels), attack)) == closed_form(model, pixels)
+    assert breaks(attacked(runner_of(model, pixels), attack)) == closed_form(model, pixels)
 
 
-@given(st.floats(0, 1), st.floats(0.05, 2), st.sampled_from(LADDER[1:]), st.booleans())
+@given(st.floats(0, 1), st.floats(0.05, 2), st.sampled_from(EPSILONS[1:]), st.booleans())
 def test_for_any_mean_and_std_the_distance_reaches_epsilon_and_never_passes(
     mean, std, epsilon, aimed
 ):
     model, clean = tiny.Linear(mean=mean, std=std), photos(2).round(decimals=0) * 0.5
     classes = torch.tensor([0, 1])
-    for pixels in pgd_steps(model, clean, classes, epsilon=epsilon, steps=6, targeted=aimed):
+    for pixels in pgd(model, clean, classes, radius=epsilon / 255, steps=6, targeted=aimed):
         distance = 255 * (pixels - clean).abs().max()
         assert distance <= epsilon + 1e-4
         assert 0 <= pixels.min() <= pixels.max() <= 1
@@ -82,11 +81,11 @@ def test_for_any_mean_and_std_the_distance_reaches_epsilon_and_never_passes(
 
 
 @pytest.mark.parametrize(
-    "effort", [{}, {"steps": 1}, {"restarts": 2, "give_up": False, "steps": 4}]
+    "settings", [{}, {"steps": 1}, {"restarts": 2, "stops_early": False, "steps": 4}]
 )
-def test_the_curve_settles_never_rises_and_stays_within_epsilon(effort):
-    outcomes = attacked(victim_of(tiny.vit(), photos(size=16)), **effort)
-    curve = robustness_curve(outcomes, LADDER)
+def test_the_curve_settles_never_rises_and_stays_within_epsilon(settings):
+    outcomes = attacked(runner_of(tiny.vit(), photos(size=16)), **settings)
+    curve = robustness_curve(outcomes, EPSILONS)
     accuracies = [point.accuracy for point in curve]
     assert accuracies == sorted(accuracies, reverse=True)
     assert accuracies[0] == 1 > accuracies[-1]
@@ -94,15 +93,42 @@ def test_the_curve_settles_never_rises_and_stays_within_epsilon(effort):
     assert max(outcome.budget_used for outcome in outcomes) == pytest.approx(1, abs=1e-3)
 
 
+def test_at_one_epsilon_the_sweep_takes_exactly_the_steps_of_pgd():
+    model, clean, visited = tiny.vit(), photos(3, size=32), []
+    model.network.head.bias[0] += 100  # so that no image breaks, and all take every step
+    runner = runner_of(model, clean)
+
+    def watched(batch):
+        visited.extend([batch.detach()] * batch.requires_grad)
+        return model(batch)
+
+    runner.fast, settings = watched, AttackSettings(epsilons=(0, 4), steps=6, stops_early=False)
+    list(sweep(runner, [Outcome(0, (0, None))] * 3, settings))
+    plain = pgd(model, clean, torch.zeros(3, dtype=torch.long), radius=4 / 255, steps=6)
+    torch.testing.assert_close(visited, [clean, *plain], atol=1e-6, rtol=0)
+
+
+def test_the_plain_form_takes_foolboxs_steps():
+    model, clean = tiny.vit(), photos(4, size=32)
+    classes = model(clean).argmax(1)
+    theirs = foolbox.attacks.LinfPGD(steps=5, rel_stepsize=0.25, random_start=False).run(
+        foolbox.PyTorchModel(model, bounds=(0, 1), device="cpu"), clean, classes, epsilon=0.01
+    )
+    plain = {"steps": 5, "step_size": 0.25, "decay": 1, "momentum": 0}
+    *_, ours = pgd(model, clean, classes, radius=0.01, **plain)
+    assert ((ours - theirs).abs() > 1e-5).float().mean() < 0.001  # signs of gradients near 0
+
+
 def test_restarts_can_only_lower_the_curve_and_are_seeded():
-    victim = victim_of(tiny.vit(), photos(size=16))
-    once, again = attacked(victim, steps=2), attacked(victim, steps=2, restarts=3)
-    assert all((b or 99) <= (a or 99) for a, b in zip(rungs(once), rungs(again), strict=True))
-    assert again == attacked(victim, steps=2, restarts=3)
+    runner = runner_of(tiny.vit(), photos(size=16))
+    once, again = attacked(runner, steps=2), attacked(runner, steps=2, restarts=3)
+    assert all((b or 99) <= (a or 99) for a, b in zip(breaks(once), breaks(again), strict=True))
+    assert sum(o.gradients for o in again) > sum(o.gradients for o in once)
+    assert again == attacked(runner, steps=2, restarts=3)
 
 
 def test_a_model_that_rounds_its_input_raises_warnings():
-    outcomes = attacked(victim_of(tiny.Linear(rounds=True), photos(60)))
+    outcomes = attacked(runner_of(tiny.Linear(rounds=True), photos(60)))
     assert "100% of the gradients are dead" in failed_checks(outcomes)
     assert "leaves 60 of 60 standing" in failed_checks(outcomes)
     assert any("noise" in outcome.beaten_by for outcome in outcomes)
@@ -110,16 +136,16 @@ def test_a_model_that_rounds_its_input_raises_warnings():
 
 def test_a_success_counts_only_if_float32_confirms_it():
     model, pixels = tiny.Linear(bias=500), photos()
-    victim = victim_of(model, pixels)
-    victim.fast = lambda batch: model(batch) - torch.tensor([1e4, 0])
-    assert rungs(attacked(victim)) == [None] * 12
+    runner = runner_of(model, pixels)
+    runner.fast = lambda batch: model(batch) - torch.tensor([1e4, 0])
+    assert breaks(attacked(runner)) == [None] * 12
 
 
 @pytest.mark.parametrize("attack", ["pgd", "fgsm"])
 @pytest.mark.parametrize("fails_from", [0, 2])
 def test_running_out_of_memory_halves_the_batch_and_loses_nothing(attack, fails_from):
     model, pixels, calls = tiny.Linear(), photos(30), []
-    victim = victim_of(model, pixels)
+    runner = runner_of(model, pixels)
 
     def cramped(batch):
         calls.append(len(batch))
@@ -127,21 +153,21 @@ def test_running_out_of_memory_halves_the_batch_and_loses_nothing(attack, fails_
             raise torch.OutOfMemoryError
         return model(batch)
 
-    victim.fast, victim.batch_size = cramped, 12
-    assert rungs(attacked(victim, attack)) == closed_form(model, pixels)
-    assert victim.batch_size <= 6
+    runner.fast, runner.batch_size = cramped, 12
+    assert breaks(attacked(runner, attack)) == closed_form(model, pixels)
+    assert runner.batch_size <= 6
 
 
 def test_the_batch_stays_full_while_images_wait():
     model, sizes = tiny.vit(), []
-    victim = victim_of(model, photos(size=16))
+    runner = runner_of(model, photos(size=16))
 
     def counting(batch):
         sizes.extend([len(batch)] * batch.requires_grad)
         return model(batch)
 
-    victim.fast, victim.batch_size = counting, 4
-    outcomes = attacked(victim)
+    runner.fast, runner.batch_size = counting, 4
+    outcomes = attacked(runner)
     assert sizes == sorted(sizes, reverse=True)
     assert sum(sizes) == sum(outcome.gradients for outcome in outcomes)
 
@@ -152,10 +178,10 @@ def test_a_step_stays_on_the_device_and_reads_no_value():
         cuda = {"device": "cuda"}
         index = torch.zeros(4, dtype=torch.long, **cuda)
         pixels = torch.zeros(4, 3, 16, 16, **cuda)
-        climbers = climb.start(index, index, pixels, index + 11)
+        state = SearchState.start(index, index, pixels, index + 11)
         margins = margin(torch.zeros(4, 3, **cuda), index)
-        moved = climb.move(
-            climbers, margins, pixels, margins < 0, torch.zeros(11, **cuda), Effort()
+        moved = advance(
+            state, margins, pixels, margins < 0, torch.zeros(11, **cuda), AttackSettings()
         )
     assert {getattr(moved, field.name).device.type for field in fields(moved)} == {"cuda"}
 
@@ -164,9 +190,9 @@ def test_the_gradient_of_a_zero_shot_model_stays_on_its_device(saved):
     """Autograd needs a real CUDA runtime, so this half of the step runs on the meta device."""
     model = vitdemo.load(saved("clip"), device="cpu", labels=tiny.LABELS).to("meta")
     index = torch.zeros(4, dtype=torch.long, device="meta")
-    climbers = climb.start(index, index, torch.zeros(4, 3, 16, 16, device="meta"), index + 11)
-    model._compare = lambda pooled: model.projection(pooled) @ model.embeddings.T  # no autocast
-    logits, gradient = margin_gradient(model, climbers.attacked, index, soft=True)
+    state = SearchState.start(index, index, torch.zeros(4, 3, 16, 16, device="meta"), index + 11)
+    model.compare = lambda embedded: embedded @ model.embeddings.T  # no autocast
+    logits, gradient = margin_gradient(model, state.attacked, index, soft=True)
     assert (logits.device.type, gradient.device.type) == ("meta", "meta")
 
 
@@ -178,9 +204,9 @@ def test_never_weaker_than_foolbox_which_takes_our_model_as_it_is(name):
     torch.manual_seed(0)
     wrapped = foolbox.PyTorchModel(model, bounds=(0, 1), device="cpu")
     reference = foolbox.attacks.LinfPGD(steps=10, rel_stepsize=0.25)
-    *_, fooled = reference(wrapped, pixels, classes, epsilons=[e / 255 for e in LADDER[5:]])
-    outcomes = attacked(victim_of(model, pixels, classes))
-    ours = [point.right for point in robustness_curve(outcomes, LADDER)[5:]]
+    *_, fooled = reference(wrapped, pixels, classes, epsilons=[e / 255 for e in EPSILONS[5:]])
+    outcomes = attacked(runner_of(model, pixels, classes))
+    ours = [point.right for point in robustness_curve(outcomes, EPSILONS)[5:]]
     assert all(o <= theirs for o, theirs in zip(ours, (~fooled).sum(1).tolist(), strict=True))
     assert sum(outcome.gradients for outcome in outcomes) <= 12 * 20
 
@@ -190,7 +216,7 @@ def test_never_weaker_than_foolbox_which_takes_our_model_as_it_is(name):
 def test_the_gpu_gives_the_cpus_curve(saved, kind):
     labels, pixels = None if kind == "timm" else tiny.LABELS, photos(100, size=16)
     on_cpu, on_gpu = (
-        robustness_curve(attacked(victim_of(model, pixels)), LADDER)
+        robustness_curve(attacked(runner_of(model, pixels)), EPSILONS)
         for model in (vitdemo.load(saved(kind), device=d, labels=labels) for d in ("cpu", "cuda"))
     )
     assert [p.accuracy for p in on_gpu] == pytest.approx([p.accuracy for p in on_cpu], abs=0.05)
@@ -199,18 +225,18 @@ def test_the_gpu_gives_the_cpus_curve(saved, kind):
 @pytest.mark.gpu
 def test_on_a_gpu_the_batch_is_large_and_a_step_never_waits_for_the_host(saved):
     model = vitdemo.load(saved("clip"), device="cuda", labels=tiny.LABELS)
-    victim = victim_of(model, photos(size=16))
-    pixels, classes = victim.batch(range(12))
-    climbers, ladder = (
-        climb.start(classes, classes, pixels, classes * 0 + 11),
-        torch.tensor(LADDER).cuda(),
+    runner = runner_of(model, photos(size=16))
+    pixels, classes = runner.batch(range(12))
+    state, radii = (
+        SearchState.start(classes, classes, pixels, classes * 0 + 11),
+        torch.tensor(EPSILONS).cuda() / 255,
     )
     torch.cuda.set_sync_debug_mode("error")
     try:
-        logits, gradient = margin_gradient(victim.fast, pixels, classes, soft=True)
+        logits, gradient = margin_gradient(runner.fast, pixels, classes, soft=True)
         margins = margin(logits, classes)
-        moved = climb.move(climbers, margins, gradient, margins < 0, ladder, Effort())
+        moved = advance(state, margins, gradient, margins < 0, radii, AttackSettings())
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert moved.attacked.is_cuda
-    assert victim.batch_size >= 256
+    assert runner.batch_size >= 256

@@ -11,7 +11,7 @@ from tests import tiny
 from tests.processes import on_two_processes
 from vitdemo import open_image
 from vitdemo.data.samples import CIFAR10, PHOTOS
-from vitdemo.explanations.methods import METHODS
+from vitdemo.explanations.catalog import METHODS
 
 CAT = PHOTOS["cat"]
 CIFAR = ("--model", "cifar10-vit")

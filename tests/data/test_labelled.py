@@ -26,7 +26,7 @@ def test_system_files_are_ignored_and_nested_images_found(tmp_path):
     data = open_set(tmp_path)
     assert data.classes == ("blue", "green", "red")
     names = ["blue/0.png", "green/0.png", "red/0.png", "red/more/1.JPG"]
-    assert [data.name_of(example) for example in data.examples] == names
+    assert [example.name for example in data.examples] == names
 
 
 def test_splits_are_found_by_their_usual_names(tmp_path):

@@ -20,7 +20,7 @@ def root(tmp_path):
 
 
 def pairs(data):
-    return [(data.name_of(example), example.label) for example in data.examples]
+    return [(example.name, example.label) for example in data.examples]
 
 
 def zipped(path, names):
@@ -52,7 +52,7 @@ def test_a_zip_cannot_write_outside_its_folder(tmp_path, name):
     assert [path.name for path in tmp_path.iterdir()] == ["set.zip"]
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MOST_FILES", 2), ("MOST_GB", 2e-8)])
+@pytest.mark.parametrize(("limit", "value"), [("MAX_FILES", 2), ("MAX_GB", 2e-8)])
 def test_a_zip_past_a_limit_is_refused_before_unpacking(tmp_path, monkeypatch, limit, value):
     monkeypatch.setattr(archive, limit, value)
     with pytest.raises(InputError, match="more than"):

@@ -41,7 +41,16 @@ def test_borders_give_labels_away_only_where_they_differ(telling):
 
     small, classes = torch.stack([image(n) for n in range(300)]), torch.arange(300) % 3
     accuracy = (guessed_from_borders(small, small, classes) == classes).float().mean()
-    assert accuracy == 1 if telling else accuracy < 0.45
+    # Chance is a third. Below it, an image's own class would be kept from the vote.
+    assert accuracy == pytest.approx(1 if telling else 1 / 3, abs=0 if telling else 0.08)
+
+
+def test_the_vote_is_of_the_five_nearest_borders_and_a_tie_goes_to_the_nearer():
+    def grey(*levels):
+        return torch.stack([thumbnail(Image.new("RGB", (16, 16), (n,) * 3)) for n in levels])
+
+    voters, classes = grey(10, 20, 30, 40, 50, 60, 70), torch.tensor([0, 1, 1, 2, 2, 2, 0])
+    assert guessed_from_borders(grey(0, 44, 255), voters, classes).tolist() == [1, 2, 2]
 
 
 def test_the_audit_finds_what_was_planted_and_keeps_names_as_text(vitdemo, tmp_path):

@@ -1,36 +1,24 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.stats import binomtest
-from sklearn import metrics
 
 from vitdemo.attacks.outcome import Outcome
-from vitdemo.evaluation.metrics import interval, robustness_curve, score
+from vitdemo.evaluation.metrics import interval, score
+from vitdemo.evaluation.robustness import robustness_curve
 
 
-@given(st.integers(1, 500), st.floats(0, 1))
-def test_the_interval_is_scipys_wilson(count, share):
-    right = round(share * count)
-    expected = binomtest(right, count).proportion_ci(method="wilson")
-    assert interval(right, count) == pytest.approx(tuple(expected), abs=1e-6)
+@pytest.mark.parametrize(
+    ("right", "count", "published"),
+    [(81, 263, (0.2553, 0.3662)), (0, 20, (0, 0.1611)), (1, 29, (0.0061, 0.1718))],
+)
+def test_the_interval_is_wilsons_as_newcombe_1998_works_it_out(right, count, published):
+    assert interval(right, count) == pytest.approx(published, abs=1e-4)
 
 
-@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 5)), min_size=1, max_size=40))
-@pytest.mark.filterwarnings("ignore:A single label")
-def test_scores_are_scikit_learns(pairs):
-    targets, predicted = zip(*pairs, strict=True)
-    got = score(targets, predicted, [0.5] * len(pairs), "abcdef")
-    present = sorted(set(targets))
-    assert got.accuracy == pytest.approx(metrics.accuracy_score(targets, predicted))
-    assert got.macro_f1 == pytest.approx(
-        metrics.f1_score(targets, predicted, labels=present, average="macro")
-    )
-    assert got.confusion == metrics.confusion_matrix(targets, predicted).tolist()
-    precision, recall, *_ = metrics.precision_recall_fscore_support(
-        targets, predicted, zero_division=0
-    )
-    assert [c.precision for c in got.per_class] == pytest.approx(list(precision))
-    assert [c.recall for c in got.per_class] == pytest.approx(list(recall))
+def test_scores_worked_out_on_paper_with_a_class_that_is_only_predicted():
+    got = score([0, 0, 0, 3], [0, 0, 2, 0], [1.0, 2.0, 3.0, 6.0], "abcd")
+    assert got.confusion == [[2, 1, 0], [0, 0, 0], [1, 0, 0]]
+    rows = [(c.index, c.label, c.count, c.precision, c.recall) for c in got.per_class]
+    assert rows == [(0, "a", 3, 2 / 3, 2 / 3), (2, "c", 0, 0, 0), (3, "d", 1, 0, 0)]
+    assert (got.accuracy, got.loss, got.macro_f1) == pytest.approx((0.5, 3, 1 / 3))
 
 
 def test_unsettled_images_widen_the_curve_instead_of_counting_as_broken():

@@ -11,11 +11,10 @@ from tests import tiny
 from vitdemo import open_image
 from vitdemo.api.models import ModelRef
 from vitdemo.evaluation.figures import overlay
-from vitdemo.explanations import patches
-from vitdemo.explanations.attribution import integrated_gradients
+from vitdemo.explanations import integrated_gradients, patches
 from vitdemo.explanations.cells import GREY, sum_cells
-from vitdemo.explanations.class_maps import gradient_rollout
-from vitdemo.explanations.faithfulness import Curves, Judge
+from vitdemo.explanations.faithfulness import Curves, FaithfulnessTest
+from vitdemo.explanations.gradient_rollout import gradient_rollout
 from vitdemo.explanations.photo import explain_photo
 from vitdemo.explanations.rollout import rollout
 from vitdemo.explanations.trace import trace
@@ -67,12 +66,12 @@ def test_200_steps_in_chunks_equal_200_at_once():
     at_once = IntegratedGradients(model).attribute(
         pixels, GREY, 0, n_steps=200, method="riemann_middle"
     )
-    chunks = list(integrated_gradients(model, pixels, 0, steps=200, chunk=7))
+    chunks = list(integrated_gradients.saliency(model, pixels, 0, seed=0, steps=200, chunk=7))
     torch.testing.assert_close(
         chunks[-1].values, sum_cells(at_once, (4, 4)).float(), atol=1e-4, rtol=0
     )
     assert len(chunks) == 29
-    coarse = finish(integrated_gradients(model, pixels, 0, steps=1))
+    coarse = finish(integrated_gradients.saliency(model, pixels, 0, seed=0, steps=1))
     assert chunks[-1].completeness_error < 0.01 < coarse.completeness_error
 
 
@@ -80,11 +79,11 @@ def test_a_true_map_beats_random_and_its_opposite_does_not():
     model = tiny.Linear(scale=0.05)
     model.w, model.bias = torch.zeros(3, 8, 8), -24
     model.w[:, :4, :4] = 2  # all the evidence is in the first of 2 x 2 cells
-    judge = Judge(model, torch.ones(1, 3, 8, 8), 0)
+    test = FaithfulnessTest(model, torch.ones(1, 3, 8, 8), 0)
     truth = torch.tensor([[1.0, 0], [0, 0]])
-    true, opposite = judge.curves(truth), judge.curves(-truth)
-    assert true.deletion[3] == pytest.approx(judge.blank)
-    assert true.insertion[3] == pytest.approx(judge.whole)
+    true, opposite = test.curves(truth), test.curves(-truth)
+    assert true.deletion[3] == pytest.approx(test.blank)
+    assert true.insertion[3] == pytest.approx(test.whole)
     middling = Curves((0.6, 0.6), (0.6, 0.6))
     assert (true.wins_over(middling), opposite.wins_over(middling)) == (
         (True, True),
@@ -113,12 +112,12 @@ def test_the_overlay_sits_on_a_rotated_photo_and_margins_show_as_unseen(saved, t
     exif[0x0112] = 6
     upright.rotate(90, expand=True).save(tmp_path / "phone.jpg", exif=exif)
     photo = open_image(tmp_path / "phone.jpg")
-    result = finish(explain_photo(ModelRef(saved("timm")), photo, ["occlusion"]))
-    frame, box, values = result.seen.frame, result.seen.box, result.maps[0].values.abs()
+    result = finish(explain_photo(ModelRef(saved("timm")).load(), photo, ["occlusion"]))
+    framing, values = result.framing, result.maps[0].values.abs()
 
     assert divmod(int(values.argmax()), 4) == (0, 2)
-    assert (frame.size, box) == ((46, 35), (7, 2, 39, 34))
-    figure = overlay(frame, box, (values == values.max()).float(), "title")
+    assert (framing.frame.size, framing.box) == ((46, 35), (7, 2, 39, 34))
+    figure = overlay(framing, (values == values.max()).float(), "title")
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     drawn = np.asarray(canvas.buffer_rgba())[::-1, :, :3].astype(int)

@@ -4,13 +4,14 @@ import torch
 
 import vitdemo
 from tests import tiny
-from vitdemo.captioning.beam import Rules, beam_search
+from vitdemo.captioning.beam import BeamSettings
+from vitdemo.captioning.search import search_images
 from vitdemo.models.encoder import Encoder
 from vitdemo.models.trained_captioner import END, START, UNKNOWN
 from vitdemo.progress import finish
 
 IMAGES = [tiny.noise(seed) for seed in range(3)]
-RULES = Rules(width=4, max_tokens=6)
+SETTINGS = BeamSettings(width=4, max_tokens=6)
 
 
 @pytest.mark.parametrize("kind", ["lstm", "transformer"])
@@ -18,7 +19,7 @@ RULES = Rules(width=4, max_tokens=6)
 def test_cached_decoding_equals_whole_captions_and_never_says_unk(kind):
     model = tiny.captioner(kind)
     model.decoder.words.weight[UNKNOWN] *= 30
-    for image, search in enumerate(finish(beam_search(model, IMAGES, RULES))):
+    for image, search in enumerate(finish(search_images(model, IMAGES, SETTINGS))):
         for found in search.finished:
             assert min(found.tokens) >= END
             tokens = torch.tensor([(START, *found.tokens)])
@@ -30,21 +31,21 @@ def test_cached_decoding_equals_whole_captions_and_never_says_unk(kind):
 @pytest.mark.parametrize("kind", ["transformer", "blip"])
 def test_after_beams_are_reordered_each_words_map_equals_a_replay(saved, kind):
     model = tiny.captioner() if kind == "transformer" else vitdemo.load(saved(kind), device="cpu")
-    search = finish(beam_search(model, IMAGES, RULES, outlooks=True))[1]
+    search = finish(search_images(model, IMAGES, SETTINGS, record=True))[1]
     for found in search.finished:
-        alone = Rules(width=1, max_tokens=1, forced=found.tokens[:-1])
-        (replay,) = finish(beam_search(model, IMAGES[1:2], alone, outlooks=True))
-        assert len(replay.outlooks) == len(found.tokens)
-        for before, outlook in replay.outlooks.items():
-            torch.testing.assert_close(search.outlooks[before].looked, outlook.looked)
-    maps = {outlook.looked.numpy().tobytes() for outlook in search.outlooks.values()}
-    assert len(maps) == len(search.outlooks)
+        alone = BeamSettings(width=1, max_tokens=1, forced=found.tokens[:-1])
+        (replay,) = finish(search_images(model, IMAGES[1:2], alone, record=True))
+        assert len(replay.alternatives) == len(found.tokens)
+        for before, options in replay.alternatives.items():
+            torch.testing.assert_close(search.alternatives[before].attention, options.attention)
+    maps = {options.attention.numpy().tobytes() for options in search.alternatives.values()}
+    assert len(maps) == len(search.alternatives)
 
 
 def test_an_lstm_has_no_maps_and_unknown_words_cannot_be_forced():
     model = tiny.captioner("lstm")
-    (search,) = finish(beam_search(model, IMAGES[:1], RULES, outlooks=True))
-    assert search.outlooks[()].looked is None
+    (search,) = finish(search_images(model, IMAGES[:1], SETTINGS, record=True))
+    assert search.alternatives[()].attention is None
     assert model.text(model.tokens("A RED square.")) == "a red square"
     with pytest.raises(vitdemo.InputError, match='does not know "circle"'):
         model.tokens("a circle")
@@ -57,7 +58,7 @@ def test_an_lstm_has_no_maps_and_unknown_words_cannot_be_forced():
 )
 def test_resnets_and_vggs_give_a_summary_and_a_grid(name, channels):
     with torch.device("meta"):
-        base = tiny.Classifier(
+        base = tiny.TimmClassifier(
             name, timm.create_model(name), tiny.Preprocess((224,) * 2, (0, 0)), ()
         )
         assert Encoder(base, 7)(torch.zeros(2, 3, 224, 224)).shape == (2, 50, channels)

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 import vitdemo
 from tests import tiny
 from vitdemo import InputError
-from vitdemo.api import models as shelf
+from vitdemo.api import models as loaded
 from vitdemo.data.label_lists import split_labels
 from vitdemo.errors import ModelUnavailable
 from vitdemo.models import catalog, loading
@@ -63,7 +63,7 @@ def test_prompts_are_embedded_once_and_long_ones_cut_with_a_notice(saved):
     (notice,) = model.with_labels(["cat", "very " * 30]).notices
     assert "cut to the model's 40 tokens" in notice
     with pytest.raises(InputError, match=r"needs \{} for the label"):
-        model.with_labels(["cat"], ["a photo"])
+        model.with_templates(["a photo"])
 
 
 def test_a_timm_folder_keeps_its_weights_size_labels_and_crop(saved):
@@ -131,11 +131,11 @@ def test_with_no_network_a_downloaded_model_opens_after_one_try(saved, offline, 
 
 def test_a_default_is_replaced_but_a_named_model_never(saved, offline, monkeypatch):
     monkeypatch.setitem(catalog.DEFAULTS, "backbone", ("someone/refused", saved("dinov2")))
-    ref = shelf.choose(None, "backbone")
+    ref = loaded.choose(None, "backbone")
     assert ref.name == saved("dinov2")
     assert "someone/refused, could not be downloaded" in ref.notices[0]
     with pytest.raises(ModelUnavailable, match=r"someone/refused could not be downloaded.*folder"):
-        shelf.choose("someone/refused", "backbone")
+        loaded.choose("someone/refused", "backbone")
 
 
 def test_classes_match_by_name_id_or_number_and_never_by_guess():

@@ -11,7 +11,7 @@ from vitdemo.data.places import BUNDLED
 from vitdemo.models import catalog
 from vitdemo.models.files import checkpoint
 from vitdemo.models.networks.cnn import CNN
-from vitdemo.models.networks.vit import ViT, ViTConfig, img_to_patch
+from vitdemo.models.networks.vit import SelfAttention, ViT, ViTConfig, img_to_patch
 
 SHIPPED = sorted(folder.name for folder in catalog.CHECKPOINTS.glob("*/"))
 
@@ -32,6 +32,14 @@ def test_the_plain_vit_gives_timms_logits():
     ours.load_state_dict(weights)
     images = torch.randn(4, 3, 32, 32)
     torch.testing.assert_close(ours(images), theirs(images))
+
+
+def test_attention_as_it_is_spelled_out_equals_the_fused_kernel(monkeypatch):
+    model, images = tiny.vit("own"), torch.rand(2, 3, 32, 32)
+    fused = model(images)
+    monkeypatch.setattr(SelfAttention, "fused_attn", False)
+    monkeypatch.delattr(torch.nn.functional, "scaled_dot_product_attention")
+    torch.testing.assert_close(model(images), fused)
 
 
 def test_without_positions_the_order_of_patches_does_not_matter():

@@ -21,7 +21,7 @@ def test_the_partners_part_of_the_label_is_its_part_of_the_pixels(seed, width):
 
 def test_the_loss_weighs_both_labels_until_the_last_fifth(colours):
     data, recipe = open_set(colours), Recipe(augment="none", mix=1)
-    model, _ = _start(recipe, data.classes, "vit")
+    model, _ = _start(recipe, data.classes, run=None)
     task, rows = _Task(model, recipe, data, data), torch.arange(len(data))
     labels = F.one_hot(task.targets[0]).float()
     logits = torch.randn(labels.shape, generator=torch.Generator().manual_seed(0))

@@ -1,1 +1,1 @@
-"""The public verbs."""
+"""The public verbs. Here names, paths and tensors become models and sets, and results come back."""

@@ -1,4 +1,4 @@
-"""The models that this process has loaded: each on first use, and once."""
+"""Models by name: each is loaded on first use, and kept until its files change."""
 
 import threading
 from dataclasses import dataclass, replace
@@ -6,28 +6,29 @@ from functools import lru_cache
 
 from cachetools import LRUCache, cached
 
+from vitdemo.data.labelled import LabelledSet
 from vitdemo.errors import InputError, ModelUnavailable
-from vitdemo.models.base import ImageModel
+from vitdemo.models.base import ImageModel, Model
 from vitdemo.models.captioner import Captioner
 from vitdemo.models.catalog import DEFAULTS, Kind
-from vitdemo.models.loading import Model, load, title_of, with_labels
-from vitdemo.models.options import Given
-from vitdemo.models.zero_shot import DEFAULT_TEMPLATE, ZeroShot
+from vitdemo.models.classes import for_classes
+from vitdemo.models.loading import file_stamp, labelled, load, title_of
+from vitdemo.models.options import NO_OPTIONS, ModelOptions
+from vitdemo.models.zero_shot import ZeroShot
 
-NOTHING_GIVEN = Given()
-MOST_BYTES = 4_500_000_000  # of weights; beyond it, the model that was used longest ago goes
+MAX_BYTES = 4_500_000_000  # of weights; beyond it, the model that was used longest ago goes
 
 
 @dataclass(frozen=True)
 class ModelRef:
-    """A model by name: what a job takes in place of the model itself."""
+    """All that it takes to load a model again. Unlike the model, it can go to another process."""
 
     name: str
     device: str | None = None
     labels: tuple[str, ...] | None = None
-    templates: tuple[str, ...] = (DEFAULT_TEMPLATE,)
-    given: Given = NOTHING_GIVEN
-    notices: tuple[str, ...] = ()  # that it stands in for a default, or took the set's class order
+    templates: tuple[str, ...] | None = None
+    options: ModelOptions = NO_OPTIONS
+    notices: tuple[str, ...] = ()  # such as that it stands in for a default
 
     @property
     def title(self) -> str:
@@ -36,48 +37,49 @@ class ModelRef:
     def labelled(self, labels: tuple[str, ...]) -> "ModelRef":
         return replace(self, labels=labels)
 
-    def noting(self, notice: str) -> "ModelRef":
-        return self if notice in self.notices else replace(self, notices=(*self.notices, notice))
+    def load(self) -> Model:
+        model = _load(self.name, self.device, self.options, file_stamp(self.name))
+        model = labelled(model, self.labels, self.templates)
+        return model.with_notice(*self.notices) if self.notices else model
 
 
 def choose(
-    name: str | None, kind: Kind, device: str | None = None, given: Given = NOTHING_GIVEN
+    name: str | None, kind: Kind, device: str | None = None, options: ModelOptions = NO_OPTIONS
 ) -> ModelRef:
     """Loads the named model, or else the first default of its kind that can be had."""
-    ref = replace(ModelRef(name, device) if name else _default(kind, device), given=given)
-    _loaded(ref)
+    ref = replace(ModelRef(name, device) if name else _default(kind, device), options=options)
+    ref.load()
     return ref
 
 
-def kind_of(ref: ModelRef) -> Kind:
-    model = _loaded(ref)
-    if isinstance(model, Captioner):
-        return "captioner"
-    return (
-        "zero-shot" if isinstance(model, ZeroShot) else "classifier" if model.labels else "backbone"
-    )
+def matched_to(ref: ModelRef, data: LabelledSet) -> ModelRef:
+    """A reference that keeps what the model takes from this set: its classes, and the notice."""
+    model = as_image_model(ref.load())
+    matched = for_classes(model, data)
+    assumed = tuple(notice for notice in matched.notices if notice not in model.notices)
+    labels = ref.labels if matched.labels == model.labels else matched.labels
+    return replace(ref, labels=labels, notices=ref.notices + assumed)
 
 
-def notices_of(ref: ModelRef) -> tuple[str, ...]:
-    """All that the user should be told about this model."""
-    return ref.notices + (() if kind_of(ref) == "captioner" else image_model(ref).notices)
+def kind_of(model: Model) -> Kind:
+    if isinstance(model, ZeroShot):
+        return "zero-shot"
+    if isinstance(model, ImageModel):
+        return "classifier" if model.labels else "backbone"
+    return "captioner"
 
 
-def image_model(ref: ModelRef) -> ImageModel:
-    model = _loaded(ref)
+def as_image_model(model: Model) -> ImageModel:
     if not isinstance(model, ImageModel):
-        raise InputError(
-            f"{ref.title} is a captioner. This needs a classifier or a zero-shot model."
-        )
-    return model if ref.labels is None else with_labels(model, ref.labels, ref.templates)
+        needed = "a classifier or a zero-shot model"
+        raise InputError(f"{model.name} is a captioner. This needs {needed}.")
+    return model
 
 
-def captioner(ref: ModelRef) -> Captioner:
-    model = _loaded(ref)
+def as_captioner(model: Model) -> Captioner:
     if not isinstance(model, Captioner):
-        raise InputError(
-            f"{ref.title} is not a captioner. Try {' or '.join(DEFAULTS['captioner'])}."
-        )
+        usual = " or ".join(DEFAULTS["captioner"])
+        raise InputError(f"{model.name} is not a captioner. Try {usual}.")
     return model
 
 
@@ -88,20 +90,16 @@ def _default(kind: Kind, device: str | None) -> ModelRef:
         return choose(first, kind, device)
     except ModelUnavailable:
         notice = f"The default, {first}, could not be downloaded, so {second} stands in."
-        return choose(second, kind, device).noting(notice)
-
-
-def _loaded(ref: ModelRef) -> Model:
-    return _load(ref.name, ref.device, ref.given)
+        return replace(choose(second, kind, device), notices=(notice,))
 
 
 def _weight(model: Model) -> int:
     """Its bytes. A model counts for enough to bound their number, and for no more than fits."""
     parts = [model, model.text.encoder] if isinstance(model, ZeroShot) else [model]
     size = sum(tensor.nbytes for part in parts for tensor in part.parameters())
-    return min(max(size, MOST_BYTES // 50), MOST_BYTES)
+    return min(max(size, MAX_BYTES // 50), MAX_BYTES)
 
 
-@cached(LRUCache(MOST_BYTES, getsizeof=_weight), condition=threading.Condition())
-def _load(name: str, device: str | None, given: Given) -> Model:
-    return load(name, device=device, **vars(given))
+@cached(LRUCache(MAX_BYTES, getsizeof=_weight), condition=threading.Condition())
+def _load(name: str, device: str | None, options: ModelOptions, _stamp: object) -> Model:
+    return load(name, device=device, **vars(options))

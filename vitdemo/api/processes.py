@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from vitdemo.api.inputs import ModelKeywords
+from vitdemo.caller import CALLER
 from vitdemo.data.captioned import CaptionedSet
 from vitdemo.data.labelled import LabelledSet
 from vitdemo.models.hardware import pick_device
@@ -13,17 +15,20 @@ T = TypeVar("T")
 Set = TypeVar("Set", LabelledSet, CaptionedSet)
 
 
-class Team:
-    """This process among its peers. Started plainly, it is a team of one."""
+class Processes:
+    """This process among its peers, with its own device put into the model's `keywords`.
 
-    def __init__(self, device: str | None) -> None:
-        self.rank, self.size, self.device = 0, 1, device
-        if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+    Only a command shares its work: a script may call a verb in one of its processes alone.
+    """
+
+    def __init__(self, keywords: ModelKeywords) -> None:
+        self.rank, self.size = 0, 1
+        if CALLER.get() == "command" and int(os.environ.get("WORLD_SIZE", "1")) > 1:
             from accelerate import PartialState
 
-            state = PartialState(cpu=pick_device(device).type == "cpu")
+            state = PartialState(cpu=pick_device(keywords.get("device")).type == "cpu")
             self.rank, self.size = state.process_index, state.num_processes
-            self.device = str(state.device)
+            keywords["device"] = str(state.device)
 
     def share(self, items: Sequence[T]) -> tuple[T, ...]:
         return tuple(items[self.rank :: self.size])

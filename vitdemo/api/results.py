@@ -1,52 +1,112 @@
-"""Results as the public JSON, which the commands and the app's API both give."""
+"""What every verb's result can do: be read, printed, saved and shown."""
 
-from typing import Any
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from vitdemo.api.models import image_model
-from vitdemo.attacks.checks import run_checks
-from vitdemo.attacks.plan import Plan, Sweep
-from vitdemo.captioning.tree import Tree
-from vitdemo.evaluation.metrics import robustness_curve
-from vitdemo.explanations.photo import Explanation
-from vitdemo.models.classes import chance_warnings, skip_warnings
+from torch import Tensor
 
+from vitdemo.data.tables import as_csv
+from vitdemo.errors import InputError
+from vitdemo.models.base import Model
+from vitdemo.progress import say
+from vitdemo.storage import write_bytes
 
-def of_map(method: str, result: Explanation) -> dict[str, Any]:
-    (drawn,) = result.maps
-    assert drawn.values is not None
-    return {
-        "method": method,
-        "target": result.target,
-        "label": result.label,
-        "grid": list(drawn.values.shape),
-        "map": drawn.values.tolist(),
-        "completeness_error": drawn.completeness_error,
-    }
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FIGURES = (".png", ".svg", ".pdf")
 
 
-def of_tree(tree: Tree) -> dict[str, Any]:
-    found = [{"text": c.text, "score": c.score, "finished": c.finished} for c in tree.captions]
-    return {"captions": found}
+@dataclass(frozen=True)
+class Result:
+    """Its attributes are the keys of the command's JSON, and `print` gives the command's text.
+
+    An attribute that is left out of its `repr` is left out of the JSON too.
+    """
+
+    suffixes: ClassVar[tuple[str, ...]] = (".json",)
+    model: str
+    notices: tuple[str, ...] = field(repr=False, kw_only=True)  # what was assumed about the model
+
+    def to_dict(self) -> dict[str, Any]:
+        return as_json(self)
+
+    def save(self, path: str | Path) -> Path:
+        """Writes the format that the suffix names."""
+        path = self.check_path(path)
+        writers: dict[str, Callable[[], str | bytes]] = {
+            ".json": lambda: json.dumps(self.to_dict()),
+            ".html": self._page,
+            ".htm": self._page,
+            ".csv": lambda: f"\ufeff{as_csv(self._table())}",  # without the mark, Excel misreads
+            **dict.fromkeys(FIGURES, lambda: self._drawn(path.suffix[1:].lower())),
+        }
+        content = writers[path.suffix.lower()]()
+        write_bytes(path, content.encode(errors="replace") if isinstance(content, str) else content)
+        return path
+
+    @classmethod
+    def check_path(cls, path: str | Path) -> Path:
+        path = Path(path).expanduser()
+        if path.is_dir() or path.suffix.lower() not in cls.suffixes:
+            raise InputError(f"{path} has to be a file that ends in {', '.join(cls.suffixes)}.")
+        return path
+
+    def _message(self) -> object:
+        """The view that shows it, for a result that saves as HTML."""
+        raise NotImplementedError
+
+    def _table(self) -> Iterable[Iterable[object]]:
+        raise NotImplementedError
+
+    def _figure(self) -> "Figure":
+        raise NotImplementedError
+
+    def _drawn(self, kind: str) -> bytes:
+        from vitdemo.evaluation.figures import DPI
+
+        self._figure().savefig(file := BytesIO(), format=kind, dpi=DPI)
+        return file.getvalue()
+
+    def _page(self) -> str:
+        from vitdemo.views.standalone import as_page
+
+        return as_page(self._message())
+
+    def _repr_html_(self) -> str | None:
+        from vitdemo.views.standalone import as_cell
+
+        return as_cell(self._message()) if ".html" in self.suffixes else None
 
 
-def of_sweep(plan: Plan, sweep: Sweep) -> dict[str, Any]:
-    attack, ladder, count = plan.settings.attack, plan.settings.epsilons, len(plan.items)
-    curve = robustness_curve(sweep.outcomes, ladder)
-    warnings = [c.text for c in run_checks(sweep.outcomes, ladder, attack) if not c.passed]
-    warnings += skip_warnings(plan.skipped)
-    warnings += chance_warnings(curve[0].accuracy, count, len(image_model(plan.ref).labels))
-    return {
-        "attack": attack,
-        "resolution": "native" if plan.native else "model",
-        "count": count,
-        "skipped": len(plan.skipped),
-        "clean_accuracy": curve[0].accuracy,
-        "curve": [
-            {"epsilon": p.epsilon, "accuracy": p.accuracy, "low": p.low, "high": p.high}
-            for p in curve
-        ],
-        "gradient_evaluations": sum(outcome.gradients for outcome in sweep.outcomes),
-        "seconds": sweep.seconds,
-        "cached": sweep.cached,
-        "warnings": warnings,
-    }
+def about(model: Model) -> dict[str, Any]:
+    """The attributes that every result takes from its model."""
+    return {"model": model.source or model.name, "notices": model.notices}
+
+
+def warned(warnings: Iterable[str]) -> list[str]:
+    listed = list(warnings)
+    say(*(f"Warning: {warning}" for warning in listed))
+    return listed
+
+
+def as_json(value: Any) -> Any:
+    if is_dataclass(value):
+        value = {f.name: vars(value)[f.name] for f in fields(value) if f.repr}
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    return value.tolist() if isinstance(value, Tensor) else value
+
+
+def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """The first column aligned left, and the others right."""
+    cells = [list(map(str, row)) for row in (header, *rows)]
+    first, *rest = (max(map(len, column)) for column in zip(*cells, strict=True))
+    lines = ("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], rest)]) for row in cells)
+    return "\n".join(lines)

@@ -8,55 +8,65 @@ from typing import Any
 
 import gradio as gr
 
-from vitdemo.api import results as answers
+from vitdemo.api.attack import RobustnessCurve
 from vitdemo.api.cache import cached_attack
-from vitdemo.api.models import image_model
+from vitdemo.api.caption import Caption
+from vitdemo.api.classify import top_classes
+from vitdemo.api.explain import Attribution
+from vitdemo.api.models import as_captioner, as_image_model
 from vitdemo.app.page import Page
 from vitdemo.app.serving.visit import open_photo
 from vitdemo.app.serving.work import DEFAULT, Ask, Pace, Request, Work, Working
 from vitdemo.app.tabs.attack import ATTACKS
 from vitdemo.app.tabs.zero_shot import typed_labels
-from vitdemo.attacks.outcome import Attack
-from vitdemo.attacks.plan import Settings, plan_attack
-from vitdemo.captioning import tree as captions
-from vitdemo.captioning.beam import Rules
+from vitdemo.attacks.plan import plan_attack
+from vitdemo.attacks.settings import AttackSettings
+from vitdemo.captioning.beam import BeamSettings
+from vitdemo.captioning.tree import grow_trees
 from vitdemo.errors import InputError
-from vitdemo.explanations.methods import METHODS, default_method
+from vitdemo.explanations.catalog import METHODS
+from vitdemo.explanations.methods import default_method
 from vitdemo.explanations.photo import explain_photo
-from vitdemo.models import predictions as photo
 
-MOST_IMAGES = 1000
+MAX_IMAGES = 1000
 
 
 def classify(ask: Ask, model: str, labels: str) -> Work:
     ref = yield from ask.load(model, "zero-shot" if labels else "classifier")
-    (top,) = photo.classify(
-        ref.labelled(typed_labels(labels)) if labels else ref, [ask.photo.image]
-    )
+    labelled = ref.labelled(typed_labels(labels)) if labels else ref
+    top = top_classes(as_image_model(labelled.load()), ask.photo.image)
     yield {"model": ref.title, "top": top}
 
 
 def explain(ask: Ask, model: str, method: str, target: str) -> Work:
     ref = yield from ask.load(model, "classifier")
-    method = default_method(image_model(ref)) if method == DEFAULT else method
-    for result in explain_photo(ref, ask.photo.image, [method], target=target):
+    method = default_method(as_image_model(ref.load())) if method == DEFAULT else method
+    for result in explain_photo(
+        as_image_model(ref.load()), ask.photo.image, [method], target=target
+    ):
         yield Working(f"Computing {method}", result.maps[0].done)
-    yield {"model": ref.title} | answers.of_map(method, result)
+    yield Attribution.of(as_image_model(ref.load()), method, result).to_dict() | {
+        "model": ref.title
+    }
 
 
 def caption(ask: Ask, model: str, beams: float) -> Work:
     ref = yield from ask.load(model, "captioner")
-    for (tree,) in captions.caption(ref, [ask.photo.image], Rules(int(beams))):
+    for (tree,) in grow_trees(
+        as_captioner(ref.load()), [ask.photo.image], BeamSettings(int(beams))
+    ):
         yield Working(f"Searching, step {len(tree.steps)}")
-    yield {"model": ref.title} | answers.of_tree(tree)
+    yield {"model": ref.title, "captions": Caption.all_of(tree)}
 
 
-def attack(ask: Ask, data: str, model: str, kind: Attack, limit: float) -> Work:
+def attack(ask: Ask, data: str, model: str, kind: str, limit: float) -> Work:
     ref = yield from ask.load(model, "zero-shot")
-    plan = plan_attack(ref, ask.open_set(data).sample(int(limit)), Settings(kind))
+    plan = plan_attack(
+        as_image_model(ref.load()), ask.open_set(data).sample(int(limit)), AttackSettings(kind)
+    )
     for sweep in cached_attack(plan):
         yield Working("Attacking", sweep.done)
-    yield {"model": ref.title} | answers.of_sweep(plan, sweep)
+    yield RobustnessCurve.of(plan, sweep).to_dict() | {"model": ref.title}
 
 
 def build(page: Page) -> None:
@@ -82,7 +92,7 @@ def build(page: Page) -> None:
         model = page.model_picker("classifier", "zero-shot", "backbone", "captioner", own=False)
         method = gr.Radio([DEFAULT, *METHODS], value=DEFAULT)
         kind, beams = gr.Radio(list(ATTACKS), value="pgd"), gr.Slider(1, 8, 3, step=1)
-        data, limit = page.set_picker(), gr.Slider(1, MOST_IMAGES, 20, step=1)
+        data, limit = page.set_picker(), gr.Slider(1, MAX_IMAGES, 20, step=1)
         endpoint(classify, Pace.QUICK, image=image, model=model, labels=labels)
         endpoint(explain, Pace.PHOTO, image=image, model=model, method=method, target=target)
         endpoint(caption, Pace.PHOTO, image=image, model=model, beams=beams)

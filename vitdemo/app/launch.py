@@ -10,7 +10,7 @@ from spaces.config import Config
 
 from vitdemo.api.models import ModelRef
 from vitdemo.app import endpoints as api
-from vitdemo.app.page import MOST_UPLOAD_GB, Page
+from vitdemo.app.page import MAX_UPLOAD_GB, Page
 from vitdemo.app.photo import PhotoStrip
 from vitdemo.app.serving.memory import HOUR
 from vitdemo.app.tabs import attack, attention, audit, captions, compare, patches, zero_shot
@@ -64,7 +64,7 @@ def launch(
         css_paths=STYLESHEETS,
         footer_links=[],
         max_threads=256,  # each open view of each visitor waits in one
-        max_file_size=f"{MOST_UPLOAD_GB}gb",
+        max_file_size=f"{MAX_UPLOAD_GB}gb",
         ssr_mode=False,
         run_history=False,
         enable_monitoring=False,

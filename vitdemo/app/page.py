@@ -15,7 +15,7 @@ from vitdemo.app.widget import widget
 from vitdemo.data.places import BUNDLED
 from vitdemo.models import catalog
 
-MOST_UPLOAD_GB = 2
+MAX_UPLOAD_GB = 2
 UNLISTED: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
 ALL_AT_ONCE: dict[str, Any] = {"trigger_mode": "multiple", "concurrency_limit": None}  # they wait
 
@@ -48,7 +48,7 @@ class Page:
         """It starts on the operator's model if that is of one of the `kinds`, else on `usual`."""
         choices = [(f"default {kinds[0]}", DEFAULT), *((n, n) for n in catalog.names(*kinds))]
         many, value = isinstance(usual, list), usual
-        if own and self.usual.own and kind_of(self.usual.own) in kinds:
+        if own and self.usual.own and kind_of(self.usual.own.load()) in kinds:
             value = [OWN] if many else OWN
         picker = gr.Dropdown(
             [*choices, (OWN, OWN)],

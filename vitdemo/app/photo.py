@@ -12,9 +12,9 @@ from vitdemo.app.widget import widget
 from vitdemo.app.wire import encode
 from vitdemo.data.images import open_image
 from vitdemo.data.labelled import open_set
+from vitdemo.data.reader import Reader
 from vitdemo.data.samples import PHOTOS
 from vitdemo.errors import InputError
-from vitdemo.models.classes import Reader
 from vitdemo.models.labels import readable
 
 DATA_EXAMPLES = 5
@@ -28,8 +28,10 @@ class PhotoStrip:
     def __init__(self, page: Page) -> None:
         self.examples = list(PHOTOS.items())
         if page.data:
-            sample = Reader(open_set(page.data).sample(DATA_EXAMPLES))
-            self.examples += [(readable(example.label), example.path) for example, _ in sample]
+            data = open_set(page.data)
+            assert data.root
+            sample = Reader(data.sample(DATA_EXAMPLES))
+            self.examples += [(readable(e.label), data.root / e.name) for e, _ in sample]
         self._thumbnails = [
             {"name": name, "image": _thumbnail(open_image(path))} for name, path in self.examples
         ]

@@ -1,1 +1,5 @@
-"""White-box L-infinity attacks. Epsilon is in 255ths of the pixel range throughout."""
+"""White-box attacks.
+
+An *epsilon* is a budget as people state it, in its norm's unit. A *radius* is the same budget on
+pixels in [0, 1]. `Norm.radius` is the one place where the first becomes the second.
+"""

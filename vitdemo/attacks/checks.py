@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vitdemo.attacks.outcome import Attack, Outcome
+from vitdemo.attacks.catalog import ATTACKS
+from vitdemo.attacks.outcome import Outcome
+from vitdemo.attacks.settings import AttackSettings
 
 UPPER_BOUND = "The curve is an upper bound on robustness: a stronger attack can only lower it."
 DEAD_SHARE = 0.05
@@ -16,9 +18,7 @@ class Check:
     text: str
 
 
-def run_checks(
-    outcomes: Sequence[Outcome], epsilons: Sequence[float], attack: Attack
-) -> list[Check]:
+def run_checks(outcomes: Sequence[Outcome], settings: AttackSettings) -> list[Check]:
     used = max(outcome.budget_used for outcome in outcomes)
     checks = [Check(used < 1.001, f"The largest change to a pixel measures {used:.0%} of epsilon.")]
     if gradients := sum(outcome.gradients for outcome in outcomes):
@@ -26,13 +26,13 @@ def run_checks(
         fine = dead <= DEAD_SHARE
         blind = "" if fine else " The attack is blind there, so this is no sign of robustness."
         checks.append(Check(fine, f"{dead:.0%} of the gradients are dead (all zero).{blind}"))
-    if attack == "pgd":
-        checks += [_reaches_zero(outcomes, epsilons[-1]), _beats_weaker_attacks(outcomes)]
+    if not ATTACKS[settings.attack].is_baseline:
+        checks += [_reaches_zero(outcomes, settings.epsilons[-1]), _beats_weaker_attacks(outcomes)]
     return checks
 
 
 def _reaches_zero(outcomes: Sequence[Outcome], largest: float) -> Check:
-    standing = sum(outcome.breaking_rung is None for outcome in outcomes)
+    standing = sum(outcome.breaks_at is None for outcome in outcomes)
     if not standing:
         return Check(True, f"The largest budget, {largest:g}/255, breaks every image.")
     text = f"The largest budget, {largest:g}/255, leaves {standing} of {len(outcomes)} standing."
@@ -44,9 +44,9 @@ def _reaches_zero(outcomes: Sequence[Outcome], largest: float) -> Check:
 def _beats_weaker_attacks(outcomes: Sequence[Outcome]) -> Check:
     fgsm, noise = (sum(name in o.beaten_by for o in outcomes) for name in ("fgsm", "noise"))
     if not fgsm and not noise:
-        return Check(True, "Neither FGSM nor noise breaks an image at the last rung that it held.")
+        return Check(True, "Neither FGSM nor noise breaks an image where the attack last failed.")
     return Check(
         False,
-        f"FGSM breaks {fgsm} and noise {noise} of {len(outcomes)} images at a rung where PGD "
-        "failed. The gradient may be masked: try the thorough setting.",
+        f"FGSM breaks {fgsm} and noise {noise} of {len(outcomes)} images at an epsilon where "
+        "the attack failed. The gradient may be masked: try the thorough setting.",
     )

@@ -1,37 +1,26 @@
-"""The attack on single images: a real PGD run at every rung, and files that keep the attack."""
+"""The attack on one image: a PGD run at every epsilon, and a file that keeps the attack."""
 
-import csv
-import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import torch
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.api.models import ModelRef, image_model, kind_of
 from vitdemo.attacks.files import AttackedFile, attack_file
-from vitdemo.attacks.outcome import LADDER
-from vitdemo.attacks.pgd import pgd_steps
-from vitdemo.attacks.plan import Item, Plan, Resolution, Sweep, attacked_pixels, is_small
-from vitdemo.data.images import open_image, to_image
-from vitdemo.data.tables import as_text
-from vitdemo.errors import InputError
-from vitdemo.explanations.heads import last_attention
+from vitdemo.attacks.norms import LINF
+from vitdemo.attacks.pgd import pgd
+from vitdemo.attacks.plan import attacked_pixels, check_attackable, is_native
+from vitdemo.attacks.settings import EPSILONS, Resolution
+from vitdemo.data.images import size_of, to_image
+from vitdemo.explanations.last_attention import last_attention
 from vitdemo.explanations.trace import trace
 from vitdemo.models.base import ImageModel
 from vitdemo.models.hardware import fast_forward
 from vitdemo.models.labels import class_index
-from vitdemo.models.predictions import Guess, top_guesses
+from vitdemo.models.predictions import Prediction, top_predictions
 from vitdemo.models.preprocess import Pixels
-from vitdemo.progress import finish
-
-COLUMNS = (
-    *("file", "label", "breaking_epsilon", "predicted"),
-    *("png", "png_epsilon", "png_predicted", "survives_jpeg"),
-)
+from vitdemo.models.zero_shot import ZeroShot
 
 
 @dataclass(frozen=True)
@@ -40,8 +29,8 @@ class Frame:
     perturbation: Image.Image  # grey is no change; black and white are minus and plus epsilon
     view: Image.Image  # what the attention map lies on
     attention: Tensor | None
-    top: tuple[Guess, ...]
-    distance: float
+    top: tuple[Prediction, ...]
+    distance: float  # in epsilon's unit
 
 
 @dataclass(frozen=True)
@@ -57,93 +46,49 @@ class Closeup:
 
 
 def closeup(
-    ref: ModelRef,
+    model: ImageModel,
     image: Image.Image,
     *,
     truth: int | None = None,
     become: str | None = None,
-    first_rung: int = 1,
+    first: int = 1,
     resolution: Resolution | None = None,
-    steps: int = 10,
 ) -> Iterator[Closeup]:
-    """The rungs nearest `first_rung` first, then a file. With no `truth`, the model's answer is."""
-    takes_any = kind_of(ref) == "zero-shot"
-    if (
-        become
-        and takes_any
-        and ref.labels
-        and become.casefold() not in map(str.casefold, ref.labels)
-    ):
-        ref = ref.labelled((*ref.labels, become))
-    model = image_model(ref)
-    if len(model.labels) < 2:
-        raise InputError("An attack needs at least two labels, so that the model can be wrong.")
-    small = is_small(model, (image.height, image.width))
-    native = resolution == "native" or (resolution is None and small)
+    """Outwards from the epsilon at index `first`, then a file. `truth` defaults to the answer."""
+    is_new = become and become.casefold() not in map(str.casefold, model.labels)
+    if become and is_new and isinstance(model, ZeroShot) and model.labels:
+        model = model.with_labels((*model.labels, become))
+    check_attackable(model)
+    native = is_native(model, [size_of(image)], resolution)
     clean = attacked_pixels(model, image, native=native)[None].to(model.device)
-    frames: list[Frame | None] = [None] * len(LADDER)
-    frames[0] = first = _frame(model, clean, clean, 0)
-    goal = class_index(model, become) if become else first.top[0].index if truth is None else truth
-    result = Closeup(model.name, model.labels, LADDER, goal, bool(become), tuple(frames))
+    frames: list[Frame | None] = [None] * len(EPSILONS)
+    frames[0] = before = _frame(model, clean, clean, 0)
+    truth = before.top[0].index if truth is None else truth
+    goal, targeted = class_index(model, become) if become else truth, bool(become)
+    result = Closeup(model.name, model.labels, EPSILONS, goal, targeted, tuple(frames))
     yield result
 
     forward, classes = fast_forward(model), torch.tensor([goal], device=model.device)
-    for rung in sorted(range(1, len(LADDER)), key=lambda rung: abs(rung - first_rung)):
-        epsilon, attacked = LADDER[rung], clean
-        for attacked in pgd_steps(  # noqa: B007
-            forward, clean, classes, epsilon=epsilon, steps=steps, targeted=result.targeted
-        ):
+    for index in sorted(range(1, len(EPSILONS)), key=lambda index: abs(index - first)):
+        radius, attacked = LINF.radius(EPSILONS[index]), clean
+        for attacked in pgd(forward, clean, classes, radius=radius, targeted=targeted):  # noqa: B007
             yield result
-        frames[rung] = _frame(model, clean, attacked, epsilon)
+        frames[index] = _frame(model, clean, attacked, radius)
         result = replace(result, frames=tuple(frames))
         yield result
-    for file in attack_file(model, image, goal, native=native, targeted=result.targeted):
+    for file in attack_file(model, image, goal, native=native, targeted=targeted):
         yield replace(result, file=file) if file else result
     yield replace(result, file=file, file_sought=True)
 
 
 @torch.no_grad()
-def _frame(model: ImageModel, clean: Pixels, attacked: Pixels, epsilon: float) -> Frame:
-    seen = trace(model, attacked) if model.layout else None
-    change = 255 * (attacked - clean)[0]
+def _frame(model: ImageModel, clean: Pixels, attacked: Pixels, radius: float) -> Frame:
+    traced = trace(model, attacked) if model.layout else None
     return Frame(
         attacked=to_image(attacked[0]),
-        perturbation=to_image(0.5 + change / (2 * epsilon or 1)),
+        perturbation=to_image(0.5 + (attacked - clean)[0] / (2 * radius or 1)),
         view=to_image(model.preprocess.fit(attacked)[0]),
-        attention=last_attention(seen).cpu() if seen else None,
-        top=top_guesses(model, seen.logits if seen else model(attacked)),
-        distance=change.abs().max().item(),
+        attention=last_attention(traced).cpu() if traced else None,
+        top=top_predictions(model, traced.logits if traced else model(attacked)),
+        distance=LINF.size(attacked - clean).item() / LINF.unit,
     )
-
-
-def save_attacked(plan: Plan, sweep: Sweep, folder: Path) -> Iterator[int]:
-    """Writes a PNG of each image that the attack broke, and `breaking.csv` for all of them."""
-    model, epsilons = image_model(plan.ref), plan.settings.epsilons
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "breaking.csv").open("w", newline="", encoding="utf-8") as table:
-        writer = csv.writer(table)
-        writer.writerow(COLUMNS)
-        for count, (item, outcome) in enumerate(zip(plan.items, sweep.outcomes, strict=True), 1):
-            rung = outcome.breaking_rung
-            row: list[object] = [item.name, model.labels[item.target]]
-            if rung is not None:
-                row += [f"{epsilons[rung]:g}", model.labels[outcome.predictions[rung] or 0]]
-            if rung:
-                least = math.floor(epsilons[rung - 1]) + 1
-                image = open_image(item.path)
-                if file := finish(
-                    attack_file(model, image, item.target, native=plan.native, least=least)
-                ):
-                    name = _png_name(item)
-                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                    (folder / name).write_bytes(file.png)
-                    row += [name, file.epsilon, model.labels[file.predicted], file.survives_jpeg]
-            writer.writerow([*map(as_text, row), *[""] * (len(COLUMNS) - len(row))])
-            yield count
-
-
-def _png_name(item: Item) -> str:
-    """In its class's folder. Only a PNG keeps its name, so a.jpg and a.png cannot collide."""
-    folder = re.sub(r"^\.|[/\\:]", "_", item.label)  # a CSV's label may be any text
-    name = f"{folder}/{item.name.removeprefix(f'{item.label}/')}"
-    return name if name.endswith(".png") else f"{name}.png"

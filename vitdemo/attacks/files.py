@@ -11,12 +11,14 @@ from io import BytesIO
 import torch
 from PIL import Image
 
-from vitdemo.attacks.pgd import pgd_steps
+from vitdemo.attacks.norms import LINF
+from vitdemo.attacks.pgd import pgd
 from vitdemo.data.images import to_image, to_pixels
 from vitdemo.models.base import ImageModel
 from vitdemo.models.hardware import fast_forward
 
-WHOLE_EPSILONS = range(1, 17)
+ALWAYS_TRIED = 16  # whole epsilons up to this
+SCORED_EVERY = 5  # steps
 JPEG_QUALITY = 90
 
 
@@ -35,14 +37,16 @@ def attack_file(
     *,
     native: bool,
     targeted: bool = False,
-    least: int = 1,
-    steps: int = 10,
+    between: tuple[int, int] = (1, ALWAYS_TRIED),
 ) -> Iterator[AttackedFile | None]:
-    """None after each step that did not succeed, then the file at the smallest whole epsilon."""
+    """None after each step that did not succeed, then the file at the smallest whole epsilon.
+
+    The smallest is expected to lie `between` two epsilons.
+    """
     # The margins that the crop removes stay in the file, so that loading it does not crop twice.
     frame = image if native else model.preprocess.resized(image)
     box = (0, 0, *frame.size) if native else model.preprocess.crop_box(frame.height, frame.width)
-    clean = to_pixels(frame.crop(box))[None].to(model.device)
+    clean = to_pixels(frame.crop(box), model.preprocess.channels)[None].to(model.device)
     classes, forward = torch.tensor([label], device=model.device), fast_forward(model)
 
     def score(file: BytesIO) -> tuple[int, bool]:
@@ -51,12 +55,11 @@ def attack_file(
         return predicted, (predicted == label) == targeted
 
     attacked = clean
-    for epsilon in (whole for whole in WHOLE_EPSILONS if whole >= least):
-        walk = pgd_steps(
-            forward, clean, classes, epsilon=epsilon, steps=steps, targeted=targeted, start=attacked
-        )
+    for epsilon in range(between[0], max(between[1], ALWAYS_TRIED) + 1):
+        radius = LINF.radius(float(epsilon))
+        walk = pgd(forward, clean, classes, radius=radius, targeted=targeted, start=attacked)
         for step, attacked in enumerate(walk, 1):
-            if step % 5 == 0 or step == steps:
+            if step % SCORED_EVERY == 0:
                 picture = frame.copy()
                 picture.paste(to_image(attacked[0]), box)
                 png, jpeg = BytesIO(), BytesIO()

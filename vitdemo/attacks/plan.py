@@ -1,55 +1,45 @@
-"""A robustness curve over a labelled set."""
+"""An attack on a labelled set, from its settings to each image's outcome."""
 
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Literal
+from dataclasses import dataclass, replace
+from pkgutil import resolve_name
 
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.api.models import ModelRef, image_model
-from vitdemo.attacks.baselines import one_direction
-from vitdemo.attacks.batches import Targets, Victim
-from vitdemo.attacks.outcome import LADDER, Attack, Outcome
-from vitdemo.attacks.search import Effort
-from vitdemo.attacks.sweep import clean_pass, sweep
-from vitdemo.data.images import digest_of, open_image, to_pixels
-from vitdemo.data.labelled import LabelledSet
+from vitdemo.attacks.catalog import ATTACKS
+from vitdemo.attacks.outcome import Outcome
+from vitdemo.attacks.runner import LabelledImages, Runner
+from vitdemo.attacks.settings import AttackSettings, Resolution
+from vitdemo.data.images import Picture, digest_of, size_of, to_image, to_pixels
+from vitdemo.data.labelled import Example, LabelledSet
+from vitdemo.data.reader import Reader
 from vitdemo.errors import InputError
 from vitdemo.models.base import ImageModel
-from vitdemo.models.classes import Reader, for_classes, outputs_of
-
-Resolution = Literal["native", "model"]
-
-
-@dataclass(frozen=True)
-class Settings:
-    attack: Attack = "pgd"
-    epsilons: tuple[float, ...] = LADDER
-    resolution: Resolution | None = None  # by default native, if the images are the smaller
-    effort: Effort = field(default_factory=Effort)
+from vitdemo.models.classes import for_classes, outputs_of
 
 
 @dataclass(frozen=True)
 class Item:
     number: int  # its place in the whole set, which seeds it
-    path: Path
-    name: str
-    label: str
+    example: Example
     target: int
     size: tuple[int, int]  # height and width, as attacked
     digest: str
+
+    @property
+    def name(self) -> str:
+        return self.example.name
 
 
 @dataclass(frozen=True)
 class Plan:
     """An attack with every choice made, and every image read once."""
 
-    ref: ModelRef
-    settings: Settings
+    model: ImageModel
+    settings: AttackSettings
     native: bool
     items: tuple[Item, ...]
     skipped: tuple[str, ...]
@@ -60,6 +50,12 @@ class Plan:
         height, width = next(iter(sizes))
         size = f"{width} × {height} px" if len(sizes) == 1 else "several sizes"
         return f"{size}, the {'images’' if self.native else 'model’s'} own resolution"
+
+    def image(self, item: Item) -> Image.Image:
+        return to_image(item.example.open())
+
+    def pixels(self, item: Item) -> Tensor:
+        return attacked_pixels(self.model, item.example.open(), native=self.native)
 
 
 @dataclass(frozen=True)
@@ -74,47 +70,45 @@ class Sweep:
         return settled / max(1, len(self.outcomes))
 
 
-def is_small(model: ImageModel, size: tuple[int, int]) -> bool:
-    height, width = model.preprocess.size
-    return size[0] <= height and size[1] <= width and size != (height, width)
+def is_native(
+    model: ImageModel, sizes: Sequence[tuple[int, int]], resolution: Resolution | None
+) -> bool:
+    """By default, images that are all smaller than the model's input are attacked as they are."""
+    height, width = own = model.preprocess.size
+    small = all(size[0] <= height and size[1] <= width and size != own for size in sizes)
+    return resolution == "native" or (resolution is None and small)
 
 
-def attacked_pixels(model: ImageModel, image: Image.Image, *, native: bool) -> Tensor:
-    return to_pixels(image) if native else model.preprocess.view(image)
+def attacked_pixels(model: ImageModel, image: Picture, *, native: bool) -> Tensor:
+    return to_pixels(image, model.preprocess.channels) if native else model.preprocess.view(image)
 
 
-def plan_attack(ref: ModelRef, data: LabelledSet, settings: Settings) -> Plan:
-    ref = for_classes(ref, data)
-    model = image_model(ref)
+def check_attackable(model: ImageModel) -> None:
     model.require_labels()
+    model.require_gradients()
     if len(model.labels) < 2:
         raise InputError("An attack needs at least two classes, so that the model can be wrong.")
+
+
+def plan_attack(model: ImageModel, data: LabelledSet, settings: AttackSettings) -> Plan:
+    model = for_classes(model, data)
+    check_attackable(model)
     outputs, reader = outputs_of(model, data), Reader(data)
     items = [
-        Item(
-            number,
-            example.path,
-            data.name_of(example),
-            example.label,
-            outputs[example.label],
-            (image.height, image.width),
-            digest_of(image),
-        )
+        Item(number, example, outputs[example.label], size_of(image), digest_of(image))
         for number, (example, image) in enumerate(reader)
     ]
-    native = settings.resolution == "native" or (
-        settings.resolution is None and all(is_small(model, item.size) for item in items)
-    )
+    native = is_native(model, [item.size for item in items], settings.resolution)
     if not native:
         items = [replace(item, size=model.preprocess.size) for item in items]
-    return Plan(ref, settings, native, tuple(items), reader.skipped)
+    return Plan(model, settings, native, tuple(items), reader.skipped)
 
 
 def attack_set(plan: Plan) -> Iterator[Sweep]:
     """Clean predictions first, then a result after every step of the attack."""
-    model, settings = image_model(plan.ref), plan.settings
-    rungs, started = len(settings.epsilons), time.perf_counter()
-    outcomes = [Outcome(item.target, (None,) * rungs) for item in plan.items]
+    settings, started = plan.settings, time.perf_counter()
+    attack = resolve_name(ATTACKS[settings.attack].function)
+    outcomes = [Outcome(item.target, (None,) * len(settings.epsilons)) for item in plan.items]
     by_size = defaultdict(list)
     for place, item in enumerate(plan.items):
         by_size[item.size].append(place)
@@ -126,24 +120,15 @@ def attack_set(plan: Plan) -> Iterator[Sweep]:
             yield Sweep(tuple(outcomes), time.perf_counter() - started)
 
     for places in by_size.values():  # a batch holds images of one size
-        victim = Victim(model, _targets(model, [plan.items[p] for p in places], plan.native))
-        yield from follow(places, clean_pass(victim, rungs))
-        clean = [outcomes[place] for place in places]
-        if settings.attack == "pgd":
-            steps = sweep(victim, clean, settings.epsilons, settings.effort)
-        else:
-            seed = settings.effort.seed
-            steps = one_direction(victim, clean, settings.epsilons, settings.attack, seed)
-        yield from follow(places, steps)
+        runner = Runner(plan.model, _images(plan, [plan.items[place] for place in places]))
+        yield from follow(places, runner.clean_pass(len(settings.epsilons)))
+        yield from follow(places, attack(runner, [outcomes[place] for place in places], settings))
     yield Sweep(tuple(outcomes), time.perf_counter() - started)
 
 
-def _targets(model: ImageModel, items: Sequence[Item], native: bool) -> Targets:
-    return Targets(
-        lambda row: attacked_pixels(model, open_image(items[row].path), native=native),
-        classes=[item.target for item in items],
-        seeds=[item.number for item in items],
-    )
+def _images(plan: Plan, items: Sequence[Item]) -> LabelledImages:
+    classes, seeds = [item.target for item in items], [item.number for item in items]
+    return LabelledImages(lambda row: plan.pixels(items[row]), classes, seeds)
 
 
 def merged(shares: Sequence[Sweep]) -> Sweep:

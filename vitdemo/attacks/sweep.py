@@ -1,8 +1,8 @@
 """One sweep for the whole PGD curve.
 
-An image broken at one epsilon is broken at every larger one, so it is enough to find each image's
-breaking rung. `climb.py` does that search. Here a batch is kept full as images settle, and each
-success is confirmed in float32.
+An image broken at one epsilon is broken at every larger one, so it is enough to find the smallest
+for each image. `search.py` does that. Here a batch is kept full as images settle, and each success
+is confirmed in float32.
 """
 
 from collections import deque
@@ -11,108 +11,91 @@ from dataclasses import replace
 
 import torch
 
-from vitdemo.attacks import search as climb
-from vitdemo.attacks.batches import Victim
-from vitdemo.attacks.outcome import Attack, Outcome
-from vitdemo.attacks.pgd import margin, margin_gradient, project
-from vitdemo.attacks.search import Climbers, Effort
-
-
-def clean_pass(victim: Victim, rungs: int) -> Iterator[dict[int, Outcome]]:
-    """The outcomes before any attack, a batch at a time."""
-
-    @torch.no_grad()
-    def classify(rows: list[int]) -> dict[int, Outcome]:
-        predicted = victim.exact(victim.batch(rows)[0]).argmax(1).tolist()
-        targets = (victim.targets.classes[row] for row in rows)
-        return {
-            row: Outcome(target, (seen,) + (None if seen == target else seen,) * (rungs - 1))
-            for row, target, seen in zip(rows, targets, predicted, strict=True)
-        }
-
-    return victim.in_batches(classify)
+from vitdemo.attacks.norms import NORMS, per_pixel
+from vitdemo.attacks.outcome import Outcome
+from vitdemo.attacks.pgd import margin, margin_gradient
+from vitdemo.attacks.runner import Runner
+from vitdemo.attacks.search import SearchState, advance
+from vitdemo.attacks.settings import AttackSettings
 
 
 def sweep(
-    victim: Victim, clean: Sequence[Outcome], epsilons: Sequence[float], effort: Effort
+    runner: Runner, clean: Sequence[Outcome], settings: AttackSettings
 ) -> Iterator[dict[int, Outcome]]:
     """After every step, the outcomes that it changed."""
     outcomes = list(clean)
-    for attempt in range(1 + effort.restarts):
-        for changed in _Attempt(victim, outcomes, epsilons, effort, attempt).steps():
+    for restart in range(1 + settings.restarts):
+        for changed in _Pass(runner, outcomes, settings, restart).steps():
             for row, outcome in changed.items():
                 outcomes[row] = outcome
             yield changed
 
 
-class _Attempt:
+class _Pass:
+    """The first search through all images, or a restart."""
+
     def __init__(
-        self,
-        victim: Victim,
-        outcomes: list[Outcome],
-        epsilons: Sequence[float],
-        effort: Effort,
-        number: int,
+        self, runner: Runner, outcomes: list[Outcome], settings: AttackSettings, restart: int
     ) -> None:
-        self.victim, self.outcomes, self.effort, self.number = victim, outcomes, effort, number
-        self.ladder = torch.tensor(epsilons, device=victim.device)
-        self.is_last = number == effort.restarts
+        self.runner, self.outcomes, self.settings = runner, outcomes, settings
+        self.restart, self.is_last = restart, restart == settings.restarts
+        self.norm = NORMS[settings.norm]
+        self.radii = self.norm.radius(torch.tensor(settings.epsilons, device=runner.device))
 
     def steps(self) -> Iterator[dict[int, Outcome]]:
         rows = range(len(self.outcomes))
-        waiting = deque(row for row in rows if self._broken(row) > (1 if self.number else 0))
-        climbers: Climbers | None = None
-        while waiting or climbers is not None:
-            room = self.victim.batch_size - (0 if climbers is None else len(climbers.index))
+        waiting = deque(row for row in rows if self._broken(row) > (1 if self.restart else 0))
+        state: SearchState | None = None
+        while waiting or state is not None:
+            room = self.runner.batch_size - (0 if state is None else len(state.rows))
             if waiting and room > 0:
                 new = self._enter([waiting.popleft() for _ in range(min(room, len(waiting)))])
-                climbers = new if climbers is None else climbers.joined(new)
-            assert climbers is not None
+                state = new if state is None else state.joined(new)
+            assert state is not None
             try:
-                climbers, changed = self._step(climbers)
+                state, changed = self._step(state)
             except torch.OutOfMemoryError:
-                self.victim.halve(len(climbers.index))
-                waiting.extendleft(climbers.index[self.victim.batch_size :].tolist())
-                climbers = climbers.rows(torch.arange(self.victim.batch_size))
+                self.runner.halve(len(state.rows))
+                waiting.extendleft(state.rows[self.runner.batch_size :].tolist())
+                state = state.only(torch.arange(self.runner.batch_size))
                 continue
-            climbers = climbers.rows(~climbers.settled) if not climbers.settled.all() else None
+            state = state.only(~state.settled) if not state.settled.all() else None
             yield changed
 
     def _broken(self, row: int) -> int:
-        rung = self.outcomes[row].breaking_rung
-        return len(self.ladder) if rung is None else rung
+        index = self.outcomes[row].breaks_at
+        return len(self.radii) if index is None else index
 
-    def _enter(self, rows: list[int]) -> Climbers:
-        clean, classes = self.victim.batch(rows)
-        index, broken = classes.new_tensor([rows, [self._broken(row) for row in rows]])
-        climbers = climb.start(index, classes, clean, broken)
-        if not self.number:
-            return climbers
-        epsilon = self.ladder[broken - 1].view(-1, 1, 1, 1)
-        noise = self.victim.targets.noise(rows, clean, seed=self.effort.seed + self.number)
-        attacked = project(clean + noise * epsilon / 255, clean, epsilon)
-        return replace(climbers, attacked=attacked, rung=broken - 1)
+    def _enter(self, rows: list[int]) -> SearchState:
+        clean, classes = self.runner.batch(rows)
+        numbers, broken = classes.new_tensor([rows, [self._broken(row) for row in rows]])
+        state = SearchState.start(numbers, classes, clean, broken)
+        if not self.restart:
+            return state
+        radius = per_pixel(self.radii[broken - 1])
+        noise = self.runner.images.noise(rows, clean, seed=self.settings.seed + self.restart)
+        attacked = self.norm.project(clean + radius * self.norm.steepest(noise), clean, radius)
+        return replace(state, attacked=attacked, trying=broken - 1)
 
-    def _step(self, before: Climbers) -> tuple[Climbers, dict[int, Outcome]]:
-        # Restarts take turns with the other loss, which heads for the nearest rival alone.
-        soft, pixels, classes = self.number % 2 == 0, before.attacked, before.classes
-        logits, gradient = margin_gradient(self.victim.fast, pixels, classes, soft=soft)
-        predicted = self.victim.verdicts(pixels, classes, logits)
-        margins, fooled = margin(logits, classes), (predicted != classes) & (before.rung > 0)
-        after = climb.move(before, margins, gradient, fooled, self.ladder, self.effort)
+    def _step(self, before: SearchState) -> tuple[SearchState, dict[int, Outcome]]:
+        # Restarts take turns with the other loss, which heads for the nearest class alone.
+        soft, pixels, classes = self.restart % 2 == 0, before.attacked, before.classes
+        logits, gradient = margin_gradient(self.runner.fast, pixels, classes, soft=soft)
+        predicted = self.runner.confirmed(pixels, classes, logits)
+        margins, fooled = margin(logits, classes), (predicted != classes) & (before.trying > 0)
+        after = advance(before, margins, gradient, fooled, self.radii, self.settings)
 
-        distance = 255 * (before.attacked - before.clean).abs().amax((1, 2, 3))
-        used = (distance / self.ladder[before.rung]).nan_to_num()
+        used = (self.norm.size(pixels - before.clean) / self.radii[before.trying]).nan_to_num()
         dead = ~gradient.flatten(1).any(1)
-        facts = torch.stack([after.index, after.held, after.broken, fooled, predicted, dead], 1)
-        beaten = self._weaker_attacks(after) if not self.number else {}
+        facts = torch.stack([after.rows, after.held, after.broken, fooled, predicted, dead], 1)
+        beaten = self._baselines(after) if not self.restart else {}
         changed = {}
         for (row, held, broken, hit, wrong, no_slope), share in zip(
             facts.tolist(), used.tolist(), strict=True
         ):
             old = self.outcomes[row]
             predictions = list(old.predictions)
-            if self.is_last:  # until then, a restart may still break a rung that held
+            if self.is_last:  # until then, a restart may still succeed where the image held
                 predictions[: held + 1] = [old.target] * (held + 1)
             if hit:
                 predictions[broken : self._broken(row)] = [wrong] * (self._broken(row) - broken)
@@ -127,20 +110,19 @@ class _Attempt:
         return after, changed
 
     @torch.no_grad()
-    def _weaker_attacks(self, climbers: Climbers) -> dict[int, tuple[Attack, ...]]:
-        """For images just settled: whether FGSM or noise breaks the highest rung that held."""
-        c = climbers.rows(climbers.settled & (climbers.held > 0))
-        rows = c.index.tolist()
+    def _baselines(self, state: SearchState) -> dict[int, tuple[str, ...]]:
+        """For images just settled: whether FGSM or noise works at the largest epsilon that held."""
+        s = state.only(state.settled & (state.held > 0))
+        rows = s.rows.tolist()
         if not rows:
             return {}
-        epsilon = self.ladder[c.held].view(-1, 1, 1, 1)
-        noise = self.victim.targets.noise(rows, c.clean, seed=self.effort.seed)
-        directions: dict[Attack, torch.Tensor] = {"fgsm": -c.first_signs, "noise": noise}
-        beaten: dict[int, tuple[Attack, ...]] = {}
-        for name, direction in directions.items():
-            attacked = project(c.clean + direction * epsilon / 255, c.clean, epsilon)
-            logits = self.victim.fast(attacked)
-            fooled = self.victim.verdicts(attacked, c.classes, logits) != c.classes
-            for row in c.index[fooled].tolist():
+        radius = per_pixel(self.radii[s.held])
+        noise = self.norm.steepest(self.runner.images.noise(rows, s.clean, seed=self.settings.seed))
+        beaten: dict[int, tuple[str, ...]] = {}
+        for name, direction in {"fgsm": s.first_direction, "noise": noise}.items():
+            attacked = self.norm.project(s.clean + radius * direction, s.clean, radius)
+            logits = self.runner.fast(attacked)
+            fooled = self.runner.confirmed(attacked, s.classes, logits) != s.classes
+            for row in s.rows[fooled].tolist():
                 beaten[row] = (*beaten.get(row, ()), name)
         return beaten

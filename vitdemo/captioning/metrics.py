@@ -26,6 +26,10 @@ class CaptionScores:
     rouge_l: float
     cider: float | None  # None for one image, where no word is rarer than another
 
+    def reasons_withheld(self) -> list[str]:
+        reason = "CIDEr is withheld: it weighs words by their rarity among several images."
+        return [reason] if self.cider is None else []
+
 
 def score_captions(
     predictions: Sequence[str], references: Sequence[Sequence[str]]
@@ -99,6 +103,18 @@ def cider_d(predictions: Sequence[Words], references: Sequence[Sequence[Words]])
 
 def grams(caption: Words, n: int) -> list[Gram]:
     return [tuple(caption[start : start + n]) for start in range(len(caption) - n + 1)]
+
+
+@dataclass(frozen=True)
+class Matches:
+    words: tuple[tuple[str, int], ...]  # each with the longest matching n-gram that holds it
+    scores: CaptionScores
+
+    @classmethod
+    def of(cls, caption: str, references: Sequence[str]) -> "Matches":
+        said = words(caption)
+        longest = longest_matches(said, [words(reference) for reference in references])
+        return cls(tuple(zip(said, longest, strict=True)), score_captions([caption], [references]))
 
 
 def longest_matches(prediction: Words, references: Sequence[Words]) -> list[int]:

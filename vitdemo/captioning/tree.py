@@ -8,8 +8,8 @@ from itertools import islice
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.api.models import ModelRef, captioner
-from vitdemo.captioning.beam import Candidate, Fate, Rules, Search, beam_search
+from vitdemo.captioning.beam import BeamSettings
+from vitdemo.captioning.search import Candidate, Fate, Search, search_images
 from vitdemo.models.captioner import Captioner
 
 
@@ -27,7 +27,7 @@ class Word:
     """What else the decoder thought of at one token of a caption, and where it looked."""
 
     alternatives: tuple[tuple[str, float], ...]
-    looked: Tensor | None
+    attention: Tensor | None
 
 
 @dataclass(frozen=True)
@@ -47,23 +47,22 @@ class Tree:
     forced: int = 0  # how many of the first steps had no choice
 
 
-def caption(
-    ref: ModelRef,
+def grow_trees(
+    model: Captioner,
     images: Iterable[Image.Image],
-    rules: Rules,
+    settings: BeamSettings,
     *,
     begin: str = "",
     words: bool = False,
 ) -> Iterator[tuple[Tree, ...]]:
     """The trees of the images so far, after each step. `words` has them explain each token."""
-    model = captioner(ref)
     if begin.strip():
-        rules = replace(rules, forced=tuple(model.tokens(begin.strip())))
+        settings = replace(settings, forced=tuple(model.tokens(begin.strip())))
     finished: tuple[Tree, ...] = ()
     waiting = iter(images)
     while batch := list(islice(waiting, model.batch_size)):
         trees = [Tree((), ())] * len(batch)
-        for searches in beam_search(model, batch, rules, outlooks=words):
+        for searches in search_images(model, batch, settings, record=words):
             trees = [_grown(model, *pair) for pair in zip(trees, searches, strict=True)]
             yield (*finished, *trees)
         finished += tuple(trees)
@@ -86,22 +85,22 @@ def _grown(model: Captioner, tree: Tree, search: Search) -> Tree:
     captions = tuple(
         Caption(
             model.text(candidate.tokens),
-            candidate.score(search.rules.length_penalty),
+            candidate.score(search.settings.length_penalty),
             candidate.fate == "finished",
             len(candidate.tokens) - 1,
             places[candidate.tokens],
-            _words(model, search, candidate) if search.outlooks and not search.live else (),
+            _words(model, search, candidate) if search.alternatives and not search.live else (),
         )
         for candidate in search.finished
     )
-    return Tree((*tree.steps, nodes), captions, len(search.rules.forced))
+    return Tree((*tree.steps, nodes), captions, len(search.settings.forced))
 
 
 def _words(model: Captioner, search: Search, caption: Candidate) -> tuple[Word, ...]:
     def word(before: tuple[int, ...]) -> Word:
-        outlook = search.outlooks[before]
-        named = ((_last_word(model, (*before, token)), p) for token, p in outlook.likeliest)
-        return Word(tuple(named), outlook.looked)
+        options = search.alternatives[before]
+        named = ((_last_word(model, (*before, token)), p) for token, p in options.likeliest)
+        return Word(tuple(named), options.attention)
 
     return tuple(word(caption.tokens[:length]) for length in range(len(caption.tokens)))
 

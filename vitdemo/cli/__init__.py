@@ -9,10 +9,11 @@ from typing import Annotated
 
 import typer
 
-from vitdemo.cli import attack, audit, captions, photos, sets, train, warm
-from vitdemo.cli.choice import ANY, ModelChoice, with_model_options
-from vitdemo.cli.output import say
+from vitdemo.caller import called_from
+from vitdemo.cli import photos, sets, train, warm
+from vitdemo.cli.model_flags import NO_FLAGS, ModelFlags, with_model_flags
 from vitdemo.errors import InputError
+from vitdemo.progress import say
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -21,17 +22,17 @@ for command in (
     photos.caption,
     sets.faithfulness,
     sets.evaluate,
-    attack.attack,
-    audit.audit,
+    sets.attack,
+    sets.audit,
 ):
-    app.command()(with_model_options(command))
-app.command()(captions.score_captions)
+    app.command()(with_model_flags(command))
+app.command()(sets.score_captions)
 app.command()(warm.warm)
 app.add_typer(train.app, name="train")
 
 
 @app.callback(invoke_without_command=True)
-@with_model_options
+@with_model_flags
 def serve(
     context: typer.Context,
     host: Annotated[str, typer.Option(envvar="GRADIO_SERVER_NAME")] = "127.0.0.1",
@@ -41,20 +42,17 @@ def serve(
     data: Annotated[
         str | None, typer.Option(help="A set: example photos, to attack and audit.")
     ] = None,
-    model: ModelChoice = ANY,
+    model: ModelFlags = NO_FLAGS,
 ) -> None:
     """Look inside vision transformers. With no command, serves the app."""
     if context.invoked_subcommand is None:
         gc.disable()  # the imports make a million lasting objects, which it would scan in vain
+        from vitdemo.api.inputs import operators_model
         from vitdemo.app.launch import launch
-        from vitdemo.data.labelled import open_set
 
         gc.freeze()
         gc.enable()
-        own = None
-        if model.name or model.labels:
-            images = open_set(data) if data and model.name and not model.is_captioner() else None
-            own = model.ref("classifier", images)
+        own = operators_model(model.name, model.keywords, data)
         launch(host, port, data, own, model.device)
 
 
@@ -67,7 +65,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
     try:
-        sys.exit(app(prog_name="vitdemo", standalone_mode=False))
+        with called_from("command"):
+            sys.exit(app(prog_name="vitdemo", standalone_mode=False))
     except typer.TyperException as error:
         say(f"Error: {' '.join(error.format_message().split())}")
     except (InputError, OSError) as error:

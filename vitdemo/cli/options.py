@@ -19,9 +19,7 @@ Split = Annotated[
     Literal["train", "val", "test"] | None,
     typer.Option(help="[default: test, else val, where DATA has splits]"),
 ]
-Beams = Annotated[int, typer.Option(min=1, max=32, help="For a captioner.")]
-LengthPenalty = Annotated[
-    float, typer.Option(min=-5, max=5, help="Larger favours longer captions.")
-]
-NoRepeat = Annotated[int, typer.Option(min=0, help="Block repeated runs of this many tokens.")]
+Beams = Annotated[int, typer.Option(help="For a captioner; at most 32.")]
+LengthPenalty = Annotated[float, typer.Option(help="Larger favours longer captions.")]
+NoRepeat = Annotated[int, typer.Option(help="Block repeated runs of this many tokens.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]

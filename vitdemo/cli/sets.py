@@ -1,16 +1,15 @@
-"""Commands that score a model, or its maps, on a labelled set."""
+"""Commands on a whole set."""
 
-from dataclasses import asdict
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
+import vitdemo
+from vitdemo.attacks.catalog import ATTACKS, DEFAULT_ATTACK
 from vitdemo.cli import options as shared
-from vitdemo.cli.captions import evaluate_captioner
-from vitdemo.cli.choice import ANY, ModelChoice
-from vitdemo.cli.output import followed, report, say, table
-
-PRINTED_CLASSES = 20
+from vitdemo.cli.model_flags import NO_FLAGS, ModelFlags
+from vitdemo.cli.output import report, show
 
 
 def evaluate(
@@ -20,52 +19,100 @@ def evaluate(
     beams: shared.Beams = 3,
     length_penalty: shared.LengthPenalty = 1.0,
     no_repeat: shared.NoRepeat = 0,
-    model: ModelChoice = ANY,
+    model: ModelFlags = NO_FLAGS,
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
     """Score a classifier on labelled images, or a captioner on captioned ones."""
-    from vitdemo.api.processes import Team
-    from vitdemo.captioning.beam import Rules
-    from vitdemo.data.captioned import holds_captions
-    from vitdemo.data.labelled import open_set
-    from vitdemo.evaluation.classifier import predict, scores_of
-    from vitdemo.models.classes import chance_warnings, skip_warnings
+    result = vitdemo.evaluate(
+        model.name,
+        data,
+        split=split,
+        limit=limit,
+        beams=beams,
+        length_penalty=length_penalty,
+        no_repeat=no_repeat,
+        seed=seed,
+        **model.keywords,
+    )
+    show(result, as_json=as_json)
 
-    team = Team(model.device)
-    model = model.on(team.device)
-    if model.is_captioner() if model.name else holds_captions(data):
-        rules = Rules(beams, length_penalty, no_repeat=no_repeat)
-        return evaluate_captioner(data, split, limit, model, team, rules, seed, as_json=as_json)
-    images = open_set(data, split).sample(limit, seed=seed)
-    ref = model.ref("classifier", images)
-    own = team.share_of(images)
-    mine = followed(predict(ref, own), ref.name, lambda so: len(so.rows) / max(1, len(own)))
-    scores, skipped = scores_of(team.gather(mine))
-    warnings = skip_warnings(skipped)
-    warnings += chance_warnings(scores.accuracy, scores.count, len(mine.labels))
-    for warning in warnings:
-        say(f"Warning: {warning}")
 
-    lines = [
-        f"{ref.name} on {scores.count:,} images of {images.root}",
-        f"Accuracy {scores.accuracy:.1%} ({scores.low:.1%} to {scores.high:.1%}), "
-        f"macro-F1 {scores.macro_f1:.3f}, loss {scores.loss:.3f}",
-        "",
-    ]
-    if len(scores.per_class) > PRINTED_CLASSES:
-        lines.append("Add --json for each class's figures and the confusion matrix.")
-    else:
-        names = [f"{place} {c.label}" for place, c in enumerate(scores.per_class)]
-        rows = (
-            (name, c.count, f"{c.precision:.3f}", f"{c.recall:.3f}", f"{c.f1:.3f}")
-            for name, c in zip(names, scores.per_class, strict=True)
-        )
-        lines += [*table(("class", "images", "precision", "recall", "F1"), rows), ""]
-        counts = ((name, *row) for name, row in zip(names, scores.confusion, strict=True))
-        lines += table(("true \\ predicted", *map(str, range(len(names)))), counts)
-    facts = {"model": ref.name, **asdict(scores), "skipped": len(skipped), "warnings": warnings}
-    report(facts | {"skipped_files": skipped}, lines, as_json=as_json)
+def attack(
+    data: shared.Data = "cifar10-samples",
+    attack: Annotated[str, typer.Option(help=f"One of {', '.join(ATTACKS)}.")] = DEFAULT_ATTACK,
+    epsilons: Annotated[
+        str | None, typer.Option(help='In 255ths: "0.5,1". [default: 1/32 to 16, in doublings]')
+    ] = None,
+    resolution: Annotated[
+        Literal["native", "model"] | None,
+        typer.Option(help="[default: native, if the images are smaller than the model's input]"),
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(help="A folder for attacked PNGs and breaking.csv.")
+    ] = None,
+    thorough: Annotated[
+        bool, typer.Option("--thorough", help="More steps and restarts, and no early stopping.")
+    ] = False,
+    steps: Annotated[int | None, typer.Option(help="At most, per epsilon. [default: 10]")] = None,
+    step_size: Annotated[
+        float | None, typer.Option(help="Of the first step, in epsilons. [default: 1]")
+    ] = None,
+    restarts: Annotated[int | None, typer.Option(help="From random points. [default: 0]")] = None,
+    split: shared.Split = None,
+    limit: shared.Limit = None,
+    model: ModelFlags = NO_FLAGS,
+    seed: shared.Seed = 0,
+    as_json: shared.Json = False,
+) -> None:
+    """Measure accuracy under a white-box L-infinity attack, at each epsilon."""
+    result = vitdemo.attack(
+        model.name,
+        data,
+        epsilons,
+        attack=attack,
+        thorough=thorough,
+        steps=steps,
+        step_size=step_size,
+        restarts=restarts,
+        resolution=resolution,
+        save=save,
+        split=split,
+        limit=limit,
+        seed=seed,
+        **model.keywords,
+    )
+    show(result, as_json=as_json)
+
+
+def audit(
+    data: shared.Data,
+    out: Annotated[
+        Path, typer.Option(help="The HTML report. A CSV of every image goes beside it.")
+    ],
+    sample: Annotated[int, typer.Option(help="Images for blur, noise and JPEG.")] = 50,
+    attack_sample: Annotated[int, typer.Option(help="Images for the PGD curve.")] = 20,
+    split: shared.Split = None,
+    limit: shared.Limit = None,
+    model: ModelFlags = NO_FLAGS,
+    seed: shared.Seed = 0,
+    as_json: shared.Json = False,
+) -> None:
+    """Write one report on a classifier: its mistakes, their maps, shortcuts and robustness."""
+    from vitdemo.api.audit import table_beside
+
+    result = vitdemo.audit(
+        model.name,
+        data,
+        out=out,
+        sample=sample,
+        attack_sample=attack_sample,
+        split=split,
+        limit=limit,
+        seed=seed,
+        **model.keywords,
+    )
+    show(result, f"Wrote {out} and {table_beside(out)}.", as_json=as_json)
 
 
 def faithfulness(
@@ -75,33 +122,31 @@ def faithfulness(
     ] = None,
     split: shared.Split = None,
     limit: shared.Limit = None,
-    model: ModelChoice = ANY,
+    model: ModelFlags = NO_FLAGS,
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
     """Score explanation methods by deletion and insertion, beside a random map."""
-    from vitdemo.api.models import image_model
+    from vitdemo.api.faithfulness import faithfulness
     from vitdemo.data.label_lists import split_labels
-    from vitdemo.data.labelled import open_set
-    from vitdemo.explanations import photo as explain
-    from vitdemo.explanations.methods import METHODS, usable_methods
-    from vitdemo.models.classes import skip_warnings
 
-    images = open_set(data, split).sample(limit, seed=seed)
-    ref = model.ref("classifier", images)
-    if methods:
-        names = [name for name in split_labels(methods.lower()) if name != "random"]
-    else:
-        names = [name for name in usable_methods(image_model(ref)) if METHODS[name].is_quick]
-    job = explain.faithfulness(ref, images, names, seed=seed)
-    result = followed(job, ref.name, lambda partial: partial.count / len(images))
-    for warning in skip_warnings(result.skipped):
-        say(f"Warning: {warning}")
-    rows = (
-        (name, f"{s.deletion_auc:.3f}", f"{s.insertion_auc:.3f}", f"{s.seconds:.2f}")
-        for name, s in result.methods.items()
+    names = split_labels((methods or "").lower())
+    result = faithfulness(
+        model.name, data, methods=names, split=split, limit=limit, seed=seed, **model.keywords
     )
-    lines = [f"{ref.name} on {result.count} images. Low deletion and high insertion are good."]
-    lines += table(("method", "deletion", "insertion", "seconds"), rows)
-    facts = {"model": ref.name, **asdict(result), "skipped": len(result.skipped)}
-    report(facts, lines, as_json=as_json)
+    show(result, as_json=as_json)
+
+
+def score_captions(
+    predictions: Annotated[Path, typer.Argument(help="COCO results JSON, or a CSV.")],
+    references: Annotated[Path, typer.Argument(help="COCO JSON, Flickr8k's lists, or a CSV.")],
+    as_json: shared.Json = False,
+) -> None:
+    """Score anyone's captions: BLEU-1 to 4, ROUGE-L and CIDEr-D."""
+    from vitdemo.api.evaluate import caption_table
+    from vitdemo.api.results import warned
+    from vitdemo.evaluation.captioner import score_files
+
+    scores = score_files(predictions, references)
+    facts = vars(scores) | {"warnings": warned(scores.reasons_withheld())}
+    report(facts, f"{scores.count:,} images\n{caption_table(scores)}", as_json=as_json)

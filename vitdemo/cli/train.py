@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from vitdemo.cli import options as shared
-from vitdemo.cli.output import followed, report, say
+from vitdemo.cli.output import report
+from vitdemo.progress import say, with_progress_bar
 
 if TYPE_CHECKING:
     from vitdemo.training.loop import Progress
@@ -166,10 +167,10 @@ def _command() -> str:
 
 def _follow(job: Iterator["Progress"], out: Path, *, as_json: bool) -> None:
     for task, steps in groupby(_with_epoch_lines(job), lambda progress: progress.task):
-        history = followed(steps, task, lambda progress: progress.done).history
+        history = with_progress_bar(steps, task, lambda progress: progress.done).history
     last = history[-1]
     scores = f"loss {last['val_loss']:.3f} and accuracy {last['val_accuracy']:.1%}"
-    report({"model": str(out), **last}, [f"Wrote {out}: validation {scores}."], as_json=as_json)
+    report({"model": str(out), **last}, f"Wrote {out}: validation {scores}.", as_json=as_json)
 
 
 def _with_epoch_lines(job: Iterator["Progress"]) -> Iterator["Progress"]:

@@ -3,8 +3,8 @@
 from itertools import groupby
 
 from vitdemo.cli import options as shared
-from vitdemo.cli.output import followed, say
 from vitdemo.errors import InputError, some_of
+from vitdemo.progress import say, with_progress_bar
 
 
 def warm(device: shared.Device = None) -> None:
@@ -17,7 +17,7 @@ def warm(device: shared.Device = None) -> None:
     failed = []
     page = build(data=None, own=None, device=device, local=True)
     for title, steps in groupby(examples(page), lambda step: step[0]):
-        _, last = followed(steps, title, lambda step: step[1].get("done") or 0)
+        _, last = with_progress_bar(steps, title, lambda step: step[1].get("done") or 0)
         say(f"{title}: {last.get('message', 'ready.')}")
         if not last.get("holds"):
             failed.append(title)

@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from vitdemo.data.images import SUFFIXES
 from vitdemo.errors import InputError
 
-MOST_FILES, MOST_GB = 200_000, 8
+MAX_FILES, MAX_GB = 200_000, 8
 WANTED = SUFFIXES | {".csv", ".tsv", ".txt", ".json"}
 _ENCRYPTED, _UTF8 = 0x1, 0x800
 
@@ -41,10 +41,10 @@ def unpack(archive: Path, folder: Path) -> None:
 
 def _check_limits(archive: Path, members: list[zipfile.ZipInfo]) -> None:
     """zipfile never reads past the sizes that a zip declares, so they can be trusted."""
-    if len(members) > MOST_FILES:
-        raise InputError(f"{archive.name} has more than {MOST_FILES:,} files. Take a sample.")
-    if sum(member.file_size for member in members) > MOST_GB * 10**9:
-        raise InputError(f"{archive.name} unpacks to more than {MOST_GB} GB. Take a sample.")
+    if len(members) > MAX_FILES:
+        raise InputError(f"{archive.name} has more than {MAX_FILES:,} files. Take a sample.")
+    if sum(member.file_size for member in members) > MAX_GB * 10**9:
+        raise InputError(f"{archive.name} unpacks to more than {MAX_GB} GB. Take a sample.")
     if any(member.flag_bits & _ENCRYPTED for member in members):
         raise InputError(f"{archive.name} has a password. Zip the folder without one.")
 

@@ -7,7 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from PIL import Image
+
 from vitdemo.data.caption_files import Entry, read_captions
+from vitdemo.data.images import open_image
 from vitdemo.data.labelled import chosen_split
 from vitdemo.data.places import SPLIT_NAMES, ImageIndex, locate
 from vitdemo.data.tables import read_text
@@ -21,6 +24,13 @@ SPLIT_LIST = re.compile(r".*(train|dev|val|test)_?images\.txt", re.IGNORECASE)
 class Captioned:
     path: Path
     captions: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return f"{self.path.parent.name}/{self.path.name}"
+
+    def open(self) -> Image.Image:
+        return open_image(self.path)
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,23 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
 from PIL import Image, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
 from vitdemo.errors import InputError
 
+# A photo, or pixels in [0, 1] from memory, which are never rounded to a photo's 8 bits.
+Picture = Image.Image | Float[Tensor, "channels h w"]
+
+LEVELS = 255  # of an 8-bit file, above black
 MAX_PIXELS = 110_000_000
+LUMA = (0.299, 0.587, 0.114)
 HEIC_SUFFIXES = {".heic", ".heif"}
 SUFFIXES = HEIC_SUFFIXES | {
     *(".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".gif", ".webp", ".avif"),
@@ -38,20 +42,9 @@ def open_image(path: str | Path) -> Image.Image:
         with Image.open(path) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            return _to_rgb(ImageOps.exif_transpose(image))
+            return upright_rgb(image)
     except Exception as error:  # each of Pillow's decoders has its own kinds
         raise InputError(f"{path.name} {_fault(path, error)}.") from error
-
-
-class ImageFiles:
-    """Images that are opened one at a time, since a folder of phone photos would fill memory."""
-
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self.paths = paths
-        open_image(paths[0])  # a mistyped name should not have to wait for a model to load
-
-    def __iter__(self) -> Iterator[Image.Image]:
-        return map(open_image, self.paths)
 
 
 def _fault(path: Path, error: Exception) -> str:
@@ -68,7 +61,8 @@ def _fault(path: Path, error: Exception) -> str:
     return "is not an image"
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def upright_rgb(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip rather than scale
         grey = np.asarray(image).clip(0, 65535) / 257
         image = Image.fromarray(grey.round().astype(np.uint8))
@@ -78,14 +72,40 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
-def to_pixels(image: Image.Image) -> Float[Tensor, "3 h w"]:
-    return torch.from_numpy(np.array(image)).permute(2, 0, 1).contiguous() / 255
+def to_pixels(picture: Picture, channels: int = 3) -> Float[Tensor, "channels h w"]:
+    if isinstance(picture, Tensor):
+        return with_channels(picture, channels)
+    levels = np.atleast_3d(np.array(picture if channels == 3 else picture.convert("L")))
+    return torch.from_numpy(levels).permute(2, 0, 1).contiguous() / LEVELS
 
 
-def to_image(pixels: Float[Tensor, "3 h w"]) -> Image.Image:
-    levels = (pixels.detach().cpu().clamp(0, 1) * 255).round().byte()
+def to_levels(pixels: Tensor) -> UInt8[Tensor, "..."]:
+    return (pixels.clamp(0, 1) * LEVELS).round().byte()
+
+
+def with_channels(pixels: Float[Tensor, "*batch c h w"], channels: int) -> Tensor:
+    """Grey as colour or colour as grey, with the weights that Pillow uses."""
+    if pixels.shape[-3] == channels:
+        return pixels
+    if channels == 1:
+        return (pixels * pixels.new_tensor(LUMA).view(3, 1, 1)).sum(-3, keepdim=True)
+    return pixels.repeat_interleave(3, -3)
+
+
+def to_image(picture: Picture) -> Image.Image:
+    if not isinstance(picture, Tensor):
+        return picture
+    levels = to_levels(with_channels(picture.detach().cpu(), 3))
     return Image.fromarray(levels.permute(1, 2, 0).numpy())
 
 
-def digest_of(image: Image.Image) -> str:
-    return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
+def size_of(picture: Picture) -> tuple[int, int]:
+    """Height and width."""
+    if isinstance(picture, Tensor):
+        return picture.shape[1], picture.shape[2]
+    return picture.height, picture.width
+
+
+def digest_of(picture: Picture) -> str:
+    content = picture.numpy().tobytes() if isinstance(picture, Tensor) else picture.tobytes()
+    return hashlib.sha256(repr(size_of(picture)).encode() + content).hexdigest()

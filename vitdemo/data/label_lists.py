@@ -7,7 +7,7 @@ from pathlib import Path
 from vitdemo.data.tables import LABEL_COLUMN, read_table, read_text
 from vitdemo.errors import InputError
 
-MOST_LABELS, LONGEST_LABEL = 25_000, 500
+MAX_LABELS, MAX_LABEL_LENGTH = 25_000, 500
 SUFFIXES = (".txt", ".csv", ".tsv", ".json")
 NAME_COLUMN = ("name", "classname", *LABEL_COLUMN)
 INDEX_COLUMN = ("index", "classindex", "idx", "classid", "labelid", "id")
@@ -62,6 +62,8 @@ def _in_order(path: Path, numbered: list[tuple[str, str]]) -> tuple[str, ...]:
 
 
 def _within_limits(labels: tuple[str, ...]) -> tuple[str, ...]:
-    if len(labels) > MOST_LABELS or any(len(label) > LONGEST_LABEL for label in labels):
-        raise InputError(f"The limit is {MOST_LABELS:,} labels of {LONGEST_LABEL} characters each.")
+    if len(labels) > MAX_LABELS or any(len(label) > MAX_LABEL_LENGTH for label in labels):
+        raise InputError(
+            f"The limit is {MAX_LABELS:,} labels of {MAX_LABEL_LENGTH} characters each."
+        )
     return labels

@@ -4,11 +4,14 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Self
 
+from PIL import Image
+
+from vitdemo.data.images import Picture, open_image
 from vitdemo.data.places import SPLIT_NAMES, ImageIndex, images_under, locate, subfolders
 from vitdemo.data.tables import FILE_COLUMN, LABEL_COLUMN, read_table
 from vitdemo.errors import InputError, some_of
@@ -16,22 +19,40 @@ from vitdemo.errors import InputError, some_of
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    path: Path
+    name: str  # its path below the set's root, or its place among the tensors
     label: str
+
+    def open(self) -> Picture:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, slots=True)
+class FileExample(Example):
+    path: Path
+
+    def open(self) -> Image.Image:
+        return open_image(self.path)
 
 
 @dataclass(frozen=True)
 class LabelledSet:
-    root: Path
+    root: Path | None  # None for a set in memory
     classes: tuple[str, ...]
     examples: tuple[Example, ...]
     missing: tuple[str, ...] = ()  # listed in a CSV, but not found
+    numbered: bool = False  # its labels came as numbers, which are places in `classes`
 
     def __len__(self) -> int:
         return len(self.examples)
 
-    def name_of(self, example: Example) -> str:
-        return example.path.relative_to(self.root).as_posix()
+    def named(self, name: str) -> Example:
+        if name not in self._by_name:
+            raise InputError(f"The set has no image {name}.")
+        return self._by_name[name]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Example]:
+        return {example.name: example for example in self.examples}
 
     def only(self, examples: Iterable[Example]) -> Self:
         return replace(self, examples=tuple(examples))
@@ -84,10 +105,10 @@ def splits_of(source: str | Path, scratch: Path | None = None) -> Splits:
 
 def _from_folders(root: Path) -> LabelledSet:
     folders = subfolders(root)
-    examples = [Example(path, folder.name) for folder in folders for path in images_under(folder)]
-    if not examples:
+    labels = {path: folder.name for folder in folders for path in images_under(folder)}
+    if not labels:
         raise InputError(f"{root.name} has no class folders with images, such as cat/1.jpg.")
-    return _ordered(root, [folder.name for folder in folders], examples)
+    return _ordered(root, [folder.name for folder in folders], labels)
 
 
 def _from_table(table: Path) -> Splits:
@@ -122,10 +143,10 @@ def _listed(
         raise InputError(
             f"The images of {table.name} have to lie in or below its folder: {missing[0]}."
         )
-    examples = [Example(*pair) for pair in labels.items()]
-    return replace(_ordered(table.parent, classes, examples), missing=tuple(missing))
+    return replace(_ordered(table.parent, classes, labels), missing=tuple(missing))
 
 
-def _ordered(root: Path, classes: list[str], examples: list[Example]) -> LabelledSet:
-    examples.sort(key=lambda example: (example.path.name, example.path))
+def _ordered(root: Path, classes: list[str], labels: dict[Path, str]) -> LabelledSet:
+    paths = sorted(labels, key=lambda path: (path.name, path))
+    examples = (FileExample(p.relative_to(root).as_posix(), labels[p], p) for p in paths)
     return LabelledSet(root, tuple(classes), tuple(examples))

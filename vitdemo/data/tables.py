@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from vitdemo.errors import InputError
@@ -41,9 +41,14 @@ def read_table(path: Path, columns: Columns, optional: Columns | None = None) ->
     raise InputError(f'{path.name} needs a header row that names its columns, as in "{example}".')
 
 
-def as_text(cell: object) -> str:
-    """For writing: a spreadsheet would run a name that begins like a formula."""
-    text = str(cell)
+def as_csv(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows([_as_text(c) if isinstance(c, str) else c for c in r] for r in rows)
+    return text.getvalue()
+
+
+def _as_text(text: str) -> str:
+    """A spreadsheet would run a name that begins like a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 

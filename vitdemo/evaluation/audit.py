@@ -1,41 +1,40 @@
 """From a model and a labelled set to everything that the audit's report shows."""
 
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 from importlib.metadata import version
-from pathlib import Path
 
 import torch
 from PIL import Image, ImageOps
 
 from vitdemo import __version__
-from vitdemo.api.cache import cached_attack
-from vitdemo.api.models import ModelRef, image_model, notices_of
-from vitdemo.attacks.checks import run_checks
-from vitdemo.attacks.outcome import LADDER
-from vitdemo.attacks.plan import Settings, plan_attack
-from vitdemo.data.images import open_image, to_image, to_pixels
-from vitdemo.data.labelled import Example, LabelledSet, chosen_split, splits_of
+from vitdemo.attacks.plan import Plan, Sweep, attack_set, plan_attack
+from vitdemo.attacks.settings import AttackSettings
+from vitdemo.data.images import to_image, to_pixels
+from vitdemo.data.labelled import Example, LabelledSet, Splits, chosen_split
+from vitdemo.data.reader import Reader, skip_warnings
 from vitdemo.evaluation import shortcuts
 from vitdemo.evaluation.classifier import predict, scores_of
 from vitdemo.evaluation.corruptions import CORRUPTIONS, damaged
 from vitdemo.evaluation.figures import tinted
 from vitdemo.evaluation.findings import Copy, Findings, Mistake, Robustness, Shortcuts
-from vitdemo.evaluation.metrics import Share, calibration, robustness_curve
+from vitdemo.evaluation.metrics import Share, calibration, chance_warnings
 from vitdemo.evaluation.report import pictured
-from vitdemo.explanations.methods import METHODS, default_method, explain
-from vitdemo.models.base import ImageModel
-from vitdemo.models.classes import Reader, chance_warnings, for_classes, outputs_of, skip_warnings
+from vitdemo.evaluation.robustness import failed_checks, robustness_curve
+from vitdemo.explanations.catalog import METHODS
+from vitdemo.explanations.methods import default_method, explain
+from vitdemo.models.base import ImageModel, digest
+from vitdemo.models.classes import for_classes, outputs_of
 from vitdemo.progress import finish
 
 MISTAKES = 9
-MOST_COMPARED = 50_000  # images of each other split, in the search for duplicates
+MAX_COMPARED = 50_000  # images of each other split, in the search for duplicates
 
 
 @dataclass(frozen=True)
-class Scope:
+class AuditSettings:
     split: str | None = None
     limit: int | None = None
     sample: int = 50  # images that are blurred and so on
@@ -51,61 +50,69 @@ class Stage:
 
 
 Steps = Generator[Stage, None, Findings]
+Attacker = Callable[[Plan], Iterator[Sweep]]
 
 
-def audit(
-    ref: ModelRef, source: str | Path, scope: Scope, *, scratch: Path | None = None
+def audit_set(
+    model: ImageModel,
+    title: str,
+    splits: Splits,
+    settings: AuditSettings,
+    *,
+    attacker: Attacker = attack_set,
 ) -> Iterator[Stage]:
-    splits = splits_of(source, scratch)
-    split = chosen_split(source, splits, scope.split)
-    data = splits[split]().sample(scope.limit, seed=scope.seed)
-    ref = for_classes(ref, data)
-    about = f"{Path(source).resolve().name}{f', {split} split' if split else ''}"
-    findings = yield from _scored(ref, data, about, scope)
+    """Audits one split of the set called `title`, and searches the others for copies."""
+    split, seed = chosen_split(title, splits, settings.split), settings.seed
+    data = splits[split]().sample(settings.limit, seed=seed)
+    model = for_classes(model, data)
+    about = f"{title}, {split} split" if split else title
+    findings = yield from _scored(model, data, about, settings)
     readable = {row.file for row in findings.rows}
-    data = replace(data.only(e for e in data.examples if data.name_of(e) in readable), missing=())
+    data = replace(data.only(e for e in data.examples if e.name in readable), missing=())
     others = {name: opened for name, opened in splits.items() if name and name != split}
 
     yield Stage("Explaining mistakes", 0, findings)
-    findings = yield from _explained(findings, image_model(ref), data)
+    findings = yield from _explained(findings, model, data)
     yield Stage("Looking for shortcuts", 0, findings)
-    sampled = {n: opened().sample(MOST_COMPARED, seed=scope.seed) for n, opened in others.items()}
+    sampled = {name: opened().sample(MAX_COMPARED, seed=seed) for name, opened in others.items()}
     findings = yield from _shortcuts(findings, data, sampled)
     yield Stage("Damaging images", 0, findings)
-    sample = data.sample(scope.sample, seed=scope.seed)
-    findings = yield from _corrupted(findings, image_model(ref), sample, scope.seed)
+    findings = yield from _corrupted(findings, model, data.sample(settings.sample, seed=seed), seed)
     yield Stage("Attacking", 0, findings)
-    findings = yield from _attacked(
-        findings, ref, data.sample(scope.attack_sample, seed=scope.seed)
-    )
+    if model.differentiable:
+        sample = data.sample(settings.attack_sample, seed=seed)
+        findings = yield from _attacked(findings, model, sample, attacker)
     yield Stage("Attacking", 1, findings)
 
 
-def _scored(ref: ModelRef, data: LabelledSet, about: str, scope: Scope) -> Steps:
-    for predictions in predict(ref, data):
-        yield Stage("Classifying", len(predictions.rows) / len(data))
-    (scores, skipped), rows, model = scores_of([predictions]), predictions.rows, image_model(ref)
+def _scored(model: ImageModel, data: LabelledSet, about: str, settings: AuditSettings) -> Steps:
+    for predicted in predict(model, data):
+        yield Stage("Classifying", len(predicted.rows) / len(data))
+    (scores, skipped), rows = scores_of([predicted]), predicted.rows
     warnings = chance_warnings(scores.accuracy, scores.count, len(model.labels))
-    warnings += [*skip_warnings(skipped), *notices_of(ref)]
+    warnings += [*skip_warnings(skipped), *model.notices]
+    if not model.differentiable:
+        warnings.append(f"{model.name} has no gradient, so it was not attacked.")
     thumbnails = {
-        file: ImageOps.fit(open_image(data.root / file), (128, 128)) for file in pictured(rows)
+        file: ImageOps.fit(to_image(data.named(file).open()), (128, 128)) for file in pictured(rows)
     }
     right = [row.target == row.predicted for row in rows]
     calibrated = calibration([row.confidence for row in rows], right)
-    record = _record(model, f"{about}: {len(rows):,} images", scope)
-    facts = (ref.title, record, model.labels, rows, scores, calibrated, skipped, warnings)
+    record = _record(model, f"{about}: {len(rows):,} images", settings)
+    facts = (model.name, record, model.labels, rows, scores, calibrated, skipped, warnings)
     return Findings(*facts, thumbnails=thumbnails)
 
 
-def _record(model: ImageModel, data: str, scope: Scope) -> dict[str, str]:
+def _record(model: ImageModel, data: str, settings: AuditSettings) -> dict[str, str]:
     own, parameters = model.preprocess, sum(p.numel() for p in model.parameters())
     fit = f"centre crop of {own.crop:.1%}" if own.keep_aspect else "squashed"
     libraries = (f"{name} {version(name)}" for name in ("torch", "timm", "transformers", "pillow"))
+    weights, limit = digest(model, (own, model.labels))[:12], settings.limit or "none"
     return {
-        "Model": f"{model.name}, {parameters:,} parameters, digest {model.fingerprint()[:12]}",
+        "Model": f"{model.name}, {parameters:,} parameters, digest {weights}",
         "Input": f"{own.size[1]} × {own.size[0]} px, {fit}, mean {own.mean}, std {own.std}",
         "Data": data,
-        "Settings": f"limit {scope.limit or 'none'}, seed {scope.seed}, on {model.device.type}",
+        "Settings": f"limit {limit}, seed {settings.seed}, on {model.device.type}",
         "Maps": METHODS[default_method(model)].title,
         "Versions": ", ".join([f"vitdemo {__version__}", *libraries]),
         "Date": date.today().isoformat(),
@@ -117,7 +124,7 @@ def _explained(findings: Findings, model: ImageModel, data: LabelledSet) -> Step
     surest = sorted(wrong, key=lambda row: -row.confidence)[:MISTAKES]
     mistakes, maps = [], {}
     for number, row in enumerate(surest, 1):
-        pixels, classes = model.view(open_image(data.root / row.file)), (row.predicted, row.target)
+        pixels, classes = model.view(data.named(row.file).open()), (row.predicted, row.target)
         photo = ImageOps.contain(to_image(pixels[0]), (224, 224))
         grids = (finish(explain(model, pixels, default_method(model), c)).values for c in classes)
         maps[row.file] = (photo, *(tinted(photo, grid) for grid in grids))
@@ -135,14 +142,14 @@ def _shortcuts(findings: Findings, data: LabelledSet, others: dict[str, Labelled
         examples, small = [], []
         for example, image in Reader(images, needs_one=False):
             examples.append(example)
-            small.append(shortcuts.thumbnail(image))
+            small.append(shortcuts.thumbnail(to_image(image)))
             if (seen := seen + 1) % 100 == 0:
                 yield Stage("Looking for shortcuts", seen / total)
         if examples:
             read[split] = examples, torch.stack(small)
 
     def name(split: str | None, example: Example) -> str:
-        return f"{sets[split].name_of(example)}{f' in {split}' if split else ''}"
+        return f"{example.name}{f' in {split}' if split else ''}"
 
     own, ours = read[None]
     duplicates = [
@@ -182,10 +189,12 @@ def _corrupted(findings: Findings, model: ImageModel, sample: LabelledSet, seed:
     return replace(findings, corruptions=dict(zip(CORRUPTIONS, shares, strict=True)))
 
 
-def _attacked(findings: Findings, ref: ModelRef, sample: LabelledSet) -> Steps:
-    plan = plan_attack(ref, sample, Settings())
-    for sweep in cached_attack(plan):
+def _attacked(
+    findings: Findings, model: ImageModel, sample: LabelledSet, attacker: Attacker
+) -> Steps:
+    plan = plan_attack(model, sample, AttackSettings())
+    for sweep in attacker(plan):
         yield Stage("Attacking", sweep.done)
-    curve = robustness_curve(sweep.outcomes, LADDER)
-    failed = [check.text for check in run_checks(sweep.outcomes, LADDER, "pgd") if not check.passed]
-    return replace(findings, robustness=Robustness(len(plan.items), plan.resolution, curve, failed))
+    curve = robustness_curve(sweep.outcomes, plan.settings.epsilons)
+    found = Robustness(len(plan.items), plan.resolution, curve, failed_checks(plan, sweep))
+    return replace(findings, robustness=found)

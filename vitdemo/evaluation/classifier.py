@@ -9,27 +9,27 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vitdemo.api.models import ModelRef, image_model
 from vitdemo.data.labelled import Example, LabelledSet
+from vitdemo.data.reader import Reader, nothing_readable
 from vitdemo.evaluation.findings import Row
 from vitdemo.evaluation.metrics import Scores, score
-from vitdemo.models.classes import Reader, for_classes, nothing_readable, outputs_of
+from vitdemo.models.base import ImageModel
+from vitdemo.models.classes import for_classes, outputs_of
 from vitdemo.models.hardware import cpu_batch_size
 
 GPU_BATCH = 128
 
 
 @dataclass(frozen=True)
-class Predictions:
+class PredictedRows:
     labels: tuple[str, ...]
     rows: tuple[Row, ...]
     skipped: tuple[str, ...]
 
 
 @torch.no_grad()
-def predict(ref: ModelRef, data: LabelledSet) -> Iterator[Predictions]:
-    model = image_model(for_classes(ref, data))
-    model.require_labels()
+def predict(model: ImageModel, data: LabelledSet) -> Iterator[PredictedRows]:
+    model = for_classes(model, data)
     outputs, reader = outputs_of(model, data), Reader(data, needs_one=False)
     views = ((example, model.preprocess.view(image)) for example, image in reader)
     size = cpu_batch_size(model) if model.device.type == "cpu" else GPU_BATCH
@@ -43,20 +43,18 @@ def predict(ref: ModelRef, data: LabelledSet) -> Iterator[Predictions]:
         while batch := coming.result():
             coming = decoder.submit(next_batch)
             examples, pixels = zip(*batch, strict=True)
-            stacked = torch.stack(pixels).to(model.device, memory_format=torch.channels_last)
-            logits, targets = (
-                model(stacked).cpu(),
-                torch.tensor([outputs[e.label] for e in examples]),
-            )
+            stacked = torch.stack(pixels).to(model.device, memory_format=model.memory_format)
+            logits = model(stacked).cpu()
+            targets = torch.tensor([outputs[example.label] for example in examples])
             confidences, predicted = logits.softmax(1).max(1)
             losses = F.cross_entropy(logits, targets, reduction="none")
             columns = (column.tolist() for column in (targets, predicted, confidences, losses))
-            rows += tuple(map(Row, map(data.name_of, examples), *columns))
-            yield Predictions(model.labels, rows, reader.skipped)
-    yield Predictions(model.labels, rows, reader.skipped)
+            rows += tuple(map(Row, [e.name for e in examples], *columns))
+            yield PredictedRows(model.labels, rows, reader.skipped)
+    yield PredictedRows(model.labels, rows, reader.skipped)
 
 
-def scores_of(shares: Sequence[Predictions]) -> tuple[Scores, tuple[str, ...]]:
+def scores_of(shares: Sequence[PredictedRows]) -> tuple[Scores, tuple[str, ...]]:
     """The scores over every process's share, and the files that were skipped."""
     rows = [row for share in shares for row in share.rows]
     skipped = tuple(file for share in shares for file in share.skipped)

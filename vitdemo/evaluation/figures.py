@@ -14,15 +14,17 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.evaluation.metrics import CurvePoint
+from vitdemo.evaluation.robustness import CurvePoint
+from vitdemo.models.preprocess import Framing
 from vitdemo.storage import atomic
 
+DPI = 110
 SEQUENTIAL, DIVERGING = "inferno", "berlin"
 
 
 def save(figure: Figure, path: Path) -> None:
     with atomic(path) as draft:
-        figure.savefig(draft, format="png", dpi=110)
+        figure.savefig(draft, dpi=DPI)
 
 
 def tidy(axes: Axes) -> None:
@@ -47,10 +49,9 @@ def training_curves(history: Sequence[Mapping[str, float]]) -> Figure:
     return figure
 
 
-def draw_map(
-    axes: Axes, frame: Image.Image, box: tuple[int, int, int, int], values: Tensor
-) -> AxesImage:
+def draw_map(axes: Axes, framing: Framing, values: Tensor) -> AxesImage:
     """A map over the part of the photo that the model saw. The rest is faded and hatched."""
+    frame, box = framing.frame, framing.box
     left, top, right, bottom = box
     axes.add_patch(Rectangle((0, 0), *frame.size, hatch="//", fill=False, lw=0, alpha=0.4))
     axes.imshow(frame, extent=(0, frame.width, frame.height, 0), alpha=0.35)
@@ -80,12 +81,10 @@ def tinted(photo: Image.Image, values: Tensor) -> Image.Image:
     return Image.blend(photo.convert("L").convert("RGB"), heat, 0.62)
 
 
-def overlay(
-    frame: Image.Image, box: tuple[int, int, int, int], values: Tensor, title: str
-) -> Figure:
+def overlay(framing: Framing, values: Tensor, title: str) -> Figure:
     figure = Figure(figsize=(7, 5.6), layout="compressed")
     axes = figure.subplots()
-    figure.colorbar(draw_map(axes, frame, box, values), shrink=0.8)
+    figure.colorbar(draw_map(axes, framing, values), shrink=0.8)
     axes.set_title(title, parse_math=False)
     return figure
 
@@ -95,11 +94,14 @@ def robustness_curves(curves: Mapping[str, Sequence[CurvePoint]], title: str) ->
     figure = Figure(figsize=(7.5, 4), layout="constrained")
     axes = figure.subplots()
     for name, points in curves.items():
-        rungs = range(len(points))
-        axes.plot(rungs, [point.accuracy for point in points], marker="o", label=name)
-        axes.fill_between(rungs, [p.low for p in points], [p.high for p in points], alpha=0.13)
-        axes.set_xticks(rungs, [str(Fraction(point.epsilon)) for point in points])
-    axes.set(xlabel="epsilon, in 255ths", ylabel="accuracy", ylim=(-0.02, 1.02), title=title)
+        places = range(len(points))
+        axes.plot(places, [point.accuracy for point in points], marker="o", label=name)
+        axes.fill_between(places, [p.low for p in points], [p.high for p in points], alpha=0.13)
+        axes.set_xticks(
+            places, [str(Fraction(point.epsilon).limit_denominator(1000)) for point in points]
+        )
+    axes.set(xlabel="epsilon, in 255ths", ylabel="accuracy", ylim=(-0.02, 1.02))
+    axes.set_title(title, parse_math=False)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     tidy(axes)
     return figure

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from PIL import Image
 
-from vitdemo.evaluation.metrics import Calibration, CurvePoint, Scores, Share
+from vitdemo.evaluation.metrics import Calibration, Scores, Share
+from vitdemo.evaluation.robustness import CurvePoint
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,22 +1,30 @@
-"""Scores of a classifier, with their uncertainty."""
+"""Scores of a classifier, with their uncertainty.
+
+SciPy and scikit-learn take a second to import, so they wait until a score is asked for.
+"""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from vitdemo.attacks.outcome import Outcome
 
-Z_95 = 1.959964
-
-
+@lru_cache(maxsize=4096)  # a streaming curve asks for the same few again and again
 def interval(right: int, count: int) -> tuple[float, float]:
     """Wilson's 95% interval for a share. It stays sensible at 0 of n and n of n."""
-    centre, total = right + Z_95**2 / 2, count + Z_95**2
-    spread = Z_95 * math.sqrt(right * (count - right) / count + Z_95**2 / 4)
-    low, high = (centre - spread) / total, (centre + spread) / total
-    return (low if right else 0.0), (high if right < count else 1.0)
+    from scipy.stats import binomtest
+
+    low, high = binomtest(right, count).proportion_ci(method="wilson")
+    return float(low), float(high)
+
+
+def chance_warnings(accuracy: float, count: int, classes: int) -> list[str]:
+    if count >= 20 and accuracy < min(1.5 / classes + 0.02, 1 / classes + 0.1):
+        return [f"An accuracy of {accuracy:.1%} is near chance. Do the classes suit this model?"]
+    return []
 
 
 @dataclass(frozen=True)
@@ -55,26 +63,6 @@ def calibration(confidences: Sequence[float], right: Sequence[bool]) -> Calibrat
 
 
 @dataclass(frozen=True)
-class CurvePoint:
-    epsilon: float
-    accuracy: float  # counts unsettled images as right, so it can only fall as they settle
-    low: float
-    high: float
-    right: int
-    unsettled: int
-
-
-def robustness_curve(outcomes: Sequence[Outcome], epsilons: Sequence[float]) -> list[CurvePoint]:
-    points, count = [], len(outcomes)
-    for rung, epsilon in enumerate(epsilons):
-        right = sum(outcome.predictions[rung] == outcome.target for outcome in outcomes)
-        unsettled = sum(outcome.predictions[rung] is None for outcome in outcomes)
-        low, high = interval(right, count)[0], interval(right + unsettled, count)[1]
-        points.append(CurvePoint(epsilon, (right + unsettled) / count, low, high, right, unsettled))
-    return points
-
-
-@dataclass(frozen=True)
 class ClassScores:
     index: int
     label: str
@@ -99,13 +87,16 @@ class Scores:
 def score(
     targets: Sequence[int], predicted: Sequence[int], losses: Sequence[float], labels: Sequence[str]
 ) -> Scores:
-    classes, places = np.unique([*targets, *predicted], return_inverse=True)
-    confusion = np.zeros((len(classes), len(classes)), int)
-    np.add.at(confusion, tuple(places.reshape(2, -1)), 1)
-    hits, present, claimed = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
-    f1 = 2 * hits / (present + claimed)
-    columns = (classes, present, hits / claimed.clip(1), hits / present.clip(1), f1)
-    right, count = int(hits.sum()), len(targets)
+    from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+
+    classes = np.unique([*targets, *predicted])
+    with warnings.catch_warnings(action="ignore"):  # that a small set has few images to a class
+        confusion = confusion_matrix(targets, predicted, labels=classes)
+        precision, recall, f1, present = precision_recall_fscore_support(
+            targets, predicted, labels=classes, zero_division=0
+        )
+    columns = (classes, present.astype(int), precision, recall, f1)
+    right, count = int(confusion.trace()), len(targets)
     return Scores(
         count,
         right / count,

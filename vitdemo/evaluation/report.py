@@ -1,19 +1,19 @@
 """An audit as one self-contained HTML page, and as a CSV."""
 
-import csv
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
-from io import BytesIO, StringIO
+from io import BytesIO
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from vitdemo.data.tables import as_text
+from vitdemo.data import tables
 from vitdemo.evaluation.corruptions import BORDER_ALONE, CLEAN
 from vitdemo.evaluation.findings import Findings, Row
 
+COLUMNS = ("file", "label", "predicted", "right", "confidence", "loss", "duplicate_of")
 PER_CELL, PICTURED = 8, 400  # images in a cell of the confusion matrix, and in all of them
 
 
@@ -44,16 +44,21 @@ def as_html(findings: Findings) -> str:
 
 
 def as_csv(findings: Findings) -> str:
+    return tables.as_csv(image_rows(findings))
+
+
+def image_rows(findings: Findings) -> list[tuple[object, ...]]:
     duplicates = findings.shortcuts.duplicates if findings.shortcuts else ()
     copy_of = {copy.file: copy.other for copy in duplicates}
-    text = StringIO()
-    writer = csv.writer(text)
-    writer.writerow(("file", "label", "predicted", "right", "confidence", "loss", "duplicate_of"))
-    for row in findings.rows:
-        names = (row.file, findings.labels[row.target], findings.labels[row.predicted])
-        numbers = (row.target == row.predicted, f"{row.confidence:.4f}", f"{abs(row.loss):.4f}")
-        writer.writerow((*map(as_text, names), *numbers, as_text(copy_of.get(row.file, ""))))
-    return text.getvalue()
+    rows = (
+        (
+            *(row.file, findings.labels[row.target], findings.labels[row.predicted]),
+            *(row.target == row.predicted, f"{row.confidence:.4f}", f"{abs(row.loss):.4f}"),
+            copy_of.get(row.file, ""),
+        )
+        for row in findings.rows
+    )
+    return [COLUMNS, *rows]
 
 
 def _source(image: Image.Image) -> str:

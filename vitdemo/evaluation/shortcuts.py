@@ -7,7 +7,7 @@ from jaxtyping import Int, UInt8
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.data.images import to_pixels
+from vitdemo.data.images import to_levels, to_pixels
 
 SIDE = 16
 ALIKE = 2.0  # the root mean square difference of two copies' thumbnails, in levels of 255
@@ -20,7 +20,7 @@ Classes = Int[Tensor, " images"]
 
 def thumbnail(image: Image.Image) -> UInt8[Tensor, "3 side side"]:
     """Small enough that resizing or recompressing a photo leaves it nearly as it is."""
-    return (255 * to_pixels(image.resize((SIDE, SIDE), Image.Resampling.BOX))).round().byte()
+    return to_levels(to_pixels(image.resize((SIDE, SIDE), Image.Resampling.BOX)))
 
 
 def copies(ours: Thumbnails, theirs: Thumbnails) -> list[tuple[int, int]]:

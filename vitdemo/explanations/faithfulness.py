@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import torch
 
-from vitdemo.explanations.cells import grid_of, keep_cells
-from vitdemo.explanations.trace import Grid, Photo
+from vitdemo.explanations.cells import Grid, grid_of, keep_cells
 from vitdemo.models.base import ImageModel
 from vitdemo.models.hardware import fast_forward
+from vitdemo.models.preprocess import Pixels
 
 STEPS = 10
 BATCH = 9
@@ -44,10 +44,10 @@ def _area(curve: tuple[float, ...]) -> float:
     return (sum(curve) - (curve[0] + curve[-1]) / 2) / (len(curve) - 1)
 
 
-class Judge:
+class FaithfulnessTest:
     """Scores any number of maps for one photo and one class."""
 
-    def __init__(self, model: ImageModel, pixels: Photo, target: int, *, seed: int = 0) -> None:
+    def __init__(self, model: ImageModel, pixels: Pixels, target: int, *, seed: int = 0) -> None:
         self.model, self.pixels, self.target = model, pixels, target
         self.forward = fast_forward(model)
         self.random_map = torch.rand(grid_of(model), generator=torch.Generator().manual_seed(seed))
@@ -70,6 +70,6 @@ class Judge:
     def _probabilities(self, kept: torch.Tensor) -> list[float]:
         batches = kept.to(self.pixels.device).split(BATCH)
         logits = torch.cat([self.forward(keep_cells(self.pixels, batch)) for batch in batches])
-        # SigLIP's own scores are near zero even for a right label, so rivals give the scale.
+        # SigLIP's own scores are near zero even for a right label, so the others give the scale.
         shares = logits.softmax(1) if logits.shape[1] > 1 else logits.sigmoid()
         return shares[:, self.target].tolist()

@@ -4,7 +4,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from vitdemo.explanations.trace import Grid, Trace
+from vitdemo.explanations.trace import Trace
 from vitdemo.models.base import ImageModel
 
 
@@ -15,13 +15,6 @@ def query_maps(trace: Trace, patch: int | None) -> Float[Tensor, "layers heads r
     else:
         rows = [layer[0, :, trace.layout.prefix + patch] for layer in trace.attention]
     return trace.on_grid(torch.stack(rows))
-
-
-def last_attention(trace: Trace) -> Grid:
-    """The last attention on the way to the prediction, averaged over the heads."""
-    if trace.pooling is not None:
-        return trace.on_grid(trace.readout())
-    return query_maps(trace, None)[-1].mean(0)
 
 
 def attention_distance(trace: Trace, size: tuple[int, int]) -> Float[Tensor, "layers heads"]:

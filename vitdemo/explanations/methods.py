@@ -1,55 +1,31 @@
-"""Every method, under its name."""
+"""Choosing and running a method from the catalog."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from importlib import import_module
 
 from vitdemo.errors import InputError
-from vitdemo.explanations import attribution
-from vitdemo.explanations.attribution import Saliency
-from vitdemo.explanations.cells import grid_of
-from vitdemo.explanations.class_maps import gradient_rollout, legrad
-from vitdemo.explanations.heads import last_attention
-from vitdemo.explanations.rollout import rollout_maps
-from vitdemo.explanations.trace import Photo, require_layout, trace
+from vitdemo.explanations.catalog import DEFAULTS, METHODS, Need
+from vitdemo.explanations.cells import Saliency, grid_of
 from vitdemo.models.base import ImageModel
+from vitdemo.models.preprocess import Pixels
 
 
-@dataclass(frozen=True)
-class Method:
-    title: str
-    needs_attention: bool
-    needs_class: bool
-    passes: int | None  # the cost, in forward passes; None for one per cell
-
-    @property
-    def is_quick(self) -> bool:
-        return self.passes in (1, 2)
-
-
-METHODS = {
-    "attention": Method("Last attention", True, False, 1),
-    "rollout": Method("Rollout", True, False, 1),
-    "grad-rollout": Method("Gradient rollout", True, True, 2),
-    "legrad": Method("LeGrad", True, True, 2),
-    "grad-cam": Method("Grad-CAM", False, True, 2),
-    "integrated-gradients": Method("Integrated Gradients", False, True, 2 * attribution.PATH_STEPS),
-    "smoothgrad": Method("SmoothGrad", False, True, 2 * attribution.NOISY_COPIES),
-    "occlusion": Method("Occlusion", False, True, None),
-}
-
-
-def default_method(model: ImageModel) -> str:
-    if not model.layout:
-        return "grad-cam"
-    return "legrad" if model.labels else "rollout"
+def _lacks(model: ImageModel, method: str) -> list[str]:
+    has: dict[Need, tuple[object, str]] = {
+        "attention": (model.layout, "global attention"),
+        "class": (model.labels, "classifier"),
+        "gradient": (model.differentiable, "gradient"),
+        "feature map": (model.has_feature_map, "grid of features"),
+    }
+    return [has[need][1] for need in METHODS[method].needs if not has[need][0]]
 
 
 def usable_methods(model: ImageModel) -> list[str]:
-    return [
-        name
-        for name, method in METHODS.items()
-        if (model.layout or not method.needs_attention) and (model.labels or not method.needs_class)
-    ]
+    return [name for name in METHODS if not _lacks(model, name)]
+
+
+def default_method(model: ImageModel) -> str:
+    return next((name for name in DEFAULTS if not _lacks(model, name)), DEFAULTS[-1])
 
 
 def cost(model: ImageModel, name: str) -> int:
@@ -61,31 +37,20 @@ def check_methods(model: ImageModel, names: Sequence[str]) -> None:
     for name in names:
         if name not in METHODS:
             raise InputError(f'There is no method "{name}". Choose from {", ".join(METHODS)}.')
-        if METHODS[name].needs_attention:
-            require_layout(model)
         if METHODS[name].needs_class:
             model.require_labels()
+        if lacking := _lacks(model, name):
+            usable = ", ".join(usable_methods(model)) or "none"
+            raise InputError(
+                f"{model.name} has no {lacking[0]}, which {name} needs. The methods that it can "
+                f"use are {usable}."
+            )
 
 
 def explain(
-    model: ImageModel, pixels: Photo, method: str, target: int, *, seed: int = 0
+    model: ImageModel, pixels: Pixels, method: str, target: int, *, seed: int = 0
 ) -> Iterator[Saliency]:
-    """Ever more complete maps of the evidence for class `target`. The last one is the result."""
+    """Ever more complete maps of one image's evidence for `target`. The last is the result."""
     check_methods(model, [method])
-    match method:
-        case "attention":
-            yield Saliency(last_attention(trace(model, pixels)).cpu())
-        case "rollout":
-            yield Saliency(rollout_maps(trace(model, pixels))[-1].cpu())
-        case "grad-rollout":
-            yield Saliency(gradient_rollout(trace(model, pixels, gradients=True), target).cpu())
-        case "legrad":
-            yield Saliency(legrad(model, trace(model, pixels, gradients=True), target).cpu())
-        case "grad-cam":
-            yield attribution.grad_cam(model, pixels, target)
-        case "integrated-gradients":
-            yield from attribution.integrated_gradients(model, pixels, target)
-        case "smoothgrad":
-            yield from attribution.smoothgrad(model, pixels, target, seed=seed)
-        case "occlusion":
-            yield from attribution.occlusion(model, pixels, target)
+    module = import_module(f"{__package__}.{METHODS[method].module}")
+    yield from module.saliency(model, pixels, target, seed=seed)

@@ -9,47 +9,44 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError
-from vitdemo.explanations.trace import Photo, require_layout
-from vitdemo.models.base import Logits
-from vitdemo.models.classifier import Classifier
-from vitdemo.models.networks.vit import DepthwiseMix
+from vitdemo.explanations.trace import require_layout
+from vitdemo.models.adapters.timm import TimmClassifier
+from vitdemo.models.base import Logits, shared_copy
+from vitdemo.models.networks.depthwise import DepthwiseMix
+from vitdemo.models.preprocess import Pixels
 
 
-def position_similarity(model: Classifier) -> Float[Tensor, "patches patches"] | None:
+def position_similarity(model: TimmClassifier) -> Float[Tensor, "patches patches"] | None:
     """The cosine between each pair of patches' position embeddings, where the model has them."""
-    positions = getattr(model.network, "pos_embed", None)
-    if not isinstance(positions, Tensor):
+    if (positions := model.position_embeddings) is None:
         return None
     unit = F.normalize(positions[0, -require_layout(model).patches :], dim=1)
     return unit @ unit.T
 
 
-def main_filters(model: Classifier, count: int = 24) -> Float[Tensor, "count 3 p p"] | None:
+def main_filters(model: TimmClassifier, count: int = 24) -> Float[Tensor, "count c p p"] | None:
     """The principal components of the projection's filters, each stretched into [0, 1]."""
-    embedding = model.network.patch_embed
-    weight = getattr(getattr(embedding, "proj", None), "weight", None)
-    if weight is None or weight[0].numel() != 3 * embedding.patch_size[0] * embedding.patch_size[1]:
-        return None  # a convolutional stem
+    if (weight := model.patch_filters) is None:
+        return None
     filters = weight.flatten(1).cpu()
     components = torch.linalg.svd(filters - filters.mean(0), full_matrices=False).Vh[:count]
     stretched = 0.5 + components / (2 * components.abs().amax(1, keepdim=True))
-    return stretched.unflatten(1, (3, *embedding.patch_size))
+    return stretched.unflatten(1, weight.shape[1:])
 
 
-def why_no_experiments(model: Classifier) -> str | None:
-    network = model.network
+def why_no_experiments(model: TimmClassifier) -> str | None:
     if not model.labels:
         return f"{model.name} has no classifier, so there is no prediction to change."
-    relative = getattr(network, "rope", None) is not None or any(
-        "relative_position" in name or "rel_pos" in name for name in network.state_dict()
-    )
-    if relative or not isinstance(getattr(network, "pos_embed", None), Tensor):
+    relative = model.has_relative_positions
+    if relative or model.position_embeddings is None:
         has = "rotary or relative positions" if relative else "none"
         return f"The experiments need learned absolute positions, and {model.name} has {has}."
     return None
 
 
-def shuffle_patches(pixels: Photo, grid: tuple[int, int], order: Int[Tensor, " patches"]) -> Photo:
+def shuffle_patches(
+    pixels: Pixels, grid: tuple[int, int], order: Int[Tensor, " patches"]
+) -> Pixels:
     """The photo with patch `order[i]` in place i."""
     size = pixels.shape[2], pixels.shape[3]
     patch = size[0] // grid[0], size[1] // grid[1]
@@ -58,18 +55,18 @@ def shuffle_patches(pixels: Photo, grid: tuple[int, int], order: Int[Tensor, " p
 
 @torch.no_grad()
 def altered_logits(
-    model: Classifier, pixels: Photo, *, dropped: Sequence[int] = (), positions: bool = True
+    model: TimmClassifier, pixels: Pixels, *, dropped: Sequence[int] = (), positions: bool = True
 ) -> Logits:
     """The logits with some patches' tokens left out of the sequence, or with no positions."""
     if reason := why_no_experiments(model):
         raise InputError(reason)
-    layout, twin = require_layout(model), model.twin()
+    layout, altered = require_layout(model), shared_copy(model)
     gone = {layout.prefix + patch for patch in dropped}
     kept = [token for token in range(layout.tokens) if token not in gone]
     if len(kept) == layout.prefix:
         raise InputError("Every patch is painted away. Leave at least one.")
     if not positions:
-        twin.network.pos_embed = nn.Parameter(torch.zeros_like(twin.network.pos_embed))
+        altered.network.pos_embed = nn.Parameter(torch.zeros_like(altered.network.pos_embed))
 
     def select(tokens: Tensor) -> Tensor:
         return tokens[:, kept]
@@ -80,9 +77,9 @@ def altered_logits(
         whole[:, kept] = inputs[0]
         return whole
 
-    twin.blocks[0].register_forward_pre_hook(lambda _, inputs: (select(inputs[0]), *inputs[1:]))
-    for layer in twin.modules():
+    altered.blocks[0].register_forward_pre_hook(lambda _, inputs: (select(inputs[0]), *inputs[1:]))
+    for layer in altered.modules():
         if isinstance(layer, DepthwiseMix):
             layer.register_forward_pre_hook(spread)
             layer.register_forward_hook(lambda _layer, _inputs, output: select(output))
-    return twin(pixels)
+    return altered(pixels)

@@ -1,38 +1,36 @@
-"""Maps for one photo, and their faithfulness over a set."""
+"""The maps of one photo, each with its test against a random map."""
 
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean, median
 
 import torch
-from PIL import Image
 from torch import Tensor
 
-from vitdemo.api.models import ModelRef, image_model
-from vitdemo.data.labelled import LabelledSet
-from vitdemo.explanations.class_maps import legrad
-from vitdemo.explanations.faithfulness import Curves, Judge
-from vitdemo.explanations.methods import METHODS, check_methods, cost, default_method, explain
+from vitdemo.data.images import Picture
+from vitdemo.explanations.catalog import METHODS
+from vitdemo.explanations.faithfulness import Curves, FaithfulnessTest
+from vitdemo.explanations.legrad import legrad
+from vitdemo.explanations.methods import check_methods, cost, default_method, explain
 from vitdemo.explanations.trace import trace
-from vitdemo.models.classes import Reader, for_classes
+from vitdemo.models.base import ImageModel
 from vitdemo.models.labels import class_index
-from vitdemo.models.predictions import Guess, Seen, seen_by, top_guesses
-from vitdemo.progress import finish
+from vitdemo.models.predictions import Prediction, top_predictions
+from vitdemo.models.preprocess import Framing
 
 MAPPED_LABELS = 6
 
 
 @dataclass(frozen=True)
-class Verdict:
+class MapScores:
     curves: Curves
     deletion_auc: float
     insertion_auc: float
     wins: tuple[bool, bool]  # over the random map, at deletion and at insertion
 
     @classmethod
-    def of(cls, curves: Curves, chance: Curves) -> "Verdict":
-        return cls(curves, curves.deletion_auc, curves.insertion_auc, curves.wins_over(chance))
+    def of(cls, curves: Curves, random: Curves) -> "MapScores":
+        return cls(curves, curves.deletion_auc, curves.insertion_auc, curves.wins_over(random))
 
 
 @dataclass(frozen=True)
@@ -42,15 +40,15 @@ class Map:
     values: Tensor | None = None
     done: float = 0.0
     completeness_error: float | None = None
-    verdict: Verdict | None = None
-    chance: Verdict | None = None
+    scores: MapScores | None = None
+    random_scores: MapScores | None = None
 
 
 @dataclass(frozen=True)
 class Explanation:
     model: str
-    seen: Seen
-    top: tuple[Guess, ...]
+    framing: Framing
+    top: tuple[Prediction, ...]
     target: int | None  # None for a backbone, and for a map per label
     label: str | None
     maps: tuple[Map, ...]
@@ -60,105 +58,60 @@ class Explanation:
 
 
 def explain_photo(
-    ref: ModelRef,
-    image: Image.Image,
+    model: ImageModel,
+    image: Picture,
     methods: Sequence[str] = (),
     *,
-    target: str | None = None,
-    judged: bool = False,
+    target: str | int | None = None,
+    tested: bool = False,
     seed: int = 0,
 ) -> Iterator[Explanation]:
-    """The costs first, then each map as it forms, then, if `judged`, each map's faithfulness."""
-    model = image_model(ref)
+    """The costs first, then each map as it forms, then, if `tested`, each map's faithfulness."""
     methods = methods or [default_method(model)]
     check_methods(model, methods)
     pixels, started = model.view(image), time.perf_counter()
     with torch.no_grad():
-        top = top_guesses(model, model(pixels))
+        top = top_predictions(model, model(pixels))
     one_pass = time.perf_counter() - started
-    index = class_index(model, target) if target else top[0].index if top else None
+    index = top[0].index if top else None
+    if target is not None and target != "":
+        index = class_index(model, target)
     maps = tuple(Map(METHODS[name].title, one_pass * cost(model, name)) for name in methods)
     label = None if index is None else model.labels[index]
-    result = Explanation(model.name, seen_by(model, image), top, index, label, maps)
+    result = Explanation(model.name, model.preprocess.framing(image), top, index, label, maps)
     yield result
 
     for place, name in enumerate(methods):
         for saliency in explain(model, pixels, name, index or 0, seed=seed):
             result = result.updated(place, replace(result.maps[place], **vars(saliency)))
             yield result
-    if judged and index is not None:
-        yield from _judged(result, range(len(maps)), Judge(model, pixels, index, seed=seed))
+    if tested and index is not None:
+        test = FaithfulnessTest(model, pixels, index, seed=seed)
+        yield from _tested(result, range(len(maps)), test)
 
 
-def _judged(result: Explanation, places: Sequence[int], judge: Judge) -> Iterator[Explanation]:
-    chance = judge.curves(judge.random_map)
+def explain_labels(model: ImageModel, image: Picture) -> Iterator[Explanation]:
+    """Every label's score, a LeGrad map for each leading label, then the winner's faithfulness."""
+    pixels = model.view(image)
+    traced = trace(model, pixels, gradients=True)
+    top = top_predictions(model, traced.logits.detach(), len(model.labels))
+    maps = tuple(Map(each.label) for each in top[:MAPPED_LABELS])
+    result = Explanation(model.name, model.preprocess.framing(image), top, None, None, maps)
+    yield result
+    for place, each in enumerate(top[:MAPPED_LABELS]):
+        values = legrad(model, traced, each.index).cpu()
+        result = result.updated(place, Map(each.label, values=values, done=1.0))
+        yield result
+    yield from _tested(result, [0], FaithfulnessTest(model, pixels, top[0].index))
+
+
+def _tested(
+    result: Explanation, places: Sequence[int], test: FaithfulnessTest
+) -> Iterator[Explanation]:
+    random = test.curves(test.random_map)
     for place in places:
         drawn = result.maps[place]
         assert drawn.values is not None
-        verdicts = (Verdict.of(curves, chance) for curves in (judge.curves(drawn.values), chance))
-        result = result.updated(
-            place, replace(drawn, verdict=next(verdicts), chance=next(verdicts))
-        )
+        own, chance = (MapScores.of(each, random) for each in (test.curves(drawn.values), random))
+        result = result.updated(place, replace(drawn, scores=own, random_scores=chance))
         yield result
-
-
-def explain_labels(ref: ModelRef, image: Image.Image) -> Iterator[Explanation]:
-    """Every label's score, a LeGrad map for each leading label, then the winner's faithfulness."""
-    model = image_model(ref)
-    pixels = model.view(image)
-    seen = trace(model, pixels, gradients=True)
-    top = top_guesses(model, seen.logits.detach(), len(model.labels))
-    maps = tuple(Map(guess.label) for guess in top[:MAPPED_LABELS])
-    result = Explanation(model.name, seen_by(model, image), top, None, None, maps)
-    yield result
-    for place, guess in enumerate(top[:MAPPED_LABELS]):
-        values = legrad(model, seen, guess.index).cpu()
-        result = result.updated(place, Map(guess.label, values=values, done=1.0))
-        yield result
-    yield from _judged(result, [0], Judge(model, pixels, top[0].index))
-
-
-@dataclass(frozen=True)
-class MethodScores:
-    deletion_auc: float
-    insertion_auc: float
-    seconds: float  # per map; the median, since the first pays for imports
-
-
-@dataclass(frozen=True)
-class Faithfulness:
-    count: int
-    skipped: tuple[str, ...]
-    methods: dict[str, MethodScores]
-
-
-def faithfulness(
-    ref: ModelRef, data: LabelledSet, methods: Sequence[str], *, seed: int = 0
-) -> Iterator[Faithfulness]:
-    """Running means over the photos, for the class that the model predicts in each."""
-    model = image_model(for_classes(ref, data))
-    model.require_labels()
-    check_methods(model, methods)
-    reader = Reader(data)
-    rows: dict[str, list[tuple[float, float, float]]] = {name: [] for name in (*methods, "random")}
-    for number, (_, image) in enumerate(reader):
-        pixels = model.view(image)
-        with torch.no_grad():
-            target = int(model(pixels).argmax())
-        judge = Judge(model, pixels, target, seed=seed + number)
-        for name, scores in rows.items():
-            started, values = time.perf_counter(), judge.random_map
-            if name != "random":
-                values = finish(explain(model, pixels, name, target, seed=seed)).values
-            seconds = time.perf_counter() - started
-            curves = judge.curves(values)
-            scores.append((curves.deletion_auc, curves.insertion_auc, seconds))
-        means = {name: _summary(*zip(*scores, strict=True)) for name, scores in rows.items()}
-        yield Faithfulness(number + 1, reader.skipped, means)
-    yield Faithfulness(number + 1, reader.skipped, means)
-
-
-def _summary(
-    deletion: Sequence[float], insertion: Sequence[float], seconds: Sequence[float]
-) -> MethodScores:
-    return MethodScores(fmean(deletion), fmean(insertion), median(seconds))

@@ -4,14 +4,17 @@ One layer's attention says which tokens each token read, but those tokens were a
 Multiplying the layers together follows the mixing all the way back to the input patches.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from vitdemo.explanations.trace import Trace
+from vitdemo.explanations.cells import Saliency
+from vitdemo.explanations.trace import Trace, trace
+from vitdemo.models.base import ImageModel
+from vitdemo.models.preprocess import Pixels
 
 Fusion = Literal["mean", "max", "min"]
 FUSIONS: dict[Fusion, Callable[..., Tensor]] = {
@@ -51,3 +54,7 @@ def rollout_maps(
     """For each depth, the share of what the head would read that came from each patch."""
     flows = rollout([layer[0] for layer in trace.attention], fusion=fusion, discard=discard)
     return trace.on_grid(trace.readout() @ flows)
+
+
+def saliency(model: ImageModel, pixels: Pixels, target: int, *, seed: int) -> Iterator[Saliency]:
+    yield Saliency(rollout_maps(trace(model, pixels))[-1].cpu())

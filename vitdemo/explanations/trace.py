@@ -7,11 +7,10 @@ from jaxtyping import Float
 from torch import Tensor
 
 from vitdemo.errors import InputError
-from vitdemo.models.base import ImageModel, Logits, TokenLayout, Tokens
+from vitdemo.models.base import ImageModel, Logits, TokenLayout, Tokens, shared_copy
+from vitdemo.models.hooks import first_tensor
+from vitdemo.models.preprocess import Pixels
 from vitdemo.models.recorder import Attention, AttentionRecorder
-
-Photo = Float[Tensor, "1 3 h w"]
-Grid = Float[Tensor, "rows columns"]
 
 
 @dataclass(frozen=True)
@@ -28,10 +27,12 @@ class Trace:
         weights = self.logits.new_zeros(layout.tokens)
         if pooling is not None:  # some pooling heads leave the prefix tokens out
             weights[-pooling.shape[-1] :] = pooling[0].mean((0, 1))
-        elif layout.pooling == "token":
-            weights[: layout.read_tokens] = 1 / layout.read_tokens
         else:
-            weights[layout.prefix :] = 1 / layout.patches
+            if "token" in layout.pooling:
+                weights[: layout.read_tokens] = 1 / layout.read_tokens
+            if "mean" in layout.pooling:
+                weights[layout.prefix :] = 1 / layout.patches
+            weights /= weights.sum()
         return weights
 
     def on_grid(self, values: Float[Tensor, "*any keys"]) -> Float[Tensor, "*any rows columns"]:
@@ -41,26 +42,20 @@ class Trace:
 
 def require_layout(model: ImageModel) -> TokenLayout:
     if model.layout is None:
-        raise InputError(
-            f"{model.name} has no global attention. The methods that it can use are grad-cam, "
-            "integrated-gradients, smoothgrad and occlusion."
-        )
+        raise InputError(f"{model.name} has no global attention.")
     return model.layout
 
 
-def trace(model: ImageModel, pixels: Photo, *, gradients: bool = False) -> Trace:
+def trace(model: ImageModel, pixels: Pixels, *, gradients: bool = False) -> Trace:
     layout = require_layout(model)
-    twin, tokens = model.twin(), []
-    for block in twin.blocks:
-        block.register_forward_hook(lambda _block, _inputs, output: tokens.append(output))
+    hooked, tokens = shared_copy(model), []
+    for block in hooked.blocks:
+        block.register_forward_hook(lambda _, __, output: tokens.append(first_tensor(output)))
     with torch.set_grad_enabled(gradients), AttentionRecorder() as recorder:
         # The weights are frozen, so only an input that requires a gradient builds the graph.
-        logits = twin(pixels.detach().requires_grad_(gradients))
+        logits = hooked(pixels.detach().requires_grad_(gradients))
     maps = recorder.maps
     pooling = maps.pop() if maps and layout.pooling == "attention" else None
     if len(maps) != len(tokens) or any(m.shape[-2:] != (layout.tokens,) * 2 for m in maps):
-        raise InputError(
-            f"{model.name} did not give one map of global attention per block, so only grad-cam, "
-            "integrated-gradients, smoothgrad and occlusion can explain it."
-        )
+        raise InputError(f"{model.name} did not give one map of global attention per block.")
     return Trace(layout, maps, pooling, tokens, logits)

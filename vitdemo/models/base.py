@@ -2,21 +2,21 @@
 
 import hashlib
 from collections.abc import Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass
-from itertools import chain
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 import torch
 from jaxtyping import Float
-from PIL import Image
 from torch import Tensor, nn
 
+from vitdemo.data.images import Picture
 from vitdemo.errors import InputError
 from vitdemo.models.preprocess import Pixels, Preprocess
 
 Logits = Float[Tensor, "batch classes"]
 Tokens = Float[Tensor, "batch tokens width"]
+Module = TypeVar("Module", bound=nn.Module)
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class TokenLayout:
 
     grid: tuple[int, int]
     prefix: int
-    pooling: Literal["token", "mean", "attention"]
-    read_tokens: int = 1  # how many leading tokens the head reads, under "token" pooling
+    pooling: Literal["token", "mean", "token and mean", "attention"]
+    read_tokens: int = 1  # how many leading tokens the head reads, if it reads any
 
     @property
     def patches(self) -> int:
@@ -37,15 +37,34 @@ class TokenLayout:
         return self.prefix + self.patches
 
 
-class ImageModel(nn.Module):
-    """From (batch, 3, h, w) pixels in [0, 1] to logits. It resizes and normalises inside."""
+class Model(nn.Module):
+    """A classifier, a zero-shot model or a captioner."""
+
+    name: str
+    source: str | None = None  # the name or path that it was loaded by; None for a wrapped module
+    notices: tuple[str, ...] = ()  # what the user should know: what was assumed, or cut
+
+    def with_notice(self, *notices: str) -> Self:
+        model = copy(self)
+        model.notices = tuple(dict.fromkeys((*self.notices, *notices)))
+        return model
+
+
+class ImageModel(Model):
+    """From (batch, channels, h, w) pixels in [0, 1] to logits. It resizes and normalises inside.
+
+    Its adapter states the facts below when it is loaded, so no tool has to guess at them.
+    """
 
     mean: Tensor
     std: Tensor
     layout: TokenLayout | None = None  # None without global attention: a CNN, or Swin
     independent_scores = False  # a sigmoid per label, instead of a softmax over them
+    has_feature_map = True  # for Grad-CAM
+    differentiable = True
+    allows_bfloat16 = True
+    memory_format = torch.channels_last  # of the fastest input that it can take
     label_ids: tuple[str, ...] = ()  # WordNet ids, where the labels have them
-    notices: tuple[str, ...] = ()  # what the user should know: what was assumed, or cut
 
     def __init__(self, name: str, preprocess: Preprocess, labels: Sequence[str]) -> None:
         super().__init__()
@@ -55,8 +74,11 @@ class ImageModel(nn.Module):
 
     def set_preprocess(self, preprocess: Preprocess) -> None:
         self.preprocess = preprocess
-        self.register_buffer("mean", torch.tensor(preprocess.mean).view(3, 1, 1), persistent=False)
-        self.register_buffer("std", torch.tensor(preprocess.std).view(3, 1, 1), persistent=False)
+        for name, values in (("mean", preprocess.mean), ("std", preprocess.std)):
+            self.register_buffer(name, torch.tensor(values).view(-1, 1, 1), persistent=False)
+
+    def set_size(self, size: tuple[int, int]) -> None:
+        raise InputError(f"{self.name} works at {self.preprocess.size[0]} px only.")
 
     @property
     def device(self) -> torch.device:
@@ -71,7 +93,15 @@ class ImageModel(nn.Module):
         """The final norm, pooling and head, applied to the output of any of the `blocks`."""
         raise NotImplementedError
 
-    def view(self, image: Image.Image) -> Float[Tensor, "1 3 h w"]:
+    def feature_map(self, pixels: Pixels) -> tuple[Tensor, Logits]:
+        """The last features that still have places, and the logits that follow from them.
+
+        They are (batch, channels, rows, columns), or in a ViT the (batch, tokens, width) that the
+        last attention reads: later ones never reach CLS.
+        """
+        raise NotImplementedError
+
+    def view(self, image: Picture) -> Float[Tensor, "1 channels h w"]:
         """A photo as this model sees it: resized, cropped and on its device."""
         return self.preprocess.view(image)[None].to(self.device)
 
@@ -85,17 +115,34 @@ class ImageModel(nn.Module):
         if not self.labels:
             raise InputError(f"{self.name} has no classifier, so it predicts no class.")
 
-    def twin(self) -> Self:
-        """A copy that shares the weights, to hook or rewire without other threads noticing."""
-        return deepcopy(self, {id(t): t for t in chain(self.parameters(), self.buffers())})
+    def require_gradients(self) -> None:
+        if not self.differentiable:
+            raise InputError(f"No gradient leads from the logits of {self.name} to its input.")
 
+    def noise(self) -> Float[Tensor, "1 channels h w"]:
+        """The same random image each time, with which to try the model out."""
+        shape = (1, self.preprocess.channels, *self.preprocess.size)
+        return torch.rand(shape, generator=torch.Generator().manual_seed(0)).to(self.device)
+
+    @torch.no_grad()
     def fingerprint(self) -> str:
-        """A digest of everything that decides the logits."""
-        return digest(self, (self.preprocess, self.labels))
+        """A digest of everything that decides the logits.
+
+        Equal weights fit many architectures, and a module's description omits such things as its
+        number of heads. What it makes of an image does not.
+        """
+        answer = self(self.noise()).half().tolist()
+        return digest(self, (self.preprocess, self.labels, repr(self), answer))
+
+
+def shared_copy(module: Module, *replaced: tuple[nn.Module, nn.Module]) -> Module:
+    """A copy that shares the weights, to hook or rewire without other threads noticing."""
+    tensors = {id(t): t for t in (*module.parameters(), *module.buffers())}
+    return deepcopy(module, tensors | {id(old): new for old, new in replaced})
 
 
 def digest(module: nn.Module, settings: object) -> str:
     hashed = hashlib.sha256(repr(settings).encode())
-    for tensor in module.state_dict().values():
-        hashed.update(tensor.cpu().contiguous().numpy().data)
+    for tensor in (*module.parameters(), *module.buffers()):
+        hashed.update(tensor.detach().cpu().contiguous().numpy().data)
     return hashed.hexdigest()

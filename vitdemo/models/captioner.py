@@ -5,29 +5,32 @@ from dataclasses import dataclass
 
 from jaxtyping import Float, Int
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
+
+from vitdemo.models.base import Model
 
 Rows = Int[Tensor, " rows"]
 
 
 @dataclass(frozen=True)
-class Next:
+class NextToken:
     """For each row, the logits of its next token, and where the decoder looked to find them."""
 
     logits: Float[Tensor, "rows vocabulary"]
-    looked: Float[Tensor, "rows h w"] | None = None  # over the whole photo
+    attention: Float[Tensor, "rows h w"] | None = None  # over the whole photo
 
 
 # Given the row that each new row continues, and its new token, what comes after that token.
-Advance = Callable[[Rows, Rows], Next]
+Advance = Callable[[Rows, Rows], NextToken]
 
 
-class Captioner(nn.Module):
-    name: str
+class Captioner(Model):
     end_tokens: frozenset[int]
     batch_size = 8  # images that are decoded together
 
-    def start(self, images: Sequence[Image.Image], *, maps: bool = False) -> tuple[Next, Advance]:
+    def start(
+        self, images: Sequence[Image.Image], *, maps: bool = False
+    ) -> tuple[NextToken, Advance]:
         """What comes first for each image, and the function that carries on from there."""
         raise NotImplementedError
 

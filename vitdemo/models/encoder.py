@@ -9,23 +9,24 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError
-from vitdemo.models.base import ImageModel
-from vitdemo.models.classifier import Classifier, TransformersClassifier
+from vitdemo.models.adapters.timm import TimmClassifier
+from vitdemo.models.adapters.transformers_zero_shot import TransformersZeroShot
+from vitdemo.models.base import ImageModel, Model
 from vitdemo.models.preprocess import Pixels, Preprocess
-from vitdemo.models.zero_shot import ZeroShot
 
 # A summary of the whole image, then the cells of a square grid in reading order.
 Features = Float[Tensor, "images 1+cells channels"]
 
 
 class Encoder(nn.Module):
-    def __init__(self, base: nn.Module, side: int) -> None:
+    def __init__(self, base: Model, side: int) -> None:
         super().__init__()
-        self.is_tower = isinstance(base, ZeroShot)
-        if isinstance(base, TransformersClassifier) or not isinstance(base, Classifier | ZeroShot):
+        if not isinstance(base, TimmClassifier | TransformersZeroShot):
             choices = "a timm model, a ViT, DINOv2, CLIP or SigLIP"
             raise InputError(f"{base.name} cannot be an encoder: choose {choices}.")
-        self.network: Any = base.vision if isinstance(base, ZeroShot) else base.network
+        self.network: Any = base.network
+        self.is_tower = isinstance(base, TransformersZeroShot)
+        self.channels_last = isinstance(base, TimmClassifier) and base.channels_last
         self.layout, self.side = base.layout, side
         self.preprocess = _squashing(base)
         self.register_buffer("mean", base.mean, persistent=False)
@@ -51,8 +52,7 @@ class Encoder(nn.Module):
         if found.ndim == 3:
             rows, columns = self.layout.grid if self.layout else (math.isqrt(found.shape[1]),) * 2
             return found[:, -rows * columns :].mT.unflatten(2, (rows, columns))
-        channels_last = getattr(self.network, "output_fmt", None) == "NHWC"
-        return found.permute(0, 3, 1, 2) if channels_last else found
+        return found.permute(0, 3, 1, 2) if self.channels_last else found
 
 
 def _squashing(base: ImageModel) -> Preprocess:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from vitdemo.errors import InputError
-from vitdemo.models.base import ImageModel, Logits
+from vitdemo.models.base import ImageModel, Logits, shared_copy
 from vitdemo.models.preprocess import Pixels
 from vitdemo.models.recorder import PlainAttention
 
@@ -63,21 +63,21 @@ class _SkipBfloat16(TorchFunctionMode):
 
 def fast_forward(model: ImageModel) -> Forward:
     """The model in mixed precision: for gradients and bulk scoring, never for a verdict."""
-    if not has_bfloat16(model.device):
+    if not (model.allows_bfloat16 and has_bfloat16(model.device)):
         return model
-    twin = model.twin()
-    for layer in twin.modules():
+    rounded = shared_copy(model)
+    for layer in rounded.modules():
         if type(layer) is nn.Linear:  # cast once here, instead of at every call
             layer.weight = nn.Parameter(layer.weight.bfloat16(), requires_grad=False)
     # bfloat16 has eight bits, so a change of under 1/255 to the pixels would be rounded away.
-    for name, layer in twin.named_modules():
+    for name, layer in rounded.named_modules():
         if isinstance(layer, nn.Conv2d):
-            twin.set_submodule(name, _InFloat32(layer))
+            rounded.set_submodule(name, _InFloat32(layer))
             break
 
     def forward(pixels: Pixels) -> Logits:
         with mixed_precision(model.device):
-            return twin(pixels).float()
+            return rounded(pixels).float()
 
     return forward
 

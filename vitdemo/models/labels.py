@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
-from vitdemo.errors import InputError, some_of
+from vitdemo.errors import InputError, check_range, some_of
 from vitdemo.models.base import ImageModel
 
 
@@ -15,6 +15,10 @@ def imagenet() -> Any:
     import timm
 
     return timm.data.ImageNetInfo()
+
+
+def numbered_labels(count: int) -> tuple[str, ...]:
+    return tuple(f"class {index}" for index in range(count))
 
 
 def has_no_names(model: ImageModel) -> bool:
@@ -30,9 +34,12 @@ def readable(name: str) -> str:
     return " ".join(name.replace("_", " ").split()) or name
 
 
-def class_index(model: ImageModel, name: str) -> int:
+def class_index(model: ImageModel, name: str | int) -> int:
     """The output that `name` means: by label, WordNet id or number, and never by position."""
     model.require_labels()
+    if not isinstance(name, str):
+        check_range("target", name, 0, len(model.labels) - 1)
+        return int(name)
     if name.lower() in model.label_ids:
         return model.label_ids.index(name.lower())
     if model.labels.count(name) == 1:

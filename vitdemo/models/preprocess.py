@@ -1,17 +1,26 @@
 """How a photo becomes a model's input."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import torch.nn.functional as F
 from jaxtyping import Float
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.data.images import to_pixels
+from vitdemo.data.images import Picture, size_of, to_image, to_pixels, with_channels
 
-Pixels = Float[Tensor, "batch 3 h w"]
+Pixels = Float[Tensor, "batch channels h w"]
+Interpolation = Literal["bilinear", "bicubic"]
 LONGEST_STRIP = 16  # the crop never reaches further out, and enlarging a thin strip is costly
+
+
+@dataclass(frozen=True)
+class Framing:
+    """A photo at the model's scale. Maps cover `box`, and the model never saw the rest."""
+
+    frame: Image.Image
+    box: tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
@@ -23,38 +32,21 @@ class Preprocess:
     keep_aspect: bool = False  # cover `resize` instead of squashing to it
     mean: tuple[float, ...] = (0.5, 0.5, 0.5)
     std: tuple[float, ...] = (0.5, 0.5, 0.5)
-    interpolation: Literal["bilinear", "bicubic"] = "bicubic"
+    interpolation: Interpolation = "bicubic"
 
     @classmethod
-    def from_timm(cls, config: dict[str, Any], size: tuple[int, int]) -> Self:
-        height, width = (int(side / config["crop_pct"]) for side in size)
-        return cls(
-            size=size,
-            resize=(height, width),
-            keep_aspect=config["crop_mode"] != "squash",
-            mean=tuple(config["mean"]),
-            std=tuple(config["std"]),
-            interpolation="bilinear" if config["interpolation"] == "bilinear" else "bicubic",
-        )
+    def plain(
+        cls, size: tuple[int, int], channels: int, interpolation: Interpolation = "bilinear"
+    ) -> Self:
+        """Squashes to `size`, and leaves the pixels in [0, 1]."""
+        return cls(size, size, interpolation=interpolation).unnormalised(channels)
 
-    @classmethod
-    def from_transformers(cls, processor: Any) -> Self:
-        edge = processor.size.get("shortest_edge")
-        size = resize = (
-            (edge, edge) if edge else (processor.size["height"], processor.size["width"])
-        )
-        if getattr(processor, "do_center_crop", False):
-            size = (processor.crop_size["height"], processor.crop_size["width"])
-        elif edge and edge < 384 and getattr(processor, "crop_pct", None):  # ConvNeXt's rule
-            resize = (int(edge / processor.crop_pct),) * 2
-        return cls(
-            size=size,
-            resize=resize,
-            keep_aspect=bool(edge),
-            mean=tuple(processor.image_mean) if processor.do_normalize else (0.0,) * 3,
-            std=tuple(processor.image_std) if processor.do_normalize else (1.0,) * 3,
-            interpolation="bilinear" if processor.resample == 2 else "bicubic",
-        )
+    def unnormalised(self, channels: int) -> Self:
+        return replace(self, mean=(0.0,) * channels, std=(1.0,) * channels)
+
+    @property
+    def channels(self) -> int:
+        return len(self.mean)
 
     def resized_to(self, size: tuple[int, int]) -> Self:
         """For another input size, with the same share of the photo cropped away."""
@@ -81,13 +73,22 @@ class Preprocess:
         top, left = round((height - self.size[0]) / 2), round((width - self.size[1]) / 2)
         return left, top, left + self.size[1], top + self.size[0]
 
-    def view(self, image: Image.Image) -> Float[Tensor, "3 h w"]:
-        """The photo as the model sees it, resized by Pillow as in the model's own library."""
-        resized = self.resized(image)
-        return to_pixels(resized.crop(self.crop_box(resized.height, resized.width)))
+    def framing(self, picture: Picture) -> Framing:
+        frame = to_image(picture)
+        if not (isinstance(picture, Tensor) and size_of(picture) == self.size):
+            frame = self.resized(frame)
+        return Framing(frame, self.crop_box(frame.height, frame.width))
+
+    def view(self, picture: Picture) -> Float[Tensor, "channels h w"]:
+        """What the model sees. Pillow resizes a photo, as in the model's own library."""
+        if isinstance(picture, Tensor):
+            return self.fit(picture[None])[0]
+        framing = self.framing(picture)
+        return to_pixels(framing.frame.crop(framing.box), self.channels)
 
     def fit(self, pixels: Pixels) -> Pixels:
         """What `view` does, but differentiable. Pixels of the model's size pass as they are."""
+        pixels = with_channels(pixels, self.channels)
         if pixels.shape[-2:] == self.size:
             return pixels
         scaled = self._scaled(*pixels.shape[-2:])

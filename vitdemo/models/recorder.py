@@ -28,7 +28,7 @@ class PlainAttention(TorchFunctionMode):
     def replacement(self, func: Callable[..., Any]) -> Callable[..., Any]:
         return self.attend if func is F.scaled_dot_product_attention else func
 
-    def saw(self, weights: Attention) -> None:
+    def record(self, weights: Attention) -> None:
         """Called with each matrix of weights, which is still part of the autograd graph."""
 
     def attend(
@@ -53,7 +53,7 @@ class PlainAttention(TorchFunctionMode):
         elif attn_mask is not None:
             scores = scores + attn_mask
         weights = scores.softmax(-1)
-        self.saw(weights)
+        self.record(weights)
         return F.dropout(weights, dropout_p) @ value
 
 
@@ -64,7 +64,7 @@ class AttentionRecorder(PlainAttention):
         super().__init__()
         self.maps: list[Attention] = []
 
-    def saw(self, weights: Attention) -> None:
+    def record(self, weights: Attention) -> None:
         self.maps.append(weights)
 
     def replacement(self, func: Callable[..., Any]) -> Callable[..., Any]:

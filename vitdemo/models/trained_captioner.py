@@ -7,13 +7,14 @@ from typing import Literal
 
 import torch
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
 from vitdemo.data.words import words
 from vitdemo.errors import InputError, some_of
-from vitdemo.models.captioner import Advance, Captioner, Next, Rows
+from vitdemo.models.base import Model
+from vitdemo.models.captioner import Advance, Captioner, NextToken, Rows
 from vitdemo.models.encoder import Encoder, Features
-from vitdemo.models.files.checkpoint import FORMAT_VERSION
+from vitdemo.models.files.checkpoint import FORMAT_VERSION, Checksum
 from vitdemo.models.networks.lstm_decoder import LSTMDecoder
 from vitdemo.models.networks.transformer_decoder import TransformerDecoder
 from vitdemo.models.preprocess import Pixels
@@ -49,6 +50,7 @@ class CaptionerCheckpoint:
     scores: dict[str, int | float] = field(default_factory=dict)  # on the test split
     kind: Literal["captioner"] = "captioner"
     vitdemo_format: int = FORMAT_VERSION
+    base_checksum: Checksum | None = None
 
 
 def vocabulary_of(captions: Iterable[str], least: int) -> tuple[str, ...]:
@@ -62,7 +64,7 @@ class TrainedCaptioner(Captioner):
     end_tokens = frozenset({END})
     batch_size = 32
 
-    def __init__(self, name: str, config: CaptionerCheckpoint, base: nn.Module) -> None:
+    def __init__(self, name: str, config: CaptionerCheckpoint, base: Model) -> None:
         super().__init__()
         self.name, self.vocabulary, shape = name, config.vocabulary, config.decoder
         self.numbers = {word: number for number, word in enumerate(self.vocabulary)}
@@ -100,10 +102,12 @@ class TrainedCaptioner(Captioner):
         pixels = torch.stack([self.encoder.preprocess.view(image) for image in images])
         return self.encoder(pixels.to(self.device))
 
-    def start(self, images: Sequence[Image.Image], *, maps: bool = False) -> tuple[Next, Advance]:
+    def start(
+        self, images: Sequence[Image.Image], *, maps: bool = False
+    ) -> tuple[NextToken, Advance]:
         step = self.decoder.begin(self.features(images), maps=maps)
 
-        def advance(parents: Rows, tokens: Rows) -> Next:
+        def advance(parents: Rows, tokens: Rows) -> NextToken:
             following = step(parents, tokens)
             following.logits[:, :END] = -torch.inf  # no caption may say <unk>
             return following

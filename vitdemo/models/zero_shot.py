@@ -1,9 +1,9 @@
-"""CLIP and SigLIP as classifiers over labels that the user types."""
+"""A zero-shot model: a classifier over labels that the user types."""
 
-import threading
 from collections.abc import Sequence
+from copy import copy
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -11,8 +11,8 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError
-from vitdemo.models.base import ImageModel, Logits, TokenLayout, Tokens
-from vitdemo.models.preprocess import Pixels, Preprocess
+from vitdemo.models.base import ImageModel, Logits, shared_copy
+from vitdemo.models.preprocess import Preprocess
 
 DEFAULT_TEMPLATE = "a photo of a {}."
 
@@ -20,66 +20,52 @@ DEFAULT_TEMPLATE = "a photo of a {}."
 class TextTower:
     """Embeds each prompt once. It is no `nn.Module`, so that the image model does not carry it."""
 
-    def __init__(self, network: Any, tokenizer: Any) -> None:
-        self.encoder = network.text_model
-        self.projection = getattr(network, "text_projection", nn.Identity())
-        self.tokenizer = tokenizer
-        self.length = network.config.text_config.max_position_embeddings
-        # SigLIP reads the last position, so it needs the full padding that it was trained with.
-        self.padding = "max_length" if network.config.model_type == "siglip" else False
-        self._tokenizing = threading.Lock()  # a call rewrites the tokenizer's padding settings
-        self.embed = lru_cache(maxsize=8192)(self._embed)
+    def __init__(self, encoder: nn.Module, length: int) -> None:
+        self.encoder, self.length = encoder, length
+        self.embed = lru_cache(maxsize=8192)(self.encode)
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self
 
-    def is_cut(self, prompt: str) -> bool:
-        with self._tokenizing:
-            return len(self.tokenizer(prompt.lower(), verbose=False).input_ids) > self.length
+    def encode(self, prompt: str) -> Float[Tensor, " width"]:
+        """A vector of length 1."""
+        raise NotImplementedError
 
-    @torch.no_grad()
-    def _embed(self, prompt: str) -> Float[Tensor, " width"]:
-        with self._tokenizing:
-            ids = self.tokenizer(
-                [prompt.lower()], padding=self.padding, truncation=True, max_length=self.length
-            ).input_ids
-        ids = torch.tensor(ids, device=next(self.encoder.parameters()).device)
-        return F.normalize(self.projection(self.encoder(ids).pooler_output)[0], dim=0)
+    def is_cut(self, prompt: str) -> bool:
+        raise NotImplementedError
 
 
 class ZeroShot(ImageModel):
-    """The image tower, with the labels' text embeddings as its head."""
+    """An image tower, with the labels' text embeddings as its head."""
 
     embeddings: Float[Tensor, "classes width"]
+    templates: tuple[str, ...] = (DEFAULT_TEMPLATE,)
 
-    def __init__(self, name: str, network: Any, tokenizer: Any, preprocess: Preprocess) -> None:
+    def __init__(
+        self, name: str, preprocess: Preprocess, text: TextTower, scale: float, bias: float
+    ) -> None:
         super().__init__(name, preprocess, labels=())
-        self.independent_scores = siglip = network.config.model_type == "siglip"
-        self.vision = network.vision_model
-        self.projection = getattr(network, "visual_projection", nn.Identity())
-        self.text = TextTower(network, tokenizer)
-        self.scale = network.logit_scale.exp().item()
-        self.bias = network.logit_bias.item() if siglip else 0.0
+        self.text, self.scale, self.bias = text, scale, bias
         self.register_buffer("embeddings", torch.empty(0))
-        height, width = preprocess.size
-        patch = network.config.vision_config.patch_size
-        grid = (height // patch, width // patch)
-        self.layout = TokenLayout(grid, 0, "attention") if siglip else TokenLayout(grid, 1, "token")
 
-    def with_labels(
-        self, labels: Sequence[str], templates: Sequence[str] = (DEFAULT_TEMPLATE,)
-    ) -> Self:
-        """A classifier over `labels`. Several templates are averaged, as in the CLIP paper."""
-        if isinstance(labels, str) or not labels:
-            raise InputError('Give a list of labels, such as "cat" and "dog".')
+    def with_templates(self, templates: Sequence[str]) -> Self:
+        """Several templates are averaged, as in the CLIP paper."""
         if not templates or not all("{}" in template for template in templates):
             raise InputError(f'Each template needs {{}} for the label, as in "{DEFAULT_TEMPLATE}"')
-        prompts = [[template.replace("{}", label) for template in templates] for label in labels]
+        model = copy(self)
+        model.templates = tuple(templates)
+        return model.with_labels(self.labels) if self.labels else model
+
+    def with_labels(self, labels: Sequence[str]) -> Self:
+        if isinstance(labels, str) or not labels:
+            raise InputError('Give a list of labels, such as "cat" and "dog".')
+        prompts = [[each.replace("{}", label) for each in self.templates] for label in labels]
         means = [torch.stack([self.text.embed(text) for text in row]).mean(0) for row in prompts]
-        model = self.twin()
+        model = shared_copy(self)
         model.labels = tuple(labels)
         model.embeddings = F.normalize(torch.stack(means), dim=-1).to(self.device)
-        model.notices = tuple(
+        model.notices = tuple(notice for notice in self.notices if "The prompt" not in notice)
+        model.notices += tuple(
             f'The prompt for "{label[:40]}" was cut to the model\'s {self.text.length} tokens.'
             for label, row in zip(labels, prompts, strict=True)
             if any(map(self.text.is_cut, row))
@@ -90,21 +76,9 @@ class ZeroShot(ImageModel):
         if not self.labels:
             raise InputError(f'{self.name} is a zero-shot model: give it labels, as in "cat,dog".')
 
-    def forward(self, pixels: Pixels) -> Logits:
-        self.require_labels()
-        return self._compare(self.vision(self.normalise(pixels)).pooler_output)
-
-    @property
-    def blocks(self) -> Any:
-        return self.vision.encoder.layers
-
-    def read_out(self, tokens: Tokens) -> Logits:
-        tokens = self.vision.post_layernorm(tokens)
-        pooled = self.vision.head(tokens) if hasattr(self.vision, "head") else tokens[:, 0]
-        return self._compare(pooled)
-
-    def _compare(self, pooled: Float[Tensor, "batch width"]) -> Logits:
-        image = F.normalize(self.projection(pooled).float(), dim=-1)
+    def compare(self, embedded: Float[Tensor, "batch width"]) -> Logits:
+        """The scaled cosine between each image and each label."""
+        image = F.normalize(embedded.float(), dim=-1)
         # The scale is about 100, too much for a cosine that was rounded to bfloat16.
         with torch.autocast(image.device.type, enabled=False):
             return self.scale * image @ self.embeddings.T + self.bias

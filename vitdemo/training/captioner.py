@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from vitdemo.data.captioned import CaptionedSet, caption_splits
+from vitdemo.data.images import LEVELS
 from vitdemo.data.words import words
 from vitdemo.errors import InputError, some_of
 from vitdemo.evaluation.card import write_card
@@ -66,9 +67,12 @@ def train_captioner(
     run = Run(out, settings_of(asdict(recipe), names), recipe.encoder, resume=resume)
     captions = (caption for example in train.examples for caption in example.captions)
     vocabulary = vocabulary_of(captions, recipe.min_count)
-    config = CaptionerCheckpoint(run.base, recipe.decoder, vocabulary)
     accelerator = Accelerator(cpu=pick_device(device).type == "cpu")
     base = load(loadable(run.base), device="cpu")
+    run.builds_on(base)
+    config = CaptionerCheckpoint(
+        run.base, recipe.decoder, vocabulary, base_checksum=run.base_checksum
+    )
     torch.manual_seed(recipe.schedule.seed)
     model = TrainedCaptioner(out.name, config, base)
     if recipe.tune != "frozen":
@@ -76,6 +80,7 @@ def train_captioner(
     model.to(accelerator.device)
 
     task = _Task(model, train, val, frozen=recipe.tune == "frozen")
+    run.learns_from(task.digest)
     if isinstance(task.inputs, FeatureCache):
         with accelerator.main_process_first():
             yield from (Progress("encoding images", done) for done in task.inputs.fill())
@@ -99,7 +104,7 @@ def _training_sets(source: str | Path, limit: int | None, seed: int) -> list[Cap
     if val is None:
         if len(train) < 2:
             raise InputError(f"{source} has one image. Training needs two, to hold one out.")
-        count = min(round(store.HELD_OUT_SHARE * len(train)), store.HELD_OUT_MOST)
+        count = min(round(store.HELD_OUT_SHARE * len(train)), store.MAX_HELD_OUT)
         val = train.sample(max(1, count), seed=seed)
         held = set(val.examples)
         train = train.only(example for example in train.examples if example not in held)
@@ -129,12 +134,12 @@ class _Task:
         self.train_size, self.val_size = len(train), len(val)
         examples = train.examples + val.examples
         self.tokens = [list(map(self._numbered, example.captions)) for example in examples]
-        paths = [example.path for example in examples]
+        self.inputs: FeatureCache | Tensor
         if frozen:
-            store.check_readable(paths)
-        self.inputs = (
-            FeatureCache(model, paths) if frozen else store.decode(paths, model.encoder.preprocess)
-        )
+            self.digest = store.read_all(examples)
+            self.inputs = FeatureCache(model, [example.path for example in examples])
+        else:
+            self.inputs, self.digest = store.decode(examples, model.encoder.preprocess)
 
     def _numbered(self, caption: str) -> Tensor:
         numbers = [self.model.numbers.get(word, UNKNOWN) for word in words(caption)]
@@ -162,7 +167,7 @@ class _Task:
         owners = torch.tensor([n for n, _ in pairs], device=device)
         captions = [caption for _, caption in pairs]
         tokens = pad_sequence(captions, batch_first=True, padding_value=PAD).to(device)
-        inputs = inputs if inputs.is_floating_point() else inputs / 255
+        inputs = inputs if inputs.is_floating_point() else inputs / LEVELS
         logits = module(inputs, owners, tokens).float()
 
         real = tokens[:, 1:] != PAD

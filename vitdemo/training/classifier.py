@@ -13,11 +13,12 @@ from accelerate import Accelerator
 from torch import Tensor, nn
 from torch.optim.swa_utils import update_bn
 
-from vitdemo.attacks.pgd import pgd_steps
+from vitdemo.attacks.norms import LINF
+from vitdemo.attacks.pgd import pgd
+from vitdemo.data.images import LEVELS
 from vitdemo.data.labelled import LabelledSet
-from vitdemo.errors import InputError
 from vitdemo.evaluation.card import write_card
-from vitdemo.models.classifier import Classifier
+from vitdemo.models.adapters.timm import TimmClassifier
 from vitdemo.models.files import checkpoint
 from vitdemo.models.files.checkpoint import Checkpoint
 from vitdemo.models.hardware import pick_device
@@ -66,11 +67,11 @@ def train_classifier(
 ) -> Iterator[Progress]:
     """Trains into the folder `out`. `command` is quoted in the model's card."""
     train, val = store.training_sets(data, recipe.limit, recipe.schedule.seed)
-    names = list(map(train.name_of, train.examples))
+    names = [example.name for example in train.examples]
     run = Run(out, settings_of(asdict(recipe), names), recipe.model, resume=resume)
     accelerator = Accelerator(cpu=pick_device(device).type == "cpu")
     torch.manual_seed(recipe.schedule.seed)
-    model, config = _start(recipe, train.classes, run.base)
+    model, config = _start(recipe, train.classes, run)
     if accelerator.device.type == "cuda" and accelerator.num_processes > 1:
         model = nn.SyncBatchNorm.convert_sync_batchnorm(model)
     model.to(accelerator.device)
@@ -83,12 +84,11 @@ def train_classifier(
         write_card(out, finished, data=store.described(data, train, val), command=command)
 
     task = _Task(model, recipe, train, val)
+    run.learns_from(task.digest)
     yield from fit(task, recipe.schedule, run, accelerator, publish)
 
 
-def _start(
-    recipe: Recipe, labels: tuple[str, ...], base_name: str
-) -> tuple[Classifier, Checkpoint]:
+def _start(recipe: Recipe, labels: tuple[str, ...], run: Run) -> tuple[TimmClassifier, Checkpoint]:
     if recipe.model in FROM_SCRATCH:
         size = recipe.size or recipe.vit.size
         preprocess = Preprocess((size, size), (size, size), std=(0.25,) * 3)
@@ -97,12 +97,13 @@ def _start(
             config = Checkpoint("vit", labels, preprocess, vit=replace(recipe.vit, size=size))
         return checkpoint.build(recipe.model, config, None), config
 
-    base = load_base(loadable(base_name))
+    base = load_base(loadable(run.base))
+    run.builds_on(base)
     size_2d = (recipe.size, recipe.size) if recipe.size else base.preprocess.size
     preprocess = replace(base.preprocess, size=size_2d, resize=size_2d, keep_aspect=False)
-    config = Checkpoint("fine-tuned", labels, preprocess, base=base_name)
-    if isinstance(base.network, ViT) and size_2d != base.preprocess.size:
-        raise InputError(f"{recipe.model} works at {base.preprocess.size[0]} px only.")
+    config = Checkpoint(
+        "fine-tuned", labels, preprocess, base=run.base, base_checksum=run.base_checksum
+    )
     model = checkpoint.build(recipe.model, config, base)
     if labels != base.labels:
         zero_head(model.network)
@@ -127,14 +128,14 @@ class _Head(nn.Module):
 
 class _Task:
     def __init__(
-        self, model: Classifier, recipe: Recipe, train: LabelledSet, val: LabelledSet
+        self, model: TimmClassifier, recipe: Recipe, train: LabelledSet, val: LabelledSet
     ) -> None:
         self.recipe = recipe
         self.network, self.device = model.network, model.device
         self.train_size, self.val_size = len(train), len(val)
         self.module: nn.Module = model
-        paths = [example.path for example in train.examples + val.examples]
-        self.inputs = store.decode(paths, model.preprocess).split((len(train), len(val)))
+        levels, self.digest = store.decode(train.examples + val.examples, model.preprocess)
+        self.inputs = levels.split((len(train), len(val)))
         index = {name: number for number, name in enumerate(train.classes)}
         self.targets = [torch.tensor([index[e.label] for e in d.examples]) for d in (train, val)]
         whole = recipe.model in FROM_SCRATCH or recipe.tune == "all"
@@ -188,7 +189,7 @@ class _Task:
 
     def _batch(self, split: int, rows: Rows) -> tuple[Tensor, Tensor]:
         inputs = self.inputs[split][rows].to(self.device)
-        return inputs if self.frozen else inputs / 255, self.targets[split][rows].to(self.device)
+        return inputs if self.frozen else inputs / LEVELS, self.targets[split][rows].to(self.device)
 
     def _augmented(self, rows: Rows) -> tuple[Tensor, Tensor]:
         inputs, targets = self._batch(0, rows)
@@ -199,32 +200,34 @@ class _Task:
         """A frozen batch norm must keep its statistics, which the checkpoint does not store."""
         self.module.train()
         for layer in self.module.modules():
-            weight = getattr(layer, "weight", None)
-            if hasattr(layer, "running_mean") and not (weight is not None and weight.requires_grad):
+            is_norm = isinstance(layer, nn.modules.batchnorm._BatchNorm)
+            if is_norm and not any(p.requires_grad for p in layer.parameters(recurse=False)):
                 layer.eval()
 
     def _attacked(self, pixels: Tensor, targets: Tensor, seeds: Rows) -> Tensor:
         """A few long steps from a random start (Wong et al. 2020)."""
-        epsilon, steps = self.recipe.adversarial, self.recipe.adversarial_steps
+        radius, steps = LINF.radius(self.recipe.adversarial), self.recipe.adversarial_steps
         generators = (torch.Generator().manual_seed(seed) for seed in seeds.tolist())
         noise = torch.stack([torch.rand(pixels.shape[1:], generator=g) for g in generators])
-        start = pixels + (2 * noise.to(self.device) - 1) * epsilon / 255
-        *_, attacked = pgd_steps(
+        start = pixels + (2 * noise.to(self.device) - 1) * radius
+        *_, attacked = pgd(
             self.module,
             pixels,
             targets,
-            epsilon=epsilon,
+            radius=radius,
             steps=steps,
             step_size=1.25 / steps**0.5,
+            decay=1,
+            momentum=0,
             start=start,
         )
         return attacked
 
 
 @torch.no_grad()
-def _features(model: Classifier, levels: Tensor) -> Tensor:
+def _features(model: TimmClassifier, levels: Tensor) -> Tensor:
     def trunk(batch: Tensor) -> Tensor:
-        return model.network.forward_features(model.normalise(batch.to(model.device) / 255))
+        return model.network.forward_features(model.normalise(batch.to(model.device) / LEVELS))
 
     model.eval()
     features = store.on_disk((len(levels), *trunk(levels[:1]).shape[1:]), np.float32)

@@ -9,7 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError, some_of
+from vitdemo.models.base import Model
 from vitdemo.models.catalog import MOVED
+from vitdemo.models.files.checkpoint import Checksum, check_base, checksum
 from vitdemo.models.loading import lasting_name
 from vitdemo.storage import atomic
 
@@ -43,6 +45,8 @@ class Run:
     def __init__(self, folder: Path, settings: dict[str, Any], base: str, *, resume: bool) -> None:
         self.folder = folder
         self.settings = settings
+        self.base_checksum: Checksum | None = None
+        self.pixels: str | None = None
         self._state: dict[str, Any] | None = None
         if (folder / STATE).exists():
             if not resume:
@@ -53,6 +57,17 @@ class Run:
         self.base = lasting_name(base)
         if self._state and base in MOVED:  # a state with no base is from before the move
             self.base = self._state.get("base", base)
+
+    def builds_on(self, base: Model) -> None:
+        """Notes the base's weights, which have to be those that the run began with."""
+        check_base(base, (self._state or {}).get("base_checksum"), self.folder)
+        self.base_checksum = checksum(base)
+
+    def learns_from(self, pixels: str) -> None:
+        """Likewise the digest of the images. Older runs hold neither."""
+        if (self._state or {}).get("pixels", pixels) != pixels:
+            raise InputError(f"{self.folder} began with other images under the same names.")
+        self.pixels = pixels
 
     def _read(self) -> dict[str, Any]:
         try:
@@ -86,6 +101,8 @@ class Run:
             "vitdemo_format": FORMAT_VERSION,
             "settings": self.settings,
             "base": self.base,
+            "base_checksum": self.base_checksum,
+            "pixels": self.pixels,
             "weights": trained_state(module),
             "optimizers": [optimizer.state_dict() for optimizer in optimizers],
             "history": history,

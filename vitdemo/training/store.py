@@ -1,21 +1,24 @@
 """Training data: checked, decoded once, and kept on disk where memory need not hold it."""
 
+import hashlib
 import tempfile
-from collections import Counter, deque
-from collections.abc import Iterator, Sequence, Sized
-from pathlib import Path
+from collections import Counter
+from collections.abc import Callable, Sequence, Sized
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
-from vitdemo.data.images import open_image
-from vitdemo.data.labelled import LabelledSet, chosen_split, splits_of
+from vitdemo.data.captioned import Captioned
+from vitdemo.data.images import Picture, digest_of, to_levels
+from vitdemo.data.labelled import Example, LabelledSet, chosen_split, splits_of
 from vitdemo.errors import InputError, some_of
 from vitdemo.models.preprocess import Preprocess
 
-HELD_OUT_SHARE, HELD_OUT_MOST = 0.1, 2000
+HELD_OUT_SHARE, MAX_HELD_OUT = 0.1, 2000
+
+Examples = Sequence[Example | Captioned]
 
 
 def training_sets(source: str | Path, limit: int | None, seed: int) -> tuple[LabelledSet, ...]:
@@ -44,7 +47,7 @@ def training_sets(source: str | Path, limit: int | None, seed: int) -> tuple[Lab
 
 def _held_out(data: LabelledSet, counts: Counter[str], seed: int) -> LabelledSet:
     """The same share of each class, and at least one image of it."""
-    share = min(HELD_OUT_SHARE, HELD_OUT_MOST / len(data))
+    share = min(HELD_OUT_SHARE, MAX_HELD_OUT / len(data))
     return data.only(
         example
         for name in data.classes
@@ -60,27 +63,30 @@ def on_disk(shape: tuple[int, ...], dtype: type[np.generic]) -> Tensor:
         return torch.from_numpy(np.memmap(file, dtype, "w+", shape=shape))
 
 
-def decode(paths: Sequence[Path], preprocess: Preprocess) -> Tensor:
-    """Every image as the model sees it, in bytes."""
-    levels = on_disk((len(paths), 3, *preprocess.size), np.uint8)
-    for row, image in _opened(paths):
-        levels[row] = (preprocess.view(image) * 255).round()
-    return levels
+def decode(examples: Examples, preprocess: Preprocess) -> tuple[Tensor, str]:
+    """Every image as the model sees it, in bytes, and a digest of them all."""
+    levels = on_disk((len(examples), preprocess.channels, *preprocess.size), np.uint8)
+
+    def keep(row: int, image: Picture) -> None:
+        levels[row] = to_levels(preprocess.view(image))
+
+    return levels, read_all(examples, keep)
 
 
-def check_readable(paths: Sequence[Path]) -> None:
-    deque(_opened(paths), maxlen=0)
-
-
-def _opened(paths: Sequence[Path]) -> Iterator[tuple[int, Image.Image]]:
-    unreadable = []
-    for row, path in enumerate(paths):
+def read_all(examples: Examples, use: Callable[[int, Picture], None] = lambda *_: None) -> str:
+    """A digest of all the images' pixels. Every file that cannot be read is named."""
+    hashed, unreadable = hashlib.sha256(), []
+    for row, example in enumerate(examples):
         try:
-            yield row, open_image(path)
+            image = example.open()
         except InputError as error:
-            unreadable.append(f"{path.parent}/{str(error).rstrip('.')}")
+            unreadable.append(f"{PurePosixPath(example.name).parent}/{str(error).rstrip('.')}")
+        else:
+            hashed.update(digest_of(image).encode())
+            use(row, image)
     if unreadable:
         raise InputError(f"Mend or remove these files: {some_of(unreadable)}.")
+    return hashed.hexdigest()
 
 
 def described(source: str | Path, train: Sized, val: Sized) -> str:

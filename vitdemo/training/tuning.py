@@ -4,10 +4,11 @@ import re
 from typing import Any, Literal
 
 from timm.layers import PatchDropout
-from timm.models import VisionTransformer, group_parameters
+from timm.models import VisionTransformer
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError
+from vitdemo.models.adapters.timm import call_every_layer, parameter_groups
 from vitdemo.models.files.checkpoint import head_names
 from vitdemo.training.run import trained_state
 
@@ -45,9 +46,7 @@ def changed_weights(network: nn.Module) -> dict[str, Tensor]:
 
 def _last_blocks(network: Any, count: int) -> set[str]:
     """The parameters of the last `count` blocks, and of the norms that follow them."""
-    own_blocks = {"blocks": r"^blocks\.(\d+)"}
-    matcher = network.group_matcher() if hasattr(network, "group_matcher") else own_blocks
-    groups = list(group_parameters(network, matcher).values())
+    groups = parameter_groups(network)
     numbered = [index for index, names in enumerate(groups) if re.search(r"\.\d+\.", names[0])]
     if count > len(numbered):
         raise InputError(f"This model has {len(numbered)} blocks, so --blocks cannot be {count}.")
@@ -61,9 +60,7 @@ def add_lora(network: nn.Module, rank: int, *, skip: set[str]) -> None:
     layers = {n: m for n, m in network.named_modules() if f"{n}.weight" not in skip}
     linear = [n for n, m in layers.items() if type(m) is nn.Linear and "patch_embed" not in n]
     convolutions = [n for n, m in layers.items() if type(m) is nn.Conv2d and m.groups == 1]
-    for layer in layers.values():
-        if hasattr(layer, "qkv_bias_separate"):  # else EVA and BEiT read past the adapter
-            layer.qkv_bias_separate = True
+    call_every_layer(network)
     # With alpha equal to the rank the update is plainly B A, which is how a checkpoint merges it.
     config = LoraConfig(r=rank, lora_alpha=rank, target_modules=linear or convolutions)
     inject_adapter_in_model(config, network)

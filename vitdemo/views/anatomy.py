@@ -7,28 +7,28 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.api.models import ModelRef, image_model
 from vitdemo.data.images import to_image
 from vitdemo.errors import InputError
 from vitdemo.explanations import patches
 from vitdemo.explanations.cells import keep_cells
 from vitdemo.explanations.trace import trace
-from vitdemo.models.base import TokenLayout
-from vitdemo.models.classifier import Classifier
-from vitdemo.models.predictions import Guess, Seen, seen_by, top_guesses
+from vitdemo.models.adapters.timm import TimmClassifier
+from vitdemo.models.base import ImageModel, TokenLayout
+from vitdemo.models.predictions import Prediction, top_predictions
+from vitdemo.models.preprocess import Framing
 
 
 @dataclass(frozen=True)
 class Anatomy:
     model: str
-    seen: Seen
+    framing: Framing
     layout: TokenLayout
     has_cls: bool
     width: int
     depth: int
     heads: int
     classes: int
-    top: tuple[Guess, ...]
+    top: tuple[Prediction, ...]
     position_similarity: Tensor | None
     filters: tuple[Image.Image, ...]
 
@@ -36,11 +36,11 @@ class Anatomy:
 @dataclass(frozen=True)
 class Experiment:
     model: str
-    seen: Seen
+    framing: Framing
     grid: tuple[int, int]
     altered: Image.Image
-    before: tuple[Guess, ...]
-    after: tuple[Guess, ...]
+    before: tuple[Prediction, ...]
+    after: tuple[Prediction, ...]
     first_after: float  # the probability, afterwards, of the class that led before
     tokens: int
     dropped: tuple[int, ...]
@@ -48,37 +48,36 @@ class Experiment:
     positions: bool
 
 
-def _vit(ref: ModelRef) -> tuple[Classifier, TokenLayout]:
-    model = image_model(ref)
-    if not isinstance(model, Classifier) or model.layout is None:
-        raise InputError(f"{ref.title} is not a plain ViT, so it has no one sequence of patches.")
+def _vit(model: ImageModel) -> tuple[TimmClassifier, TokenLayout]:
+    if not isinstance(model, TimmClassifier) or model.layout is None:
+        raise InputError(f"{model.name} is not a plain ViT, so it has no one sequence of patches.")
     return model, model.layout
 
 
-def anatomy(ref: ModelRef, image: Image.Image) -> Iterator[Anatomy]:
-    model, layout = _vit(ref)
-    seen, filters = trace(model, model.view(image)), patches.main_filters(model)
+def anatomy(model: ImageModel, image: Image.Image) -> Iterator[Anatomy]:
+    model, layout = _vit(model)
+    traced, filters = trace(model, model.view(image)), patches.main_filters(model)
     similarity = patches.position_similarity(model)
     yield Anatomy(
         model=model.name,
-        seen=seen_by(model, image),
+        framing=model.preprocess.framing(image),
         layout=layout,
-        has_cls=getattr(model.network, "cls_token", None) is not None,
-        width=seen.tokens[0].shape[-1],
-        depth=len(seen.tokens),
-        heads=seen.attention[0].shape[1],
+        has_cls=model.has_cls,
+        width=traced.tokens[0].shape[-1],
+        depth=len(traced.tokens),
+        heads=traced.attention[0].shape[1],
         classes=len(model.labels),
-        top=top_guesses(model, seen.logits),
+        top=top_predictions(model, traced.logits),
         position_similarity=None if similarity is None else similarity.cpu(),
         filters=() if filters is None else tuple(map(to_image, filters)),
     )
 
 
 def experiment(
-    ref: ModelRef, image: Image.Image, dropped: Sequence[int], *, shuffle: bool, positions: bool
+    model: ImageModel, image: Image.Image, dropped: Sequence[int], *, shuffle: bool, positions: bool
 ) -> Iterator[Experiment]:
     """`dropped` counts patches in the photo's own order, wherever a shuffle then puts them."""
-    model, layout = _vit(ref)
+    model, layout = _vit(model)
     pixels, order = model.view(image), torch.arange(layout.patches)
     before = after = patches.altered_logits(model, pixels)
     if shuffle:
@@ -90,11 +89,11 @@ def experiment(
         after = patches.altered_logits(model, pixels, dropped=places, positions=positions)
     yield Experiment(
         model=model.name,
-        seen=seen_by(model, image),
+        framing=model.preprocess.framing(image),
         grid=layout.grid,
         altered=to_image(keep_cells(pixels.cpu(), (~gone).float().view(1, *layout.grid))[0]),
-        before=top_guesses(model, before),
-        after=top_guesses(model, after),
+        before=top_predictions(model, before),
+        after=top_predictions(model, after),
         first_after=model.probabilities(after)[0, before.argmax()].item(),
         tokens=layout.tokens - int(gone.sum()),
         dropped=tuple(dropped),

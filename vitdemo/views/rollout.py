@@ -6,45 +6,52 @@ from dataclasses import dataclass
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.api.models import ModelRef, image_model
 from vitdemo.explanations.heads import attention_distance, logit_lens, query_maps
 from vitdemo.explanations.rollout import Fusion, rollout_maps
 from vitdemo.explanations.trace import trace
-from vitdemo.models.base import TokenLayout
-from vitdemo.models.predictions import Guess, Seen, seen_by, top_guesses
+from vitdemo.models.base import ImageModel, TokenLayout
+from vitdemo.models.predictions import Prediction, top_predictions
+from vitdemo.models.preprocess import Framing
 
 
 @dataclass(frozen=True)
-class Depths:
+class Rollout:
     model: str
-    seen: Seen
+    framing: Framing
     layout: TokenLayout
     rollout: Tensor  # (layers, rows, columns)
-    lens: tuple[tuple[Guess, ...], ...]  # the prediction after each layer
+    lens: tuple[tuple[Prediction, ...], ...]  # the prediction after each layer
 
 
 @dataclass(frozen=True)
 class Heads:
     model: str
-    seen: Seen
+    framing: Framing
     layout: TokenLayout
     query: int | None
     maps: Tensor  # (layers, heads, rows, columns)
     distance: Tensor  # (layers, heads), in pixels
 
 
-def depths(ref: ModelRef, image: Image.Image, fusion: Fusion, discard: float) -> Iterator[Depths]:
-    model = image_model(ref)
-    seen = trace(model, model.view(image))
-    maps = rollout_maps(seen, fusion=fusion, discard=discard).cpu()
-    lens = tuple(top_guesses(model, logits[None]) for logits in logit_lens(model, seen))
-    yield Depths(model.name, seen_by(model, image), seen.layout, maps, lens)
+def depths(
+    model: ImageModel, image: Image.Image, fusion: Fusion, discard: float
+) -> Iterator[Rollout]:
+    traced = trace(model, model.view(image))
+    maps = rollout_maps(traced, fusion=fusion, discard=discard).cpu()
+    lens = tuple(top_predictions(model, logits[None]) for logits in logit_lens(model, traced))
+    yield Rollout(model.name, model.preprocess.framing(image), traced.layout, maps, lens)
 
 
-def heads(ref: ModelRef, image: Image.Image, query: int | None) -> Iterator[Heads]:
-    model = image_model(ref)
-    seen = trace(model, model.view(image))
-    if query not in range(seen.layout.patches):
+def heads(model: ImageModel, image: Image.Image, query: int | None) -> Iterator[Heads]:
+    traced = trace(model, model.view(image))
+    if query not in range(traced.layout.patches):
         query = None
-    maps, distance = query_maps(seen, query), attention_distance(seen, model.preprocess.size)
-    yield Heads(model.name, seen_by(model, image), seen.layout, query, maps.cpu(), distance.cpu())
+    maps, distance = query_maps(traced, query), attention_distance(traced, model.preprocess.size)
+    yield Heads(
+        model.name,
+        model.preprocess.framing(image),
+        traced.layout,
+        query,
+        maps.cpu(),
+        distance.cpu(),
+    )

@@ -12,7 +12,7 @@ from vitdemo.api import cache as disk
 from vitdemo.app.serving.work import OWN, Message, Request
 from vitdemo.models.catalog import stamp
 
-MOST_BYTES = 100_000_000
+MAX_BYTES = 100_000_000
 HOUR = 3600
 
 
@@ -34,7 +34,7 @@ class Memory:
     """What comes of a visitor's own files is held for an hour, and never written to disk."""
 
     def __init__(self) -> None:
-        self._held: TTLCache[str, bytes] = TTLCache(MOST_BYTES, HOUR, getsizeof=len)
+        self._held: TTLCache[str, bytes] = TTLCache(MAX_BYTES, HOUR, getsizeof=len)
         self._lock = threading.Lock()
 
     def recall(self, key: str) -> Message | None:
@@ -46,7 +46,7 @@ class Memory:
         return None
 
     def store(self, key: str, request: Request, message: Message) -> None:
-        if not message.get("holds") or len(entry := json.dumps(message).encode()) > MOST_BYTES:
+        if not message.get("holds") or len(entry := json.dumps(message).encode()) > MAX_BYTES:
             return
         if message["holds"]["lasting"] and request.ask.photo.is_example and not request.ask.scratch:
             disk.write(key, entry)

@@ -14,14 +14,14 @@ from typing import Any
 
 import spaces
 
-from vitdemo.api.models import NOTHING_GIVEN, ModelRef, choose
+from vitdemo.api.models import ModelRef, choose
 from vitdemo.app.serving.visit import Photo
 from vitdemo.app.wire import encode
 from vitdemo.data.labelled import LabelledSet, open_set
 from vitdemo.data.places import BUNDLED
 from vitdemo.errors import InputError
 from vitdemo.models import catalog
-from vitdemo.models.options import Given
+from vitdemo.models.options import NO_OPTIONS, ModelOptions
 
 DEFAULT, OWN = "default", "your model"
 
@@ -68,7 +68,7 @@ class Ask:
     lasting: bool = True  # and would in another process
 
     def load(
-        self, name: str, kind: catalog.Kind, given: Given = NOTHING_GIVEN
+        self, name: str, kind: catalog.Kind, given: ModelOptions = NO_OPTIONS
     ) -> Generator[Working, None, ModelRef]:
         """Says what is loading, and returns the model's reference."""
         default, repeatable = name in (DEFAULT, "", None), self.repeatable
@@ -76,7 +76,7 @@ class Ask:
         if name == OWN:
             if self.own is None:
                 raise InputError('Audit a model under "Your model" first, or start with --model.')
-            ref = self.own if given == NOTHING_GIVEN else replace(self.own, given=given)
+            ref = self.own if given == NO_OPTIONS else replace(self.own, options=given)
         elif default or self.local or name in catalog.CATALOG:
             title = f"the default {kind}" if default else name
             yield Working(f"Loading {title}. First use downloads it.")

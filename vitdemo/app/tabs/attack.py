@@ -10,25 +10,25 @@ import gradio as gr
 from PIL import Image
 
 from vitdemo.api.cache import cached_attack
-from vitdemo.api.models import image_model, notices_of
+from vitdemo.api.models import as_image_model, matched_to
 from vitdemo.app.page import UNLISTED, Page
 from vitdemo.app.serving.work import DEFAULT, Ask, Pace, Work, Working
 from vitdemo.app.tabs.zero_shot import LABELS, typed_labels
 from vitdemo.app.widget import widget
 from vitdemo.app.wire import encode
+from vitdemo.attacks import catalog
 from vitdemo.attacks.checks import UPPER_BOUND, run_checks
 from vitdemo.attacks.closeup import closeup as attack_photo
-from vitdemo.attacks.outcome import LADDER, Attack
-from vitdemo.attacks.plan import Plan, Resolution, Settings, Sweep, plan_attack
-from vitdemo.attacks.search import THOROUGH, Effort
-from vitdemo.data.images import open_image
+from vitdemo.attacks.plan import Plan, Sweep, plan_attack
+from vitdemo.attacks.settings import EPSILONS, THOROUGH, AttackSettings, Resolution
+from vitdemo.data.images import to_image
 from vitdemo.data.labelled import LabelledSet, open_set
 from vitdemo.errors import InputError
-from vitdemo.evaluation.metrics import robustness_curve
-from vitdemo.models.classes import chance_warnings, for_classes, outputs_of, skip_warnings
+from vitdemo.evaluation.robustness import robustness_curve, set_warnings
+from vitdemo.models.classes import outputs_of
 from vitdemo.models.zero_shot import ZeroShot
 
-ATTACKS = {"pgd": "PGD", "fgsm": "FGSM", "noise": "Noise"}
+ATTACKS = {name: attack.title for name, attack in catalog.ATTACKS.items()}
 GALLERY = 20
 REDRAW_SECONDS = 0.25
 RUNGS_TRIED, GPU_GRADIENTS_A_SECOND = 3, 500  # cautious estimates, for asking ZeroGPU for time
@@ -59,7 +59,7 @@ def build(page: Page, tab: gr.Tab) -> None:
             resolution = gr.Radio(sizes, value="auto", label="Attack at which resolution")
             thorough = gr.Checkbox(label="Thorough", info="At least 50 steps and 3 restarts.")
         with gr.Row():
-            usual = Effort()
+            usual = AttackSettings()
             values = (20, usual.steps, usual.step_size, usual.restarts, usual.seed)
             numbers = [
                 gr.Number(value, label=label, min_width=120)
@@ -78,16 +78,16 @@ def build(page: Page, tab: gr.Tab) -> None:
     robust.click(lambda: pair, outputs=models, **UNLISTED)
 
 
-def sweep(ask: Ask, names: list[str], kinds: list[Attack], source: str, *settings: Any) -> Work:
+def sweep(ask: Ask, names: list[str], kinds: list[str], source: str, *settings: Any) -> Work:
     if not names or not kinds:
         raise InputError("Choose at least one model and one attack.")
-    images, *choices = _read_settings(ask.reads(source), *settings)
+    images, chosen = _read_settings(ask.reads(source), *settings)
     board = _Board(images)
     for kind, name in product(sorted(kinds, key=list(ATTACKS).index), names):
         try:
             ref = yield from ask.load(name, "zero-shot")
             yield Working(f"Preparing {ref.title}")
-            plan = plan_attack(ref, images, Settings(kind, LADDER, *choices))
+            plan = plan_attack(as_image_model(ref.load()), images, replace(chosen, attack=kind))
         except InputError as error:  # the other models' curves are still worth having
             ask.notices.append(str(error))
             continue
@@ -104,34 +104,34 @@ def closeup(ask: Ask, labels: str, become: str, source: str, resolution: str) ->
     image, truth = ask.photo.image, None
     if name := ask.choice.get("image"):
         images = ask.open_set(source)
-        example = next((e for e in images.examples if images.name_of(e) == name), None)
+        example = next((e for e in images.examples if e.name == name), None)
         if example is None:
             return
-        ref, image = for_classes(ref, images), open_image(example.path)
-        truth = outputs_of(image_model(ref), images)[example.label]
-    elif isinstance(image_model(ref), ZeroShot):
+        ref, image = matched_to(ref, images), to_image(example.open())
+        truth = outputs_of(as_image_model(ref.load()), images)[example.label]
+    elif isinstance(as_image_model(ref.load()), ZeroShot):
         ref = ref.labelled(typed_labels(labels))
     shown = None
     for result in attack_photo(
-        ref,
+        as_image_model(ref.load()),
         image,
         truth=truth,
         become=become.strip(),
-        first_rung=ask.choice["rung"],
+        first=ask.choice["rung"],
         resolution=_resolution(resolution) if name else None,
     ):
-        done = sum(frame is not None for frame in result.frames) / len(LADDER)
+        done = sum(frame is not None for frame in result.frames) / len(EPSILONS)
         task = "Running PGD at each rung" if done < 1 else "Making a file that keeps the attack"
         yield None if result is shown else Working(task, done, result)
         shown = result
 
 
-def _gpu_seconds(names: list[str], kinds: list[Attack], *settings: Any) -> int:
+def _gpu_seconds(names: list[str], kinds: list[str], *settings: Any) -> int:
     """An allowance for the steps that the sweeps may take, on top of starting and loading."""
     _, _, thorough, images, steps, _, restarts, _ = settings
     effort = (steps or 0) * (1 + (restarts or 0))
     if thorough:
-        effort = max(effort, THOROUGH.steps * (1 + THOROUGH.restarts))
+        effort = max(effort, THOROUGH["steps"] * (1 + THOROUGH["restarts"]))
     gradients = len(names or ()) * len(kinds or ()) * (images or 0) * effort * RUNGS_TRIED
     return 15 + max(0, round(gradients / GPU_GRADIENTS_A_SECOND))
 
@@ -142,18 +142,22 @@ def _resolution(choice: Any) -> Resolution | None:
 
 def _read_settings(
     source: str, resolution: str, thorough: bool, *numbers: float | None
-) -> tuple[LabelledSet, Any, Any]:
+) -> tuple[LabelledSet, AttackSettings]:
     checked = []
     for (label, (least, most)), number in zip(RANGES.items(), numbers, strict=True):
         if number is None or not least <= number <= most:
             raise InputError(f'"{label}" must be from {least:,} to {most:,}.')
         checked.append(number)
     limit, steps, step_size, restarts, seed = checked
-    effort = Effort(int(steps), float(step_size), int(restarts), seed=int(seed))
-    if thorough:
-        steps, restarts = max(effort.steps, THOROUGH.steps), max(effort.restarts, THOROUGH.restarts)
-        effort = replace(effort, steps=steps, restarts=restarts, give_up=False)
-    return open_set(source).sample(int(limit), seed=effort.seed), _resolution(resolution), effort
+    chosen = AttackSettings(
+        resolution=_resolution(resolution),
+        steps=int(steps),
+        step_size=float(step_size),
+        restarts=int(restarts),
+        seed=int(seed),
+    )
+    chosen = replace(chosen, **THOROUGH) if thorough else chosen
+    return open_set(source).sample(int(limit), seed=chosen.seed), chosen
 
 
 class _Board:
@@ -167,10 +171,10 @@ class _Board:
     def follow(self, plan: Plan, choice: str, ask: Ask) -> Generator[Working | None, None, None]:
         if not self.gallery:
             self.gallery = [
-                {"name": item.name, "image": encode(_thumbnail(open_image(item.path)))}
+                {"name": item.name, "image": encode(_thumbnail(plan.image(item)))}
                 for item in plan.items[:GALLERY]
             ]
-        labels = image_model(plan.ref).labels
+        labels = plan.model.labels
         self.series.append({"choice": choice})
         drawn = 0.0
         for found in cached_attack(plan):
@@ -179,20 +183,17 @@ class _Board:
             else:
                 yield self._update(plan, found, labels)
                 drawn = time.monotonic()
-        clean = robustness_curve(found.outcomes, LADDER)[0].accuracy
-        ask.notices.extend(notices_of(plan.ref))
-        ask.notices.extend(skip_warnings(plan.skipped))
-        ask.notices.extend(chance_warnings(clean, len(plan.items), len(labels)))
+        ask.notices.extend([*plan.model.notices, *set_warnings(plan, found)])
         yield self._update(plan, found, labels)
 
     def _update(self, plan: Plan, found: Sweep, labels: tuple[str, ...]) -> Working:
         attack, outcomes, done = plan.settings.attack, found.outcomes, found.done
         self.series[-1] |= {
-            "model": plan.ref.title,
+            "model": plan.model.name,
             "attack": ATTACKS[attack],
             "resolution": plan.resolution,
             "count": len(outcomes),
-            "curve": robustness_curve(outcomes, LADDER),
+            "curve": robustness_curve(outcomes, EPSILONS),
             "images": [
                 {
                     "label": labels[outcome.target],
@@ -207,10 +208,10 @@ class _Board:
             "gradients": sum(outcome.gradients for outcome in outcomes),
             "seconds": found.seconds,
             "cached": found.cached,
-            "checks": run_checks(outcomes, LADDER, attack) if done == 1 else [],
+            "checks": run_checks(outcomes, plan.settings) if done == 1 else [],
         }
-        board = {"epsilons": LADDER, "gallery": self.gallery, "series": self.series}
-        task = f"{ATTACKS[attack]} on {plan.ref.title}"
+        board = {"epsilons": EPSILONS, "gallery": self.gallery, "series": self.series}
+        task = f"{ATTACKS[attack]} on {plan.model.name}"
         return Working(task, done, board | {"caveat": UPPER_BOUND})
 
 

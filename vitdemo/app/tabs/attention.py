@@ -2,11 +2,12 @@
 
 import gradio as gr
 
-from vitdemo.api.models import image_model
+from vitdemo.api.models import as_image_model
 from vitdemo.app.page import Page
 from vitdemo.app.serving.work import Ask, Pace, Work, Working
 from vitdemo.errors import InputError
-from vitdemo.explanations.methods import METHODS, default_method, usable_methods
+from vitdemo.explanations.catalog import METHODS
+from vitdemo.explanations.methods import default_method, usable_methods
 from vitdemo.explanations.photo import Explanation, explain_photo
 from vitdemo.explanations.rollout import FUSIONS, Fusion
 from vitdemo.views import rollout as attention
@@ -43,18 +44,18 @@ def build(page: Page, tab: gr.Tab) -> None:
 def rollout(ask: Ask, name: str, fusion: Fusion, discard: float) -> Work:
     ref = yield from ask.load(name, "classifier")
     yield Working("Recording the attention")
-    yield from attention.depths(ref, ask.photo.image, fusion, discard)
+    yield from attention.depths(as_image_model(ref.load()), ask.photo.image, fusion, discard)
 
 
 def heads(ask: Ask, name: str) -> Work:
     ref = yield from ask.load(name, "classifier")
     yield Working("Recording the attention")
-    yield from attention.heads(ref, ask.photo.image, ask.choice.get("query"))
+    yield from attention.heads(as_image_model(ref.load()), ask.photo.image, ask.choice.get("query"))
 
 
 def reasons(ask: Ask, name: str, chosen: list[str], target: str) -> Work:
     ref = yield from ask.load(name, "classifier")
-    loaded = image_model(ref)
+    loaded = as_image_model(ref.load())
     if not chosen:
         raise InputError("Tick at least one method.")
     usable = usable_methods(loaded)
@@ -62,5 +63,7 @@ def reasons(ask: Ask, name: str, chosen: list[str], target: str) -> Work:
         can = ", ".join(METHODS[method].title for method in usable)
         ask.notices.append(f"{ref.title} cannot use {', '.join(unusable)}. It can use {can}.")
     methods = [method for method in chosen if method in usable] or [default_method(loaded)]
-    for result in explain_photo(ref, ask.photo.image, methods, target=target.strip(), judged=True):
+    for result in explain_photo(
+        as_image_model(ref.load()), ask.photo.image, methods, target=target.strip(), tested=True
+    ):
         yield progress_of(result)

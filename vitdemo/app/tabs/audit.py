@@ -6,27 +6,26 @@ from typing import Any
 import gradio as gr
 from pydantic import TypeAdapter
 
-from vitdemo.api.models import ModelRef, choose
-from vitdemo.app.page import MOST_UPLOAD_GB, UNLISTED, Page
+from vitdemo.api.cache import cached_attack
+from vitdemo.api.models import ModelRef, as_image_model, choose, matched_to
+from vitdemo.app.page import MAX_UPLOAD_GB, UNLISTED, Page
 from vitdemo.app.photo import PhotoStrip
 from vitdemo.app.serving.visit import Visit
 from vitdemo.app.serving.work import OWN, Ask, Pace, Work, Working
 from vitdemo.app.widget import widget
-from vitdemo.data.archive import MOST_FILES, MOST_GB
+from vitdemo.data.archive import MAX_FILES, MAX_GB
 from vitdemo.data.label_lists import read_labels, split_labels
 from vitdemo.data.labelled import chosen_split, splits_of
 from vitdemo.data.places import BUNDLED
 from vitdemo.errors import InputError
-from vitdemo.evaluation.audit import Scope
-from vitdemo.evaluation.audit import audit as audit_set
+from vitdemo.evaluation.audit import AuditSettings, audit_set
 from vitdemo.evaluation.report import as_csv, as_html
-from vitdemo.models.classes import for_classes
 from vitdemo.models.files import weights as weights_file
-from vitdemo.models.options import typed
+from vitdemo.models.options import ModelOptions
 
 AUDITED = TypeAdapter(tuple[ModelRef, dict[str, Path]])  # the model, and its images by name
 LIMITS = (
-    f"A file may have {MOST_UPLOAD_GB} GB, and a zip {MOST_FILES:,} files and {MOST_GB} GB "
+    f"A file may have {MAX_UPLOAD_GB} GB, and a zip {MAX_FILES:,} files and {MAX_GB} GB "
     "unpacked. Uploads are yours alone, and are deleted within two hours."
 )
 
@@ -70,7 +69,7 @@ def build(page: Page, tab: gr.Tab, strip: PhotoStrip, tabs: gr.Tabs) -> None:
 
 def audit(ask: Ask, name: str, source: str, weights: str, zipped: str, *settings: Any) -> Work:
     split, labels, listed, arch, mean, std, size = settings
-    given = typed(arch, mean, std, size)
+    given = ModelOptions.of(arch, mean, std, size)
     names = read_labels(Path(listed)) if listed else split_labels(labels)
     if zipped and not zipped.lower().endswith(".zip"):
         raise InputError(f"{Path(zipped).name} is not a zip. Zip your class folders.")
@@ -84,13 +83,15 @@ def audit(ask: Ask, name: str, source: str, weights: str, zipped: str, *settings
     if weights and not zipped and source == BUNDLED and not ask.choice:
         return  # her images are still to come
     yield Working("Opening the images")
-    source, scope = zipped or source, Scope(None if split == "auto" else split)
+    source, scope = zipped or source, AuditSettings(None if split == "auto" else split)
     splits = splits_of(ask.reads(source), ask.scratch)
     images = splits[chosen_split(source, splits, scope.split)]()
-    ref = for_classes(ref.labelled(names) if names else ref, images)
-    paths = {images.name_of(example): example.path for example in images.examples}
+    ref = matched_to(ref.labelled(names) if names else ref, images)
+    assert images.root
+    paths = {example.name: images.root / example.name for example in images.examples}
     ask.kept = AUDITED.dump_python((ref, paths), mode="json")
-    for stage in audit_set(ref, source, scope, scratch=ask.scratch):
+    model = as_image_model(ref.load())
+    for stage in audit_set(model, Path(source).name, splits, scope, attacker=cached_attack):
         found = stage.findings
         files = found and {"html": as_html(found), "csv": as_csv(found)}
         yield Working(stage.task, stage.done, files)

@@ -7,15 +7,15 @@ from typing import Any
 import gradio as gr
 
 from vitdemo.api.cache import key_of
-from vitdemo.api.models import ModelRef
+from vitdemo.api.models import ModelRef, as_captioner
 from vitdemo.app.page import Page
 from vitdemo.app.serving.work import Ask, Pace, Work, Working
-from vitdemo.captioning.beam import Rules
-from vitdemo.captioning.tree import caption
+from vitdemo.captioning.beam import BeamSettings
+from vitdemo.captioning.metrics import Matches
+from vitdemo.captioning.tree import grow_trees
 from vitdemo.errors import InputError
-from vitdemo.evaluation.captioner import marked
 
-MOST_FORCED, MOST_REFERENCES = 200, 5000  # characters
+MAX_FORCED, MAX_REFERENCES = 200, 5000  # characters
 FLICKR_NOTICE = (
     "This small captioner learned from Flickr8k, which shows mostly people and dogs, so it sees "
     "them everywhere. Pick smolvlm for one that is slower and knows far more."
@@ -42,8 +42,8 @@ def build(page: Page, tab: gr.Tab) -> None:
 
 
 def beams(ask: Ask, name: str, begin: str, width: int, penalty: float, runs: int) -> Work:
-    if len(begin) > MOST_FORCED:
-        raise InputError(f"Force at most {MOST_FORCED} characters.")
+    if len(begin) > MAX_FORCED:
+        raise InputError(f"Force at most {MAX_FORCED} characters.")
     ref = yield from ask.load(name, "captioner")
     if ref.name.startswith("flickr8k-"):
         ask.notices.append(FLICKR_NOTICE)
@@ -51,19 +51,21 @@ def beams(ask: Ask, name: str, begin: str, width: int, penalty: float, runs: int
     photo.thumbnail((448, 448))
     facts = {"model": ref.title, "photo": photo, "width": width, "penalty": penalty}
     yield Working("Reading the photo", data=facts | {"steps": [], "captions": []})
-    search = Rules(width, penalty, no_repeat=runs)
-    for (tree,) in caption(ref, [ask.photo.image], search, begin=begin, words=True):
+    search = BeamSettings(width, penalty, no_repeat=runs)
+    for (tree,) in grow_trees(
+        as_captioner(ref.load()), [ask.photo.image], search, begin=begin, words=True
+    ):
         yield Working(f"Searching, step {len(tree.steps)}", data=facts | vars(tree))
 
 
 def rivals(ask: Ask, name: str, others: list[str], typed: str, *rules: Any) -> Work:
-    if len(typed) > MOST_REFERENCES:
-        raise InputError(f"References may have {MOST_REFERENCES:,} characters in all.")
+    if len(typed) > MAX_REFERENCES:
+        raise InputError(f"References may have {MAX_REFERENCES:,} characters in all.")
     earlier, ask.kept = ask.kept or {}, {}
     wanted = [line for line in typed.splitlines() if line.strip()]
     if not (ask.choice or others or wanted):
         return
-    beam, rows = Rules(rules[0], rules[1], no_repeat=rules[2]), {}
+    beam, rows = BeamSettings(rules[0], rules[1], no_repeat=rules[2]), {}
     for each in (name, *others):
         try:
             ref = yield from ask.load(each, "captioner")
@@ -73,17 +75,17 @@ def rivals(ask: Ask, name: str, others: list[str], typed: str, *rules: Any) -> W
         for search in (replace(beam, width=1), beam):
             text = yield from _best(ask, ref, search, earlier)
             row = {"model": ref.title, "width": search.width, "text": text}
-            rows[ref, search] = row | {"marked": marked(text, wanted) if wanted else None}
+            rows[ref, search] = row | {"marked": Matches.of(text, wanted) if wanted else None}
             yield Working(f"Running {ref.title}", data=list(rows.values()))
 
 
 def _best(
-    ask: Ask, ref: ModelRef, rules: Rules, earlier: dict[str, str]
+    ask: Ask, ref: ModelRef, rules: BeamSettings, earlier: dict[str, str]
 ) -> Generator[Working, None, str]:
     """Kept, so that typing a reference does not run the models again."""
     key = key_of((ref, rules, ask.photo.digest))
     if (text := earlier.get(key)) is None:
-        for (tree,) in caption(ref, [ask.photo.image], rules):
+        for (tree,) in grow_trees(as_captioner(ref.load()), [ask.photo.image], rules):
             yield Working(f"Running {ref.title}, step {len(tree.steps)}")
         text = tree.captions[0].text
     ask.kept = ask.kept | {key: text}

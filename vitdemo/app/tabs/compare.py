@@ -4,13 +4,14 @@ from typing import Any
 
 import gradio as gr
 
-from vitdemo.api.profile import profile
+from vitdemo.api.models import as_image_model
 from vitdemo.app.page import UNLISTED, Page
 from vitdemo.app.photo import PhotoStrip
 from vitdemo.app.serving.visit import Visit
 from vitdemo.app.serving.work import Ask, Pace, Work, Working
 from vitdemo.data.samples import PHOTOS
 from vitdemo.explanations.photo import explain_photo
+from vitdemo.models.profile import profile
 
 LEAF_MODELS = ("tomato-vit", "tomato-cnn")
 LEAF_NOTICE = (
@@ -45,7 +46,7 @@ def pair(ask: Ask, *names: str) -> Work:
     sides: list[Any] = [None, None]
     for side, name in enumerate(names):
         ref = yield from ask.load(name, "classifier")
-        facts = vars(profile(ref))
-        for result in explain_photo(ref, ask.photo.image, judged=True):
+        facts = vars(profile(as_image_model(ref.load())))
+        for result in explain_photo(as_image_model(ref.load()), ask.photo.image, tested=True):
             sides[side] = facts | vars(result)
             yield Working(f"Running {ref.title}", data=sides)

@@ -2,6 +2,7 @@
 
 import gradio as gr
 
+from vitdemo.api.models import as_image_model
 from vitdemo.app.page import Page
 from vitdemo.app.serving.work import Ask, Pace, Work, Working
 from vitdemo.views import anatomy as patches
@@ -18,7 +19,7 @@ def build(page: Page, tab: gr.Tab) -> None:
 def anatomy(ask: Ask, name: str) -> Work:
     ref = yield from ask.load(name, "classifier")
     yield Working("Following the photo through the model")
-    yield from patches.anatomy(ref, ask.photo.image)
+    yield from patches.anatomy(as_image_model(ref.load()), ask.photo.image)
 
 
 def experiment(ask: Ask, name: str) -> Work:
@@ -28,7 +29,7 @@ def experiment(ask: Ask, name: str) -> Work:
     subject = f"{ref.title} {ask.photo.digest}"
     choice = ask.choice if ask.choice.get("subject") == subject else {}
     for result in patches.experiment(
-        ref,
+        as_image_model(ref.load()),
         ask.photo.image,
         choice.get("dropped", []),
         shuffle=choice.get("shuffled", False),

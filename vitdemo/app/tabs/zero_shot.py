@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import gradio as gr
 
-from vitdemo.api.models import image_model
+from vitdemo.api.models import as_image_model
 from vitdemo.app.page import Page
 from vitdemo.app.serving.work import Ask, Pace, Work, Working
 from vitdemo.app.tabs.attention import progress_of
@@ -14,15 +14,15 @@ from vitdemo.explanations.photo import explain_labels
 from vitdemo.models.zero_shot import DEFAULT_TEMPLATE
 
 LABELS = "cat, dog, cup of coffee, astronaut, rocket, temple, flower"
-MOST_PROMPTS = 2000
+MAX_PROMPTS = 2000
 
 
 def typed_labels(text: str, templates: int = 1) -> tuple[str, ...]:
     labels = split_labels(text)
     if not labels:
         raise InputError("Type some labels, with commas between them or one to a line.")
-    if len(labels) * templates > MOST_PROMPTS:
-        raise InputError(f"Labels times templates may come to {MOST_PROMPTS:,} at most.")
+    if len(labels) * templates > MAX_PROMPTS:
+        raise InputError(f"Labels times templates may come to {MAX_PROMPTS:,} at most.")
     return labels
 
 
@@ -44,8 +44,8 @@ def scores(ask: Ask, name: str, labels: str, templates: str) -> Work:
     ref = yield from ask.load(name, "zero-shot")
     yield Working("Reading the labels")
     ref = replace(ref, labels=typed, templates=lines)
-    loaded = image_model(ref)
+    loaded = as_image_model(ref.load())
     ask.notices.extend(loaded.notices)
-    for result in explain_labels(ref, ask.photo.image):
+    for result in explain_labels(as_image_model(ref.load()), ask.photo.image):
         data = vars(result) | {"independent": loaded.independent_scores}
         yield replace(progress_of(result), data=data)

@@ -11,7 +11,7 @@ const [sequence, stages, filters] = [el(".sequence"), el("ol.stages"), el("")];
 const sizes = el("select", { "aria-label": "Image size", onchange: recut });
 const patchSizes = el("select", { "aria-label": "Patch size", onchange: recut });
 
-const seenSize = ({ seen: { box } }) => [box[3] - box[1], box[2] - box[0]];
+const seenSize = ({ framing: { box } }) => [box[3] - box[1], box[2] - box[0]];
 const ownPatch = () => seenSize(data)[0] / data.layout.grid[0];
 
 function geometry() {
@@ -40,7 +40,7 @@ function hover(cell) {
   const alike = cell != null && !cut && data.position_similarity?.[cell];
   const map = alike ? range(grid[0]).map((row) => alike.subarray(row * grid[1], (row + 1) * grid[1])) : null;
   const cosines = { low: -1, high: 1, ramp: RAMPS.diverging };
-  photo.show(data.seen, { grid, lines: true, map, scale: cosines, blocky: true, marked: cell });
+  photo.show(data.framing, { grid, lines: true, map, scale: cosines, blocky: true, marked: cell });
   put(scale, map ? legend(cosines, String) : el("p.note", "Point at a patch to find it in the sequence."));
   if (cell == null) {
     const own = cut ? ` This is an illustration: ${data.model} uses ${ownPatch()} px patches.` : "";
@@ -59,7 +59,7 @@ function hover(cell) {
 
 function drawSequence() {
   const { grid } = geometry();
-  const { frame, box } = data.seen;
+  const { frame, box } = data.framing;
   const [height, width] = seenSize(data).map((side, axis) => side / grid[axis]);
   const special = range(data.layout.prefix).map((place) => {
     const read = data.has_cls && place < data.layout.read_tokens;

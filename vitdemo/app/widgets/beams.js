@@ -88,7 +88,7 @@ function explainWord(step) {
   const caption = data.captions[chosen];
   const word = caption?.words[step];
   [...words.children].forEach((node, at) => node.setAttribute("aria-pressed", at === step));
-  photo.show(wholeOf(data.photo), { map: word?.looked });
+  photo.show(wholeOf(data.photo), { map: word?.attention });
   if (!word) return put(alternatives), put(looking);
   const said = data.steps[step][pathTo(caption.step, caption.place)[step]].word;
   const guesses = word.alternatives.map(([text, probability]) => ({ label: spelled(text), probability }));
@@ -96,8 +96,8 @@ function explainWord(step) {
   put(alternatives, el("h3", `Instead of “${spelled(said)}”`), bars(guesses, { marked }));
   put(
     looking,
-    word.looked && legend(scaleOf(word.looked), percent),
-    el("p.note", word.looked ? `Attention to the image for “${spelled(said)}”.` : "This decoder has no attention to the image."),
+    word.attention && legend(scaleOf(word.attention), percent),
+    el("p.note", word.attention ? `Attention to the image for “${spelled(said)}”.` : "This decoder has no attention to the image."),
   );
 }
 

@@ -22,7 +22,7 @@ function send() {
 }
 
 function paint() {
-  photo.show(data.seen, { grid: data.grid, lines: true, covered: dropped, marked: cursor });
+  photo.show(data.framing, { grid: data.grid, lines: true, covered: dropped, marked: cursor });
 }
 
 function stroke(cell, drop) {

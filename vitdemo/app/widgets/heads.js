@@ -14,12 +14,12 @@ function meanOf(maps) {
 }
 
 function show(toLayer, toHead) {
-  const { maps, distance, layout, query, seen } = data;
+  const { maps, distance, layout, query, framing } = data;
   [layer, head] = [Math.min(toLayer, maps.length - 1), Math.min(toHead, maps[0].length)];
   const map = head ? maps[layer][head - 1] : meanOf(maps[layer]);
   layers.show(layer, maps.length - 1, `${layer + 1} of ${maps.length}`);
   heads.show(head, maps[0].length, head ? `${head} of ${maps[0].length}` : "mean");
-  photo.show(seen, { map, blocky: true, marked: cursor });
+  photo.show(framing, { map, blocky: true, marked: cursor });
   put(scale, legend(scaleOf(map), percent));
 
   const cells = cellsOf(map);
@@ -36,7 +36,7 @@ function show(toLayer, toHead) {
   maps[layer].forEach((own, index) => {
     const tile = tiles.children[index];
     tile.setAttribute("aria-pressed", index + 1 === head);
-    tile.firstChild.show(seen, { map: own, blocky: true });
+    tile.firstChild.show(framing, { map: own, blocky: true });
   });
   put(distances, drawDistances());
 }

@@ -42,7 +42,7 @@ function curves(history) {
 
 function side(result) {
   if (!result) return el("");
-  const map = mapCard(result.seen, result.maps[0], { curves: false });
+  const map = mapCard(result.framing, result.maps[0], { curves: false });
   const guesses = el("", el("h3", "Prediction"), bars(result.top));
   return el(".stack.side", el("h2", result.model), el(".split.even", map, guesses), facts(result), curves(result.history));
 }

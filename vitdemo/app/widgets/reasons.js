@@ -5,7 +5,7 @@ const [lead, cards] = [el("p.sentence"), el(".cards")];
 mount({
   title: "Why this class?",
   body: [lead, cards],
-  draw({ model, seen, label, maps }) {
+  draw({ model, framing, label, maps }) {
     put(
       lead,
       label === null
@@ -16,6 +16,6 @@ mount({
             ". Each map is tested by greying out, or restoring, its brightest patches first.",
           ],
     );
-    put(cards, maps.map((map) => mapCard(seen, map)));
+    put(cards, maps.map((map) => mapCard(framing, map)));
   },
 });

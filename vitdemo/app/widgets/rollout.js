@@ -15,7 +15,7 @@ function paint() {
   const at = Math.min(layer ?? layers, layers - 1);
   const map = data.rollout[at];
   depth.show(at, layers - 1, `${at + 1} of ${layers}`);
-  photo.show(data.seen, { map });
+  photo.show(data.framing, { map });
   put(scale, legend(scaleOf(map), (share) => `${(100 * share).toPrecision(2)}%`));
   put(
     sentence,

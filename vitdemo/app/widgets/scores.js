@@ -5,7 +5,7 @@ const [guesses, sentence, cards] = [el(""), el("p.sentence"), el(".cards.small")
 mount({
   title: "Your labels, scored",
   body: el(".split.narrow", el("", guesses, sentence), cards),
-  draw({ model, seen, top, maps, independent }) {
+  draw({ model, framing, top, maps, independent }) {
     // Independent scores can all be tiny, so their bars are drawn against the best one.
     put(guesses, bars(top, { whole: independent ? top[0].probability : 1 }));
     put(
@@ -19,6 +19,6 @@ mount({
         : "Its scores compete: they add up to 100%, so one label wins even when none fits.",
       " The maps are LeGrad’s.",
     );
-    put(cards, maps.map((map) => mapCard(seen, map, { curves: false })));
+    put(cards, maps.map((map) => mapCard(framing, map, { curves: false })));
   },
 });

@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.models.captioner import Advance, Captioner, Next, Rows
+from vitdemo.models.captioner import Advance, Captioner, NextToken, Rows
 from vitdemo.models.recorder import AttentionRecorder
 
 
@@ -36,8 +36,8 @@ class _Pretrained(Captioner):
 
 def _mean_map(layers: Sequence[Tensor], keys: Tensor | slice) -> Tensor:
     """The last query's attention to the image's tokens, over all layers and heads, as a square."""
-    looked = torch.stack([layer[:, :, -1, keys] for layer in layers]).mean((0, 2))
-    return looked.unflatten(1, (math.isqrt(looked.shape[1]), -1))
+    attention = torch.stack([layer[:, :, -1, keys] for layer in layers]).mean((0, 2))
+    return attention.unflatten(1, (math.isqrt(attention.shape[1]), -1))
 
 
 class Blip(_Pretrained):
@@ -47,13 +47,15 @@ class Blip(_Pretrained):
         super().__init__(name, network, processor)
         self.end_tokens = frozenset({network.config.text_config.sep_token_id})
 
-    def start(self, images: Sequence[Image.Image], *, maps: bool = False) -> tuple[Next, Advance]:
+    def start(
+        self, images: Sequence[Image.Image], *, maps: bool = False
+    ) -> tuple[NextToken, Advance]:
         device = self.network.device
         pixels = self.processor.image_processor(list(images), return_tensors="pt").pixel_values
         seen = self.network.vision_model(pixels.to(device)).last_hidden_state
         cache = None
 
-        def advance(parents: Rows, tokens: Rows) -> Next:
+        def advance(parents: Rows, tokens: Rows) -> NextToken:
             nonlocal seen, cache
             seen = seen[parents]
             if cache is not None:
@@ -66,8 +68,8 @@ class Blip(_Pretrained):
                 output_attentions=maps,
             )
             cache = output.cache
-            looked = _mean_map(output.cross_attentions, slice(1, None)) if maps else None
-            return Next(output.logits[:, -1], looked)
+            attention = _mean_map(output.cross_attentions, slice(1, None)) if maps else None
+            return NextToken(output.logits[:, -1], attention)
 
         rows = torch.arange(len(images), device=device)
         begin = torch.full_like(rows, self.network.config.text_config.bos_token_id)
@@ -99,7 +101,9 @@ class ChatCaptioner(_Pretrained):
                 return_tensors="pt",
             ).to(self.network.device)
 
-    def start(self, images: Sequence[Image.Image], *, maps: bool = False) -> tuple[Next, Advance]:
+    def start(
+        self, images: Sequence[Image.Image], *, maps: bool = False
+    ) -> tuple[NextToken, Advance]:
         prompt = self.prompt(images)
         ids = prompt.pop("input_ids")
         del prompt["attention_mask"]  # nothing is padded
@@ -107,10 +111,10 @@ class ChatCaptioner(_Pretrained):
         # The prompt's last token is the first step, so that the image tower is never recorded.
         cache = self.network(ids[:, :-1], **prompt, use_cache=True, logits_to_keep=1).cache
 
-        def advance(parents: Rows, tokens: Rows) -> Next:
+        def advance(parents: Rows, tokens: Rows) -> NextToken:
             cache.reorder_cache(parents)
             with AttentionRecorder() if maps else nullcontext() as recorder:
                 logits = self.network(tokens[:, None], cache=cache, use_cache=True).logits[:, -1]
-            return Next(logits, _mean_map(recorder.maps, image_tokens) if recorder else None)
+            return NextToken(logits, _mean_map(recorder.maps, image_tokens) if recorder else None)
 
         return advance(torch.arange(len(ids), device=ids.device), ids[:, -1]), advance

@@ -1,6 +1,7 @@
 """Our checkpoint format: a folder with `config.json`, `model.safetensors` and a card."""
 
 import json
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,8 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError, some_of
-from vitdemo.models.classifier import Classifier
+from vitdemo.models.adapters.timm import TimmClassifier
+from vitdemo.models.base import Model
 from vitdemo.models.networks.cnn import CNN
 from vitdemo.models.networks.vit import ViT, ViTConfig
 from vitdemo.models.preprocess import Preprocess
@@ -22,6 +24,8 @@ from vitdemo.storage import atomic
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 Config = TypeVar("Config")
+Checksum = tuple[float, float]
+CHECKSUM_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Checkpoint:
     scores: dict[str, int | float] = field(default_factory=dict)  # on the test split
     kind: Literal["classifier"] = "classifier"
     vitdemo_format: int = FORMAT_VERSION
+    base_checksum: Checksum | None = None
 
 
 def kind_of(folder: Path) -> str | None:
@@ -71,7 +76,28 @@ def write(folder: Path, config: object, weights: Mapping[str, Tensor]) -> None:
         draft.write_bytes(TypeAdapter(type(config)).dump_json(config, indent=1) + b"\n")
 
 
-def build(name: str, config: Checkpoint, base: Classifier | None) -> Classifier:
+def checksum(base: Model) -> Checksum:
+    """The sum of the weights and of their sizes.
+
+    A hash would not do: merging LoRA, or resampling positions, rounds by the processor.
+    """
+    norms = (layer for layer in base.modules() if isinstance(layer, nn.BatchNorm2d))
+    statistics = (t for norm in norms for t in norm.buffers() if t.is_floating_point())
+    tensors = [t.detach() for t in (*base.parameters(), *statistics)]
+    signed = math.fsum(t.sum(dtype=torch.float64).item() for t in tensors)
+    return signed, math.fsum(t.abs().sum(dtype=torch.float64).item() for t in tensors)
+
+
+def check_base(base: Model, then: Checksum | None, folder: Path) -> None:
+    """What was trained on one base is noise on another. Older files hold no checksum."""
+    if then and math.dist(checksum(base), then) > CHECKSUM_TOLERANCE:
+        raise InputError(
+            f"{base.name} has changed since {folder} was trained on it. Put its old weights back, "
+            "or train again."
+        )
+
+
+def build(name: str, config: Checkpoint, base: TimmClassifier | None) -> TimmClassifier:
     """The model before its stored weights go in. It takes over the network of `base`."""
     classes = len(config.labels)
     network: Any
@@ -81,9 +107,9 @@ def build(name: str, config: Checkpoint, base: Classifier | None) -> Classifier:
         network = base.network
         if base.labels != config.labels:
             network.reset_classifier(classes)
-        if base.preprocess.size != config.preprocess.size and hasattr(network, "set_input_size"):
-            network.set_input_size(img_size=config.preprocess.size)
-    return Classifier(name, network, config.preprocess, config.labels)
+        if base.preprocess.size != config.preprocess.size:
+            base.set_size(config.preprocess.size)
+    return TimmClassifier(name, network, config.preprocess, config.labels)
 
 
 def head_names(network: Any) -> set[str]:
@@ -93,7 +119,9 @@ def head_names(network: Any) -> set[str]:
     return {name for name, parameter in network.named_parameters() if id(parameter) in ids}
 
 
-def restore(name: str, folder: Path, config: Checkpoint, base: Classifier | None) -> Classifier:
+def restore(
+    name: str, folder: Path, config: Checkpoint, base: TimmClassifier | None
+) -> TimmClassifier:
     model = build(name, config, base)
     network = model.network
     fill(network, folder, head_names(network) if base else network.state_dict())

@@ -1,6 +1,5 @@
-"""A timm model from a bare file of weights. What had to be assumed goes into its notices."""
+"""A timm model from a file that holds only its weights. What is assumed goes into its notices."""
 
-import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,20 +9,21 @@ import timm
 import torch
 from torch import Tensor
 
+from vitdemo.caller import setting
 from vitdemo.errors import InputError, some_of
-from vitdemo.models.classifier import Classifier, from_timm
-from vitdemo.models.files import weights as weights_file
-from vitdemo.models.files.weights import WeightsFile
-from vitdemo.models.options import Given
+from vitdemo.models.adapters.timm import TimmClassifier, from_timm, options_for
+from vitdemo.models.base import ImageModel
+from vitdemo.models.files.weights import WeightsFile, read_weights_file
+from vitdemo.models.options import ModelOptions
 
 EMA = re.compile(r"(?<![a-z])(ema|averaged|swa)(?![a-z])", re.IGNORECASE)
 
 
-def open_bare(path: Path, given: Given) -> Classifier:
-    file = weights_file.read(path)
+def open_state_dict(path: Path, given: ModelOptions) -> TimmClassifier:
+    file = read_weights_file(path)
     arch = _architecture(path, file, given.arch)
     prefix, weights = _state_dict(file, _skeleton(arch))
-    options = _options(_skeleton(arch), weights, given.size)
+    options = options_for(_skeleton(arch), weights, given.size)
     if faults := _mismatch(_skeleton(arch, **options).state_dict(), weights):
         raise InputError(f"{path.name} does not fit {arch}: {faults}.")
     network = timm.create_model(arch, **options)
@@ -48,7 +48,8 @@ def _architecture(path: Path, file: WeightsFile, arch: str | None) -> str:
         recorded = file.recorded(str, "arch", "architecture", "model_name", "model", "backbone")
         arch = next(filter(timm.is_model, recorded), None)
     if arch is None:
-        raise InputError(f"{path.name} does not say what model it is. Give --arch, a timm name.")
+        advice = f"Give {setting('arch')}, a timm name"
+        raise InputError(f"{path.name} does not say what model it is. {advice}.")
     if not re.fullmatch(r"[\w.]+", arch) or not timm.is_model(arch):
         close = timm.list_models(f"{re.split('[^a-z0-9]', arch.lower())[0]}*") or ["resnet50"]
         raise InputError(f'timm has no architecture "{arch}". It has {some_of(close)}.')
@@ -73,26 +74,6 @@ def _state_dict(file: WeightsFile, network: Any) -> tuple[str, dict[str, Tensor]
     best = max(prefixes or [""], key=merit)
     inside = (key for key in file.tensors if key.startswith(best))
     return best, {key.removeprefix(best): file.tensors[key] for key in inside}
-
-
-def _options(network: Any, weights: Mapping[str, Tensor], size: int | None) -> dict[str, Any]:
-    """The class count, input size and pooling that the weights' shapes imply."""
-    options: dict[str, Any] = {}
-    heads = network.pretrained_cfg["classifier"]
-    head = weights.get(f"{heads if isinstance(heads, str) else heads[0]}.weight")
-    if head is not None or not network.num_classes:
-        options["num_classes"] = 0 if head is None else len(head)
-    if "fc_norm.weight" in weights and "fc_norm.weight" not in network.state_dict():
-        options["global_pool"] = "avg"
-    embedding = getattr(network, "patch_embed", None)
-    if getattr(embedding, "img_size", None) and size:
-        options["img_size"] = size
-    if getattr(network, "pos_embed", None) is not None and "pos_embed" in weights and embedding:
-        more = (weights["pos_embed"].numel() - network.pos_embed.numel()) // network.embed_dim
-        side = math.isqrt(max(0, embedding.num_patches + more))
-        if side**2 == embedding.num_patches + more > 0:  # else --size, or the mismatch, decides
-            options["img_size"] = side * embedding.patch_size[0]
-    return options
 
 
 def _mismatch(own: Mapping[str, Tensor], weights: Mapping[str, Tensor]) -> str:
@@ -123,7 +104,7 @@ def _which_weights(file: WeightsFile, prefix: str) -> list[str]:
     return [f'Used the {kind} under "{prefix[:-1]}"{rest}.'] if prefix else []
 
 
-def _assumptions(model: Classifier, arch: str, given: Given) -> list[str]:
+def _assumptions(model: ImageModel, arch: str, given: ModelOptions) -> list[str]:
     own = model.preprocess
     assumed = {
         f"a mean of {', '.join(f'{value:g}' for value in own.mean)}": given.mean,

@@ -16,7 +16,7 @@ from torch import Tensor
 from vitdemo.errors import InputError
 
 SUFFIXES = (".safetensors", ".pth", ".pt", ".bin", ".ckpt", ".tar")
-DEEPEST = 4
+MAX_DEPTH = 4
 _allowing = threading.Lock()  # torch has one list of allowed classes for the whole process
 
 
@@ -31,7 +31,7 @@ class WeightsFile:
         return (value for value in found if isinstance(value, kind))
 
 
-def read(path: Path) -> WeightsFile:
+def read_weights_file(path: Path) -> WeightsFile:
     try:
         if path.suffix.lower() == ".safetensors":
             with safe_open(path, "pt") as file:
@@ -78,7 +78,7 @@ def _unpickled(path: Path) -> Any:
 def _sorted(stored: Any) -> WeightsFile:
     tensors, settings = {}, []
     waiting = [("", stored)] if isinstance(stored, Mapping) else []
-    for _ in range(DEEPEST):
+    for _ in range(MAX_DEPTH):
         level, waiting = waiting, []
         for prefix, mapping in level:
             for key, value in (*mapping.items(), *getattr(mapping, "__dict__", {}).items()):

@@ -4,7 +4,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
-from vitdemo.models.captioner import Advance, Next, Rows
+from vitdemo.models.captioner import Advance, NextToken, Rows
 from vitdemo.models.encoder import Features
 
 EMBEDDING, HIDDEN = 300, 512
@@ -35,10 +35,10 @@ class LSTMDecoder(nn.Module):
         """Decoding a token at a time. The LSTM sees no grid, so it has no maps."""
         _, state = self.lstm(self.image(features[:, :1]))
 
-        def advance(parents: Rows, tokens: Rows) -> Next:
+        def advance(parents: Rows, tokens: Rows) -> NextToken:
             nonlocal state
             followed = tuple(part[:, parents] for part in state)
             outputs, state = self.lstm(self.words(tokens[:, None]), followed)
-            return Next(self.head(outputs[:, 0]))
+            return NextToken(self.head(outputs[:, 0]))
 
         return advance

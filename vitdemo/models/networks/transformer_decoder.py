@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
-from vitdemo.models.captioner import Advance, Next, Rows
+from vitdemo.models.captioner import Advance, NextToken, Rows
 from vitdemo.models.encoder import Features
 from vitdemo.models.recorder import AttentionRecorder
 
@@ -107,7 +107,7 @@ class TransformerDecoder(nn.Module):
         caches = [Cache(image) for image in self._read(features)]
         owners = torch.arange(len(features), device=features.device)
 
-        def advance(parents: Rows, tokens: Rows) -> Next:
+        def advance(parents: Rows, tokens: Rows) -> NextToken:
             nonlocal owners
             # An image's beams share its keys, so those move only when a row changes its image.
             moved, owners = not torch.equal(owners[parents], owners), owners[parents]
@@ -117,9 +117,9 @@ class TransformerDecoder(nn.Module):
             with AttentionRecorder() if maps else nullcontext() as recorder:
                 logits = self._decode(tokens[:, None], caches)[:, 0]
             if recorder is None:
-                return Next(logits)
-            looked = torch.stack(recorder.maps[1::2]).mean((0, 2))[:, 0, 1:]
-            return Next(logits, looked.unflatten(1, (self.side, self.side)))
+                return NextToken(logits)
+            attention = torch.stack(recorder.maps[1::2]).mean((0, 2))[:, 0, 1:]
+            return NextToken(logits, attention.unflatten(1, (self.side, self.side)))
 
         return advance
 

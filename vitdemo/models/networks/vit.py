@@ -1,8 +1,13 @@
 """A vision transformer (Dosovitskiy et al. 2021), written to be read from top to bottom.
 
+An image is cut into patches, and each patch becomes a token. In every block the tokens first read
+one another, by attention, and then each is reworked alone, by an MLP. The head reads one extra
+token, CLS, which belongs to no patch.
+
 The parts have timm's names, so every tool treats it as it treats a timm ViT.
 """
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -11,9 +16,11 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError
+from vitdemo.models.networks.depthwise import DepthwiseMix
 
 Images = Float[Tensor, "batch channels h w"]
 Tokens = Float[Tensor, "batch tokens width"]
+PerHead = Float[Tensor, "batch heads tokens head_width"]
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,8 @@ def img_to_patch(images: Images, patch: int, *, flatten: bool = True) -> Tensor:
 
 
 class PatchEmbedding(nn.Module):
+    """One matrix turns the pixels of any patch into a token."""
+
     def __init__(self, config: ViTConfig) -> None:
         super().__init__()
         self.patch_size = (config.patch, config.patch)
@@ -59,7 +68,19 @@ class PatchEmbedding(nn.Module):
             return F.linear(patches, self.proj.weight.float(), self.proj.bias)
 
 
+def attention(query: PerHead, key: PerHead, value: PerHead) -> PerHead:
+    """Each token takes a mix of all tokens' values: most from those whose key fits its query."""
+    scores = query @ key.mT  # (batch, heads, tokens, tokens): row i is what token i asks for
+    scores = scores / math.sqrt(query.shape[-1])  # else wide heads would saturate the softmax
+    weights = scores.softmax(dim=-1)  # each row adds up to 1
+    return weights @ value
+
+
 class SelfAttention(nn.Module):
+    """Several heads attend side by side, each in its own slice of the width."""
+
+    fused_attn = True  # torch's kernel gives what `attention` gives, in less time and memory
+
     def __init__(self, config: ViTConfig) -> None:
         super().__init__()
         self.num_heads = config.heads
@@ -68,23 +89,10 @@ class SelfAttention(nn.Module):
 
     def forward(self, tokens: Tokens) -> Tokens:
         qkv = self.qkv(tokens).unflatten(-1, (3, self.num_heads, -1))
-        query, key, value = qkv.permute(2, 0, 3, 1, 4)  # each (batch, heads, tokens, head width)
-        mixed = F.scaled_dot_product_attention(query, key, value)  # softmax(Q Kᵀ / √d) V
-        return self.proj(mixed.transpose(1, 2).flatten(2))
-
-
-class DepthwiseMix(nn.Module):
-    """Adds to each patch a 3 x 3 filter of its neighbours. CLS has none, and passes through."""
-
-    def __init__(self, width: int, side: int) -> None:
-        super().__init__()
-        self.side = side
-        self.conv = nn.Conv2d(width, width, 3, padding=1, groups=width)
-
-    def forward(self, tokens: Tokens) -> Tokens:
-        grid = tokens[:, 1:].unflatten(1, (self.side, self.side)).contiguous().permute(0, 3, 1, 2)
-        neighbours = self.conv(grid).permute(0, 2, 3, 1).flatten(1, 2)
-        return tokens + F.pad(neighbours, (0, 0, 1, 0))
+        query, key, value = qkv.permute(2, 0, 3, 1, 4)
+        attend = F.scaled_dot_product_attention if self.fused_attn else attention
+        mixed = attend(query, key, value)
+        return self.proj(mixed.transpose(1, 2).flatten(2))  # the heads, joined again
 
 
 class MLP(nn.Module):
@@ -101,6 +109,8 @@ class MLP(nn.Module):
 
 
 class Block(nn.Module):
+    """Attention and the MLP each add to a token, so that its old content passes through too."""
+
     def __init__(self, config: ViTConfig) -> None:
         super().__init__()
         self.post_norm = config.post_norm
@@ -149,7 +159,7 @@ class ViT(nn.Module):
     def forward_features(self, images: Images) -> Tokens:
         patches = self.patch_embed(images)
         tokens = torch.cat([self.cls_token.expand(len(images), -1, -1), patches], dim=1)
-        if self.pos_embed is not None:
+        if self.pos_embed is not None:  # attention alone cannot tell where a patch lies
             tokens = tokens + self.pos_embed
         return self.norm(self.blocks(self.drop(tokens)))
 

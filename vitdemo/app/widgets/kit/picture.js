@@ -23,7 +23,7 @@ function legend({ low, high, ramp }, format = (value) => value.toPrecision(2)) {
   return el(".legend", format(low), strip, format(high));
 }
 
-/** A canvas whose `show(seen, options)` draws, and whose `cellAt(event)` finds a patch. */
+/** A canvas whose `show(framing, options)` draws, and whose `cellAt(event)` finds a patch. */
 function picture(label, longest = 672) {
   const canvas = el("canvas.picture", { role: "img", "aria-label": label });
   const pen = canvas.getContext("2d");

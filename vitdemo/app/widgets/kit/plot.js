@@ -48,7 +48,7 @@ function swatch({ colour, dashes }) {
 }
 
 /** One sentence on whether a map passed deletion and insertion. */
-function verdictOf({ verdict, chance }) {
+function verdictOf({ scores: verdict, random_scores: chance }) {
   const [deletion, insertion] = verdict.wins;
   const pair = (name) => `${verdict[name].toFixed(2)} (random ${chance[name].toFixed(2)})`;
   const scores = ` Deletion ${pair("deletion_auc")}, insertion ${pair("insertion_auc")}.`;
@@ -62,7 +62,7 @@ function verdictOf({ verdict, chance }) {
   return el("p.sentence", el(`b.${mood}`, words), scores);
 }
 
-function faithfulnessCharts({ verdict, chance }) {
+function faithfulnessCharts({ scores: verdict, random_scores: chance }) {
   const titles = { deletion: "removed (low is good)", insertion: "restored (high is good)" };
   const points = (curve) => curve.map((value, step) => [step / (curve.length - 1), value]);
   const [ours, random] = [{ colour: seriesColour(0) }, { colour: "var(--soft)", dashes: "4 3" }];
@@ -85,15 +85,15 @@ function faithfulnessCharts({ verdict, chance }) {
 }
 
 /** A map on its photo, with its cost while it is awaited and its verdict once it is tested. */
-function mapCard(seen, map, { curves = true } = {}) {
+function mapCard(framing, map, { curves = true } = {}) {
   const { title, values, expected_seconds: seconds, completeness_error: error } = map;
   return el(
     "figure.card",
     el("h3", title),
-    picture(`${title} over the photo`, 448).show(seen, { map: values }),
+    picture(`${title} over the photo`, 448).show(framing, { map: values }),
     values && legend(scaleOf(values)),
     map.done < 1 && seconds > 0 && el("p.note", `This takes about ${Math.ceil(seconds)} s.`),
     error != null && el("p.note", `Completeness error: ${percent(error)} of the logit's change.`),
-    map.verdict && [verdictOf(map), curves && faithfulnessCharts(map)],
+    map.scores && [verdictOf(map), curves && faithfulnessCharts(map)],
   );
 }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from vitdemo.api.models import ModelRef, image_model
+from vitdemo.models.base import ImageModel
 from vitdemo.models.files import checkpoint
 from vitdemo.models.loading import source_of
 
@@ -18,12 +18,10 @@ class Profile:
     history: tuple[dict[str, float], ...] = ()
 
 
-def profile(ref: ModelRef) -> Profile:
+def profile(model: ImageModel) -> Profile:
     """Only a vitdemo checkpoint carries scores and a training history."""
-    model = image_model(ref)
     facts = sum(p.numel() for p in model.parameters()), model.preprocess.size, len(model.labels)
-    folder = Path(source_of(ref.name))
-    if not checkpoint.kind_of(folder):
+    if not model.source or not checkpoint.kind_of(folder := Path(source_of(model.source))):
         return Profile(*facts)
     config = checkpoint.read_config(folder, checkpoint.Checkpoint)
     return Profile(*facts, config.base, config.scores or None, config.history)

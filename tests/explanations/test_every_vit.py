@@ -7,9 +7,10 @@ import vitdemo
 from tests import tiny
 from vitdemo import InputError
 from vitdemo.explanations import patches
+from vitdemo.explanations.catalog import METHODS
 from vitdemo.explanations.cells import GREY, grid_of
 from vitdemo.explanations.heads import attention_distance, logit_lens, query_maps
-from vitdemo.explanations.methods import METHODS, explain, usable_methods
+from vitdemo.explanations.methods import explain, usable_methods
 from vitdemo.explanations.rollout import rollout_maps
 from vitdemo.explanations.trace import trace
 from vitdemo.progress import finish

@@ -115,7 +115,7 @@ HEADLESS = {key: t for key, t in network().state_dict().items() if not key.start
         (network().state_dict() | {"extra": torch.ones(1)}, "test_vit", "it also has extra"),
         (network(embed_dim=32).state_dict(), "test_vit", "the shapes differ for cls_token"),
         (network().state_dict(), "test_resnet", "it lacks conv1"),
-        (network().state_dict(), None, "Give --arch"),
+        (network().state_dict(), None, "Give arch="),
         (network().state_dict(), "hf-hub:someone/model", "no architecture"),
         (torch.nn.Linear(1, 1), "test_vit", r"state_dict\(\)"),
         ([1, 2], "test_vit", "holds no state dict"),

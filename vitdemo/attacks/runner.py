@@ -10,6 +10,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from vitdemo.attacks.outcome import Outcome
 from vitdemo.attacks.pgd import Classes, margin, margin_gradient
 from vitdemo.models.base import ImageModel, Logits
 from vitdemo.models.hardware import Forward, cpu_batch_size, fast_forward
@@ -20,10 +21,10 @@ DOUBT = 0.02  # a margin this near zero in bfloat16 may be below it in float32
 
 
 @dataclass(frozen=True)
-class Targets:
+class LabelledImages:
     """Labelled images of one size. They are loaded when needed, so memory stays flat."""
 
-    load: Callable[[int], Float[Tensor, "3 h w"]]
+    load: Callable[[int], Float[Tensor, "channels h w"]]
     classes: Sequence[int]
     seeds: Sequence[int]  # so that an image's luck does not depend on its batch or process
 
@@ -40,27 +41,27 @@ class Targets:
         return 2 * bits.to(like.device).float() - 1
 
 
-class Victim:
-    """A model under attack: fast for gradients, exact for verdicts, and fed what fits."""
+class Runner:
+    """A model under attack: fast for gradients, exact for its answers, and fed what fits."""
 
-    def __init__(self, model: ImageModel, targets: Targets) -> None:
+    def __init__(self, model: ImageModel, images: LabelledImages) -> None:
         self.exact: Forward = model
         self.fast = fast_forward(model)
-        self.targets = targets
+        self.images = images
         self.device = model.device
         self.batch_size = self._fitting_batch(model)
 
     def batch(self, rows: Sequence[int]) -> tuple[Pixels, Classes]:
         if self.device.type == "cpu":
-            images = list(map(self.targets.load, rows))
+            images = list(map(self.images.load, rows))
         else:  # the cores are idle, and one of them could not keep a GPU fed
             with ThreadPoolExecutor() as pool:
-                images = list(pool.map(self.targets.load, rows))
-        classes = torch.tensor([self.targets.classes[row] for row in rows], device=self.device)
+                images = list(pool.map(self.images.load, rows))
+        classes = torch.tensor([self.images.classes[row] for row in rows], device=self.device)
         return torch.stack([image.to(self.device) for image in images]), classes
 
     def in_batches(self, work: Callable[[list[int]], T]) -> Iterator[T]:
-        waiting = deque(range(len(self.targets)))
+        waiting = deque(range(len(self.images)))
         while waiting:
             rows = [waiting.popleft() for _ in range(min(self.batch_size, len(waiting)))]
             try:
@@ -69,13 +70,27 @@ class Victim:
                 self.halve(len(rows))
                 waiting.extendleft(reversed(rows))
 
+    def clean_pass(self, epsilons: int) -> Iterator[dict[int, Outcome]]:
+        """The outcomes before any attack. An image that is wrong is so at every epsilon."""
+
+        @torch.no_grad()
+        def classify(rows: list[int]) -> dict[int, Outcome]:
+            predicted = self.exact(self.batch(rows)[0]).argmax(1).tolist()
+            targets = (self.images.classes[row] for row in rows)
+            return {
+                row: Outcome(target, (said,) + (None if said == target else said,) * (epsilons - 1))
+                for row, target, said in zip(rows, targets, predicted, strict=True)
+            }
+
+        return self.in_batches(classify)
+
     def halve(self, failed: int) -> None:
         if failed == 1:
             raise torch.OutOfMemoryError("Not even one image fits on the device.")
         self.batch_size = failed // 2
 
     @torch.no_grad()
-    def verdicts(self, pixels: Pixels, classes: Classes, logits: Logits) -> Classes:
+    def confirmed(self, pixels: Pixels, classes: Classes, logits: Logits) -> Classes:
         """The predicted classes, given `fast`'s logits. Only float32 may call an image broken."""
         if self.fast is self.exact:
             return logits.argmax(1)

@@ -1,0 +1,110 @@
+"""`audit`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from typing import Self, Unpack
+
+from vitdemo.api.cache import cached_attack
+from vitdemo.api.evaluate import Evaluation
+from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_splits, model_for_set
+from vitdemo.api.results import about, warned
+from vitdemo.caller import setting
+from vitdemo.data.labelled import chosen_split
+from vitdemo.errors import InputError, check_range
+from vitdemo.evaluation import report
+from vitdemo.evaluation.audit import AuditSettings, audit_set
+from vitdemo.evaluation.findings import Findings, Mistake, Robustness, Shortcuts
+from vitdemo.evaluation.metrics import Calibration, Share
+from vitdemo.models.base import ImageModel
+from vitdemo.progress import with_progress_bar
+
+
+@dataclass(frozen=True)
+class Audit(Evaluation):
+    suffixes = (".html", ".htm", ".json", ".csv")  # type: ignore[assignment]
+    record: dict[str, str]
+    calibration: Calibration
+    mistakes: list[Mistake] | None
+    shortcuts: Shortcuts | None
+    corruptions: dict[str, Share] | None
+    robustness: Robustness | None  # None for a model with no gradient
+    findings: Findings = field(repr=False, kw_only=True)
+
+    @classmethod
+    def of(cls, model: ImageModel, findings: Findings) -> Self:
+        return cls(
+            skipped=len(findings.skipped),
+            skipped_files=findings.skipped,
+            warnings=findings.warnings,
+            record=findings.record,
+            calibration=findings.calibration,
+            mistakes=findings.mistakes,
+            shortcuts=findings.shortcuts,
+            corruptions=findings.corruptions,
+            robustness=findings.robustness,
+            findings=findings,
+            **vars(findings.scores) | about(model),
+        )
+
+    def __str__(self) -> str:
+        interval = f"{self.low:.1%} to {self.high:.1%}"
+        return f"Accuracy {self.accuracy:.1%} ({interval}) on {self.count:,} images."
+
+    def _table(self) -> Iterable[Iterable[object]]:
+        return report.image_rows(self.findings)
+
+    def _page(self) -> str:
+        return report.as_html(self.findings)
+
+    def _message(self) -> object:
+        from vitdemo.views import audit
+
+        return audit.Audit.of(self.findings)
+
+
+def audit(
+    model: AnyModel,
+    data: AnyData,
+    *,
+    out: str | Path | None = None,
+    sample: int = AuditSettings.sample,
+    attack_sample: int = AuditSettings.attack_sample,
+    split: str | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    **keywords: Unpack[ModelKeywords],
+) -> Audit:
+    """A classifier's scores, mistakes, shortcuts and robustness.
+
+    The report `out`, and a CSV beside it, are written after each part, so they can be read early.
+    """
+    for name, count in {"sample": sample, "attack_sample": attack_sample, "limit": limit}.items():
+        check_range(name, 1 if count is None else count, 1)
+    if out and (Path(out).suffix.lower() not in (".html", ".htm") or Path(out).is_dir()):
+        wanted = "an HTML file, as in report.html"
+        raise InputError(f"{setting('out')} has to name {wanted}, and not {out}.")
+    title, splits = any_splits(data)
+    chosen = chosen_split(title, splits, split)
+    images = splits[chosen]()
+    loaded = model_for_set(model, "classifier", keywords, images)
+    if out:
+        Path(out).parent.mkdir(parents=True, exist_ok=True)
+
+    settings = AuditSettings(split, limit, sample, attack_sample, seed)
+    opened = splits | {chosen: lambda: images}
+    stages = audit_set(loaded, title, opened, settings, attacker=cached_attack)
+    for (task, _), steps in groupby(stages, lambda stage: (stage.task, stage.findings is None)):
+        if findings := with_progress_bar(steps, task, lambda stage: stage.done).findings:
+            result = Audit.of(loaded, findings)
+            if out:
+                result.save(out)
+                result.save(table_beside(Path(out)))
+    of_attack = result.robustness.warnings if result.robustness else []
+    warned(each for each in (*result.warnings, *of_attack) if each not in loaded.notices)
+    return result
+
+
+def table_beside(out: Path) -> Path:
+    return out.with_name(f"{out.stem}-images.csv")

@@ -1,0 +1,106 @@
+"""`caption`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Self, Unpack
+
+from vitdemo.api.inputs import AnyImage, AnyModel, InputImage, ModelKeywords, any_images, any_model
+from vitdemo.api.models import as_captioner
+from vitdemo.api.results import Result, about
+from vitdemo.captioning.beam import BeamSettings
+from vitdemo.captioning.tree import Tree, grow_trees
+from vitdemo.data.images import to_image
+from vitdemo.errors import check_range
+from vitdemo.progress import say, with_progress_bar
+
+
+@dataclass(frozen=True)
+class Caption:
+    text: str
+    score: float
+    finished: bool  # False if it reached the length limit without ending
+
+    @classmethod
+    def all_of(cls, tree: Tree) -> tuple[Self, ...]:
+        return tuple(cls(each.text, each.score, each.finished) for each in tree.captions)
+
+
+@dataclass(frozen=True)
+class CaptionedImage:
+    file: str | None
+    captions: tuple[Caption, ...]
+    source: InputImage = field(repr=False, kw_only=True)
+    tree: Tree = field(repr=False, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Captions(Result):
+    suffixes = (".json", ".csv", ".html")
+    images: tuple[CaptionedImage, ...]
+    settings: BeamSettings = field(repr=False, kw_only=True)
+
+    @property
+    def captions(self) -> tuple[Caption, ...]:
+        """The first image's, the best first."""
+        return self.images[0].captions
+
+    def __str__(self) -> str:
+        lines = [f"Model: {self.model}"]
+        for number, image in enumerate(self.images):
+            lines.append(image.file or f"Image {number}")
+            lines += [
+                f"  {each.score:6.3f}  {each.text}{'' if each.finished else ' [unfinished]'}"
+                for each in image.captions
+            ]
+        return "\n".join(lines)
+
+    def _table(self) -> Iterable[Iterable[object]]:
+        yield "file", "caption", "score", "finished"
+        for number, image in enumerate(self.images):
+            yield image.file or number, *vars(image.captions[0]).values()
+
+    def _message(self) -> object:
+        from vitdemo.views.beams import Beams
+
+        first = self.images[0]
+        return Beams.of(self.model, to_image(first.source.open()), first.tree, self.settings)
+
+
+def caption(
+    model: AnyModel,
+    image: AnyImage | Sequence[AnyImage],
+    *,
+    beams: int = 3,
+    length_penalty: float = 1.0,
+    max_tokens: int = 30,
+    no_repeat: int = 0,
+    begin: str = "",
+    seed: int = 0,
+    **keywords: Unpack[ModelKeywords],
+) -> Captions:
+    """Captions by beam search, for an image or for each of several."""
+    settings = beam_settings(beams, length_penalty, no_repeat, max_tokens)
+    images = any_images(image)
+    loaded = as_captioner(any_model(model, "captioner", keywords, map(InputImage.open, images)))
+    say(*loaded.notices)
+    photos = (to_image(each.open()) for each in images)
+    trees = with_progress_bar(
+        grow_trees(loaded, photos, settings, begin=begin, words=len(images) == 1),
+        loaded.name,
+        lambda so_far: sum(bool(tree.captions) for tree in so_far) / len(images),
+    )
+    found = (
+        CaptionedImage(each.file, Caption.all_of(tree), source=each, tree=tree)
+        for each, tree in zip(images, trees, strict=True)
+    )
+    return Captions(images=tuple(found), settings=settings, **about(loaded))
+
+
+def beam_settings(
+    beams: int, length_penalty: float, no_repeat: int, max_tokens: int = BeamSettings.max_tokens
+) -> BeamSettings:
+    check_range("beams", beams, 1, 32)
+    check_range("length_penalty", length_penalty, -5, 5)
+    check_range("no_repeat", no_repeat, 0)
+    check_range("max_tokens", max_tokens, 1, 256)
+    return BeamSettings(beams, length_penalty, max_tokens, no_repeat)

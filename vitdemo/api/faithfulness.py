@@ -1,0 +1,49 @@
+"""What the `faithfulness` command runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Unpack
+
+from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_set, model_for_set
+from vitdemo.api.results import Result, about, text_table, warned
+from vitdemo.data.reader import skip_warnings
+from vitdemo.evaluation.faithfulness import MethodScores, score_methods
+from vitdemo.explanations.catalog import METHODS
+from vitdemo.explanations.methods import usable_methods
+from vitdemo.progress import with_progress_bar
+
+
+@dataclass(frozen=True)
+class Faithfulness(Result):
+    count: int
+    skipped: int
+    methods: dict[str, MethodScores]
+
+    def __str__(self) -> str:
+        rows = (
+            (name, f"{s.deletion_auc:.3f}", f"{s.insertion_auc:.3f}", f"{s.seconds:.2f}")
+            for name, s in self.methods.items()
+        )
+        lead = f"{self.model} on {self.count} images. Low deletion and high insertion are good."
+        return f"{lead}\n{text_table(('method', 'deletion', 'insertion', 'seconds'), rows)}"
+
+
+def faithfulness(
+    model: AnyModel,
+    data: AnyData,
+    *,
+    methods: Sequence[str] = (),
+    split: str | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    **keywords: Unpack[ModelKeywords],
+) -> Faithfulness:
+    """Deletion and insertion scores beside a random map's, by default of the quick methods."""
+    images = any_set(data, split, limit, seed)
+    loaded = model_for_set(model, "classifier", keywords, images)
+    methods = methods or [name for name in usable_methods(loaded) if METHODS[name].is_quick]
+    work = score_methods(loaded, images, [name for name in methods if name != "random"], seed=seed)
+    found = with_progress_bar(work, loaded.name, lambda so_far: so_far.count / len(images))
+    warned(skip_warnings(found.skipped))
+    skipped = len(found.skipped)
+    return Faithfulness(count=found.count, skipped=skipped, methods=found.methods, **about(loaded))

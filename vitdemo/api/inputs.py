@@ -1,0 +1,142 @@
+"""What the verbs take: a model, images or a set, each in any of its forms."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypedDict
+
+import numpy as np
+from PIL import Image
+from torch import Tensor, nn
+
+from vitdemo.api.models import ModelRef, as_image_model, choose, matched_to
+from vitdemo.data.images import Picture, open_image, size_of
+from vitdemo.data.label_lists import read_labels, typed_or_read
+from vitdemo.data.labelled import LabelledSet, Splits, chosen_split, splits_of
+from vitdemo.data.reader import Reader
+from vitdemo.data.tensors import InMemory, as_picture, memory_set
+from vitdemo.errors import InputError, check_range
+from vitdemo.models.base import ImageModel, Model
+from vitdemo.models.catalog import Kind
+from vitdemo.models.classes import for_classes
+from vitdemo.models.loading import labelled
+from vitdemo.models.options import ModelOptions, PerChannel
+from vitdemo.models.wrapping import Unsized
+from vitdemo.progress import say
+
+AnyModel = str | Path | nn.Module | None  # None is the default of its kind
+AnyImage = str | Path | Image.Image | Tensor
+AnyData = str | Path | InMemory
+
+
+class ModelKeywords(TypedDict, total=False):
+    """The flags that go with `--model`."""
+
+    labels: str | Path | Sequence[str] | None
+    template: str | Sequence[str] | None
+    arch: str | None
+    mean: PerChannel | None
+    std: PerChannel | None
+    size: int | None
+    device: str | None
+
+
+def reference(name: str | Path | None, kind: Kind, keywords: ModelKeywords) -> ModelRef:
+    """Loads the named model. With labels and no name, the default is a zero-shot model."""
+    labels, templates = _prompts(keywords)
+    options = ModelOptions.of(
+        keywords.get("arch"), keywords.get("mean"), keywords.get("std"), keywords.get("size")
+    )
+    kind = "zero-shot" if labels is not None else kind
+    ref = choose(str(name) if name else None, kind, keywords.get("device"), options)
+    return replace(ref, labels=labels, templates=templates)
+
+
+def any_model(
+    model: AnyModel, kind: Kind, keywords: ModelKeywords, images: Iterable[Picture] = ()
+) -> Model:
+    """The first of the `images` gives its size to a wrapped module that has none."""
+    if unknown := keywords.keys() - ModelKeywords.__annotations__.keys():
+        raise TypeError(f"got an unexpected keyword argument {unknown.pop()!r}")
+    if model is None or isinstance(model, str | Path):
+        return reference(model, kind, keywords).load()
+    if isinstance(model, Unsized) and (first := next(iter(images), None)) is not None:
+        model = model.at(size_of(first))
+    if not isinstance(model, Model):
+        raise InputError(
+            f"A model is a name, a path, or what load or wrap gave, not a {type(model).__name__}. "
+            "For a module, call vitdemo.wrap(module, labels=..., size=..., mean=..., std=...)."
+        )
+    given = {name for name, value in keywords.items() if value is not None}
+    if fixed := sorted(given - {"labels", "template"}):
+        raise InputError(f"{model.name} is loaded already. Give {fixed[0]}= to load or wrap.")
+    return labelled(model, *_prompts(keywords))
+
+
+def model_for_set(
+    model: AnyModel, kind: Kind, keywords: ModelKeywords, data: LabelledSet
+) -> ImageModel:
+    """With the set's classes matched to its outputs. What was assumed is said."""
+    images = (image for _, image in Reader(data))
+    matched = for_classes(as_image_model(any_model(model, kind, keywords, images)), data)
+    say(*matched.notices)
+    return matched
+
+
+def operators_model(name: str | None, keywords: ModelKeywords, data: str | None) -> ModelRef | None:
+    """The model that the app is started with, if any. It may take its labels from `data`."""
+    if not (name or keywords.get("labels")):
+        return None
+    ref = reference(name, "classifier", keywords)
+    model = ref.load()
+    if name and data and isinstance(model, ImageModel):
+        ref = matched_to(ref, any_set(data, None, None, 0))
+    say(*ref.load().notices)
+    return ref
+
+
+def _prompts(keywords: ModelKeywords) -> tuple[tuple[str, ...] | None, tuple[str, ...] | None]:
+    labels, template = keywords.get("labels"), keywords.get("template")
+    if isinstance(labels, str | Path):
+        labels = typed_or_read(labels) if isinstance(labels, str) else read_labels(labels)
+    templates = (template,) if isinstance(template, str) else tuple(template or ()) or None
+    return None if labels is None else tuple(labels), templates
+
+
+@dataclass(frozen=True)
+class InputImage:
+    """Files are opened one at a time, since a folder of phone photos would fill memory."""
+
+    image: Path | Picture
+
+    @property
+    def file(self) -> str | None:
+        return str(self.image) if isinstance(self.image, Path) else None
+
+    def open(self) -> Picture:
+        return open_image(self.image) if isinstance(self.image, Path) else self.image
+
+
+def any_images(images: AnyImage | Sequence[AnyImage]) -> list[InputImage]:
+    """One image, a list of them, or a batch."""
+    is_batch = isinstance(images, Tensor | np.ndarray) and images.ndim == 4
+    several = list(images) if is_batch or isinstance(images, list | tuple) else [images]  # type: ignore[arg-type]
+    given = [InputImage(Path(i) if isinstance(i, str | Path) else as_picture(i)) for i in several]
+    if not given:
+        raise InputError("Give at least one image.")
+    given[0].open()  # a mistyped name should not have to wait for a model to load
+    return given
+
+
+def any_splits(data: AnyData) -> tuple[str, Splits]:
+    """A set's name, and what opens each of its splits."""
+    if isinstance(data, str | Path):
+        return Path(data).resolve().name, splits_of(data)
+    whole = memory_set(data)
+    return "data in memory", {None: lambda: whole}
+
+
+def any_set(data: AnyData, split: str | None, limit: int | None, seed: int) -> LabelledSet:
+    check_range("limit", 1 if limit is None else limit, 1)
+    title, splits = any_splits(data)
+    return splits[chosen_split(title, splits, split)]().sample(limit, seed=seed)

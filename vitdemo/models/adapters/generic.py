@@ -1,0 +1,137 @@
+"""Any other `nn.Module`. No library says what its parts are, so they are measured, once."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vitdemo.errors import InputError, first_line
+from vitdemo.models.adapters import structure
+from vitdemo.models.base import Logits, Tokens, shared_copy
+from vitdemo.models.classifier import Classifier
+from vitdemo.models.hooks import input_and_logits, output_and_logits
+from vitdemo.models.labels import numbered_labels
+from vitdemo.models.preprocess import Pixels, Preprocess
+
+UNNORMALISED = "It gets pixels in [0, 1], as no mean and std were given."
+TINY = 1e-38  # a probability that has underflowed
+
+
+class GenericClassifier(Classifier):
+    allows_bfloat16 = False  # nobody knows what its code would do in it
+    memory_format = torch.contiguous_format  # `view` fails on any other
+    gives_probabilities = False
+    stack: structure.Stack | None = None
+    last_grid: structure.Call | None = None
+
+    def measure(self) -> None:
+        calls = structure.record_calls(self)
+        self.differentiable = structure.has_gradient(self)
+        self.last_grid = structure.last_grid(calls)
+        self.stack = structure.find_stack(self, calls) if self.differentiable else None
+        self.layout = structure.find_layout(self, calls, self.stack) if self.stack else None
+        self.has_feature_map = bool(self.layout or self.last_grid)
+
+    def set_size(self, size: tuple[int, int]) -> None:
+        self.set_preprocess(self.preprocess.resized_to(size))
+        try_out(self.name, self.network, self.noise())
+        self.measure()
+
+    def as_logits(self, output: Any) -> Logits:
+        scores = _scores(self.name, output)
+        if self.gives_probabilities:
+            scores = scores.logit(1e-7) if self.binary else scores.clamp(min=TINY).log()
+        return super().as_logits(scores)
+
+    @property
+    def blocks(self) -> Sequence[nn.Module]:
+        assert self.stack
+        return [self.get_submodule(name) for name in self.stack.blocks]
+
+    def read_out(self, tokens: Tokens) -> Logits:
+        """The whole model, with blocks that ignore their input and give these tokens."""
+        assert self.stack
+        output = (tokens, *self.stack.trailing) if self.stack.gives_tuple else tokens
+        stand_ins = [(block, copy(block)) for block in self.blocks]
+        for _, stand_in in stand_ins:
+            stand_in.forward = lambda *_, **__: output
+        return shared_copy(self, *stand_ins)(self.noise().repeat(len(tokens), 1, 1, 1))
+
+    def feature_map(self, pixels: Pixels) -> tuple[Tensor, Logits]:
+        if self.layout and self.stack and self.stack.last_norm:
+            return output_and_logits(self, self.get_submodule(self.stack.last_norm), pixels)
+        if self.layout:
+            return input_and_logits(self, self.blocks[-1], pixels)
+        assert self.last_grid
+        layer = self.get_submodule(self.last_grid.name)
+        return output_and_logits(self, layer, pixels, call=self.last_grid.number)
+
+
+def wrap_module(
+    name: str, module: nn.Module, size: tuple[int, int] | None, channels: int
+) -> Classifier | None:
+    return size and measured(name, module, Preprocess.plain(size, channels))
+
+
+def measured(
+    name: str, module: nn.Module, preprocess: Preprocess, labels: Sequence[str] | None = None
+) -> GenericClassifier:
+    blank = torch.full((1, preprocess.channels, *preprocess.size), 0.5)
+    scores = _scores(name, try_out(name, module, blank))
+    if labels is None or len(labels) != scores.shape[1]:
+        labels = numbered_labels(scores.shape[1])
+    model = GenericClassifier(name, module, preprocess, labels).to(scores.device).eval()
+    if _are_probabilities(scores):
+        model.gives_probabilities = True
+        model.notices = (f"{name} gives probabilities, so their logarithms serve as its logits.",)
+    model.measure()
+    return model
+
+
+def try_out(name: str, module: nn.Module, pixels: Pixels) -> Any:
+    """The module's output for these pixels, with the steps that led to it."""
+    weights = (*module.parameters(), *module.buffers(), pixels)
+    try:
+        with torch.enable_grad():
+            return module(pixels.to(weights[0].device).requires_grad_().clone())
+    except Exception as error:  # a module may raise anything
+        raise InputError(
+            f"{name} fails on an input of the shape {tuple(pixels.shape)}: {first_line(error)}. "
+            "Give the size and channels that it was trained with."
+        ) from error
+
+
+def is_plain(output: Any, classes: int) -> bool:
+    """Whether this is simply a logit for each class."""
+    fits = isinstance(output, Tensor) and output.shape == (1, classes)
+    return fits and not _are_probabilities(output)
+
+
+def usual_normalisation(library: str, mean: Sequence[float], std: Sequence[float]) -> str:
+    return f"{UNNORMALISED} {library}'s weights for it take mean={mean}, std={std}."
+
+
+def _scores(name: str, output: Any) -> Tensor:
+    """A model may also give features or attention, in a mapping or a tuple."""
+    if isinstance(output, Mapping):
+        output = output.get("logits")
+    elif isinstance(output, tuple | list):
+        rows = [part for part in output if isinstance(part, Tensor) and part.ndim == 2]
+        output = rows[0] if len(rows) == 1 else None
+    if not isinstance(output, Tensor):
+        raise InputError(f"Which output of {name} holds its logits? Have it return those alone.")
+    if output.shape[2:].numel() > 1:
+        shape = tuple(output.shape)
+        raise InputError(f"{name} gives the shape {shape}, and a classifier (batch, classes).")
+    return output.reshape(len(output) if output.ndim else 1, -1)
+
+
+def _are_probabilities(scores: Tensor) -> bool:
+    """Whether the last step that computed anything was a softmax, or one sigmoid."""
+    step = scores.grad_fn
+    while step and step.name().startswith(("View", "Reshape", "Squeeze", "UnsafeView")):
+        step = step.next_functions[0][0]
+    endings = ("Softmax", "Sigmoid") if scores.shape[1] == 1 else ("Softmax",)
+    return step is not None and step.name().startswith(endings)

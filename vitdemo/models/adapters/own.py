@@ -1,0 +1,54 @@
+"""Our own networks and checkpoints."""
+
+from pathlib import Path
+
+import torch
+from huggingface_hub import hf_hub_download
+from torch import nn
+
+from vitdemo.models.adapters.timm import TimmClassifier
+from vitdemo.models.base import Model
+from vitdemo.models.classifier import Classifier
+from vitdemo.models.files import checkpoint
+from vitdemo.models.labels import numbered_labels
+from vitdemo.models.loading import load, load_base, loadable
+from vitdemo.models.networks.vit import ViT
+from vitdemo.models.preprocess import Preprocess
+from vitdemo.models.trained_captioner import CaptionerCheckpoint, TrainedCaptioner
+
+
+def open_model(name: str, source: str, device: torch.device) -> Model:
+    folder = Path(source)
+    if not folder.is_dir():
+        folder = Path(hf_hub_download(source, checkpoint.WEIGHTS)).parent
+    opening = _captioner if checkpoint.kind_of(folder) == "captioner" else _classifier
+    return opening(name, folder)
+
+
+def wrap_module(
+    name: str, module: nn.Module, size: tuple[int, int] | None, channels: int
+) -> Classifier | None:
+    if isinstance(module, ViT):
+        size = (module.config.size,) * 2
+    if size is None:
+        return None
+    *_, bias = module.parameters()
+    preprocess = Preprocess.plain(size, channels, "bicubic")
+    return TimmClassifier(name, module, preprocess, numbered_labels(len(bias)))
+
+
+def _classifier(name: str, folder: Path) -> TimmClassifier:
+    config, base = checkpoint.read_config(folder, checkpoint.Checkpoint), None
+    if config.base:
+        base = load_base(loadable(config.base))
+        checkpoint.check_base(base, config.base_checksum, folder)
+    return checkpoint.restore(name, folder, config, base)
+
+
+def _captioner(name: str, folder: Path) -> TrainedCaptioner:
+    config = checkpoint.read_config(folder, CaptionerCheckpoint)
+    base = load(loadable(config.base), device="cpu")
+    checkpoint.check_base(base, config.base_checksum, folder)
+    model = TrainedCaptioner(name, config, base)
+    checkpoint.fill(model, folder, model.decoder.state_dict(prefix="decoder."))
+    return model

@@ -1,0 +1,194 @@
+"""timm's networks, and ours, which have the same parts under the same names.
+
+timm takes seconds to import, and our own networks do without it.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from vitdemo.models.adapters import generic
+from vitdemo.models.base import Logits, TokenLayout, Tokens
+from vitdemo.models.classifier import Classifier
+from vitdemo.models.hooks import input_and_logits, output_and_logits
+from vitdemo.models.labels import numbered_labels
+from vitdemo.models.preprocess import Pixels, Preprocess
+
+
+class TimmClassifier(Classifier):
+    def __init__(
+        self, name: str, network: Any, preprocess: Preprocess, labels: Sequence[str]
+    ) -> None:
+        super().__init__(name, network, preprocess, labels)
+        self.layout = _layout(network)
+        self.channels_last = getattr(network, "output_fmt", None) == "NHWC"
+
+    def set_size(self, size: tuple[int, int]) -> None:
+        """A CNN takes any size, and timm resamples a ViT's position embeddings."""
+        if hasattr(self.network, "set_input_size"):
+            self.network.set_input_size(img_size=size)
+        elif hasattr(self.network, "patch_embed"):
+            super().set_size(size)
+        self.layout = _layout(self.network)
+
+    @property
+    def blocks(self) -> Any:
+        return self.network.blocks
+
+    def read_out(self, tokens: Tokens) -> Logits:
+        return self.as_logits(self.network.forward_head(self.network.norm(tokens)))
+
+    def feature_map(self, pixels: Pixels) -> tuple[Tensor, Logits]:
+        if self.layout:
+            last = self.blocks[-1]
+            if getattr(last, "post_norm", False) or not hasattr(last, "norm1"):
+                return input_and_logits(self, last, pixels)
+            return output_and_logits(self, last.norm1, pixels)
+        features = self.network.forward_features(self.normalise(pixels))
+        if features.ndim == 3:  # tokens with no global attention: the patches come last
+            side = math.isqrt(features.shape[1])
+            prefix, patches = features.split([features.shape[1] - side**2, side**2], dim=1)
+            grid = patches.mT.unflatten(2, (side, side))
+            features = torch.cat([prefix, grid.flatten(2).mT], dim=1)
+        else:
+            grid = features.permute(0, 3, 1, 2) if self.channels_last else features
+            features = grid.permute(0, 2, 3, 1) if self.channels_last else grid
+        return grid, self.as_logits(self.network.forward_head(features))
+
+    @property
+    def has_cls(self) -> bool:
+        return getattr(self.network, "cls_token", None) is not None
+
+    @property
+    def position_embeddings(self) -> Float[Tensor, "1 tokens width"] | None:
+        """Those that are learned and added to the tokens."""
+        positions = getattr(self.network, "pos_embed", None)
+        return positions if isinstance(positions, Tensor) else None
+
+    @property
+    def has_relative_positions(self) -> bool:
+        return getattr(self.network, "rope", None) is not None or any(
+            "relative_position" in name or "rel_pos" in name for name in self.network.state_dict()
+        )
+
+    @property
+    def patch_filters(self) -> Float[Tensor, "width channels p p"] | None:
+        """The projection from a patch to a token. None for a convolutional stem."""
+        embedding = self.network.patch_embed
+        weight = getattr(getattr(embedding, "proj", None), "weight", None)
+        shape = (self.preprocess.channels, *embedding.patch_size)
+        fits = weight is not None and weight[0].numel() == math.prod(shape)
+        return weight.reshape(-1, *shape) if weight is not None and fits else None
+
+
+def _layout(network: Any) -> TokenLayout | None:
+    parts = ("patch_embed", "blocks", "norm", "num_prefix_tokens")
+    if not all(hasattr(network, part) for part in parts):
+        return None
+    grid, prefix = tuple(network.patch_embed.grid_size), network.num_prefix_tokens
+    if getattr(network, "attn_pool", None) is not None:
+        return TokenLayout(grid, prefix, "attention")
+    if network.global_pool == "token":
+        return TokenLayout(grid, prefix, "token", 2 if hasattr(network, "head_dist") else 1)
+    return TokenLayout(grid, prefix, "mean")
+
+
+def open_model(name: str, source: str, device: torch.device) -> TimmClassifier:
+    import timm
+
+    if Path(source).is_dir():
+        source = f"local-dir:{source}"
+    elif not timm.is_model(source):
+        source = f"hf-hub:{source}"
+    return from_timm(name, timm.create_model(source, pretrained=True))
+
+
+def wrap_module(
+    name: str, module: Any, size: tuple[int, int] | None, channels: int
+) -> Classifier | None:
+    if not hasattr(module, "pretrained_cfg"):  # built from its class, and not by `create_model`
+        return generic.wrap_module(name, module, size or _built_for(module), channels)
+    model = from_timm(name, module)
+    usual = model.preprocess
+    if size and size != usual.size:
+        model.set_size(size)
+        model.set_preprocess(usual.resized_to(size))
+    model.set_preprocess(model.preprocess.unnormalised(channels))
+    output = generic.try_out(name, module, model.noise())
+    if generic.is_plain(output, module.num_classes or getattr(module, "head_hidden_size", 0)):
+        return model.with_notice(generic.usual_normalisation("timm", usual.mean, usual.std))
+    return generic.measured(name, module, model.preprocess)  # its head was swapped by hand
+
+
+def _built_for(network: Any) -> tuple[int, int] | None:
+    return getattr(getattr(network, "patch_embed", None), "img_size", None)
+
+
+def from_timm(name: str, network: Any, labels: Sequence[str] | None = None) -> TimmClassifier:
+    import timm
+
+    config = timm.data.resolve_model_data_config(network)
+    # The data config keeps the pretrained size even where the network was built for another.
+    height, width = _built_for(network) or config["input_size"][1:]
+    preprocess = Preprocess(
+        size=(height, width),
+        resize=(int(height / config["crop_pct"]), int(width / config["crop_pct"])),
+        keep_aspect=config["crop_mode"] != "squash",
+        mean=tuple(config["mean"]),
+        std=tuple(config["std"]),
+        interpolation="bilinear" if config["interpolation"] == "bilinear" else "bicubic",
+    )
+    return TimmClassifier(name, network, preprocess, labels or _labels(network))
+
+
+def _labels(network: Any) -> Sequence[str]:
+    import timm
+
+    classes = range(network.num_classes)
+    if len(names := network.pretrained_cfg.get("label_names") or ()) == len(classes):
+        return list(names)
+    if subset := timm.data.infer_imagenet_subset(network):
+        return list(map(timm.data.ImageNetInfo(subset).index_to_description, classes))
+    return numbered_labels(len(classes))
+
+
+def options_for(network: Any, weights: Mapping[str, Tensor], size: int | None) -> dict[str, Any]:
+    """The class count, input size and pooling with which `network` would take these weights."""
+    options: dict[str, Any] = {}
+    heads = network.pretrained_cfg["classifier"]
+    head = weights.get(f"{heads if isinstance(heads, str) else heads[0]}.weight")
+    if head is not None or not network.num_classes:
+        options["num_classes"] = 0 if head is None else len(head)
+    if "fc_norm.weight" in weights and "fc_norm.weight" not in network.state_dict():
+        options["global_pool"] = "avg"
+    embedding = getattr(network, "patch_embed", None)
+    if getattr(embedding, "img_size", None) and size:
+        options["img_size"] = size
+    if getattr(network, "pos_embed", None) is not None and "pos_embed" in weights and embedding:
+        more = (weights["pos_embed"].numel() - network.pos_embed.numel()) // network.embed_dim
+        side = math.isqrt(max(0, embedding.num_patches + more))
+        if side**2 == embedding.num_patches + more > 0:  # else the size, or the mismatch, decides
+            options["img_size"] = side * embedding.patch_size[0]
+    return options
+
+
+def parameter_groups(network: Any) -> list[list[str]]:
+    """The names of the parameters, stage by stage from the input."""
+    from timm.models import group_parameters
+
+    ours = {"blocks": r"^blocks\.(\d+)"}
+    matcher = network.group_matcher() if hasattr(network, "group_matcher") else ours
+    return list(group_parameters(network, matcher).values())
+
+
+def call_every_layer(network: nn.Module) -> None:
+    """EVA and BEiT would otherwise read a layer's weight directly, and so miss a LoRA adapter."""
+    layer: Any
+    for layer in network.modules():
+        if hasattr(layer, "qkv_bias_separate"):
+            layer.qkv_bias_separate = True

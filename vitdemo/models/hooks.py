@@ -1,0 +1,37 @@
+"""Looking at what passes through a layer."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from vitdemo.models.base import ImageModel, Logits, shared_copy
+from vitdemo.models.preprocess import Pixels
+
+
+def first_tensor(output: Any) -> Any:
+    """Some layers return a tuple, with their result at its head."""
+    return output[0] if isinstance(output, tuple) and output else output
+
+
+def output_and_logits(
+    model: ImageModel, layer: nn.Module, pixels: Pixels, *, call: int = -1
+) -> tuple[Tensor, Logits]:
+    """What `layer` gives on the way to the logits. `call` counts its uses, if it has several."""
+    hooked, outputs = shared_copy(layer), []
+
+    def keep(_layer: nn.Module, _inputs: Any, output: Any) -> Any:
+        outputs.append(first_tensor(output))
+        return output.clone() if isinstance(output, Tensor) else output  # the next may be in place
+
+    hooked.register_forward_hook(keep)
+    logits = shared_copy(model, (layer, hooked))(pixels)
+    return outputs[call], logits
+
+
+def input_and_logits(model: ImageModel, layer: nn.Module, pixels: Pixels) -> tuple[Tensor, Logits]:
+    hooked, inputs = shared_copy(layer), []
+    hooked.register_forward_pre_hook(
+        lambda _, args, kwargs: inputs.append((*args, *kwargs.values())[0]), with_kwargs=True
+    )
+    logits = shared_copy(model, (layer, hooked))(pixels)
+    return inputs[0], logits

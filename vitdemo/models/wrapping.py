@@ -1,0 +1,97 @@
+"""A module in memory as a model."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vitdemo.errors import InputError, first_line
+from vitdemo.models import adapters
+from vitdemo.models.adapters.generic import UNNORMALISED
+from vitdemo.models.base import ImageModel, Logits, Model
+from vitdemo.models.hardware import pick_device
+from vitdemo.models.options import SIZES, ModelOptions, PerChannel
+from vitdemo.models.preprocess import Pixels
+
+
+class Unsized(nn.Module):
+    """A wrapped module whose input size nobody knows. It takes that of the images that it meets."""
+
+    def __init__(self, labels: Sequence[str] | None, wrap_at: Callable[..., Any]) -> None:
+        super().__init__()
+        self.labels, self._wrap_at = tuple(labels or ()), wrap_at
+
+    def at(self, size: tuple[int, int]) -> ImageModel:
+        notice = f"No size was given, so it gets the first image's: {size[1]} × {size[0]} px."
+        return self._wrap_at(size=size).with_notice(notice)
+
+    def forward(self, pixels: Pixels) -> Logits:
+        return self.at((pixels.shape[-2], pixels.shape[-1]))(pixels)
+
+
+def wrap(
+    module: nn.Module,
+    labels: Sequence[str] | None = None,
+    *,
+    size: int | tuple[int, int] | None = None,
+    mean: PerChannel | None = None,
+    std: PerChannel | None = None,
+    channels: int = 3,
+    device: str | None = None,
+) -> ImageModel | Unsized:
+    """A classifier for the verbs, from a module that maps a batch of images to logits.
+
+    `size` is the input's side, or its height and width. Without `mean` and `std` the module gets
+    pixels in [0, 1]. It keeps its own mode, device and gradients: the model is a frozen copy that
+    shares its weights.
+    """
+    if not isinstance(module, nn.Module):
+        raise InputError("wrap takes an nn.Module. For a name or a path, call vitdemo.load.")
+    if isinstance(module, Model | Unsized):
+        raise InputError("That is a model already. Give it to a verb as it is.")
+    if channels not in (1, 3):
+        raise InputError(f"A model has 1 or 3 channels, and not {channels}.")
+    if isinstance(labels, str):
+        raise InputError('Give a list of labels, such as ["cat", "dog"].')
+    options, network = ModelOptions.of(mean=mean, std=std), _frozen_copy(module, device)
+    name = type(network).__name__
+    model = adapters.for_module(network).wrap_module(name, network, _sides(size), channels)
+    if model is None:
+        same: dict[str, Any] = {"mean": mean, "std": std, "channels": channels, "device": device}
+        return Unsized(labels, partial(wrap, module, labels, **same))
+    if mean is not None or std is not None:
+        model.set_preprocess(options.normalising(model.preprocess))
+        model.notices = tuple(each for each in model.notices if not each.startswith(UNNORMALISED))
+    model.to(next(network.parameters(), torch.empty(0)).device).eval()
+    return model if labels is None else model.with_labels(list(labels))
+
+
+def _sides(size: int | tuple[int, int] | None) -> tuple[int, int] | None:
+    if size is None:
+        return None
+    sides = tuple(size) if isinstance(size, Sequence) else (size, size)
+    if len(sides) != 2 or any(side not in SIZES for side in sides):
+        span = f"from {SIZES[0]} to {SIZES[-1]} px"
+        raise InputError(f"The size is a side, or a height and width, {span}, and not {size}.")
+    return int(sides[0]), int(sides[1])
+
+
+def _frozen_copy(module: nn.Module, device: str | None) -> nn.Module:
+    while isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        module = module.module
+    module = dict(module.named_children()).get("_orig_mod", module)  # under `torch.compile`
+    # deepcopy refuses a tensor that a layer has kept from its last pass.
+    kept = (v for layer in module.modules() for v in vars(layer).values() if isinstance(v, Tensor))
+    shared = {id(t): t.detach() for t in (*module.buffers(), *kept)}
+    shared |= {id(p): nn.Parameter(p.detach(), requires_grad=False) for p in module.parameters()}
+    try:
+        network = deepcopy(module, shared)
+    except Exception as error:  # a module may hold anything
+        name = type(module).__name__
+        raise InputError(f"{name} cannot be copied: {first_line(error)}.") from error
+    for parameter in network.parameters():  # TorchScript copies its own
+        parameter.detach_()
+    return network.float().eval().to(pick_device(device) if device else None)

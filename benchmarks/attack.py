@@ -1,9 +1,9 @@
-"""The ten-rung curve: our sweep beside foolbox, torchattacks, and a PGD that skips broken images.
+"""The curve: our sweep beside foolbox, torchattacks, and a PGD that skips broken images.
 
     make peers
     python -m benchmarks.attack DATA --model siglip-b16 --limit 20
 
-The peers run PGD-10 with a step of epsilon/4 at each rung, on the same frozen model object.
+The peers run PGD-10 with a step of epsilon/4 at each epsilon, on the same frozen model object.
 """
 
 import time
@@ -16,10 +16,9 @@ import typer
 from torch import Tensor
 
 from demos.publish import hardware, write_table
-from vitdemo.api.models import ModelRef, image_model
-from vitdemo.attacks.plan import attack_set, attacked_pixels, plan_attack
+from vitdemo import load
+from vitdemo.attacks.plan import attack_set, plan_attack
 from vitdemo.attacks.settings import EPSILONS, AttackSettings
-from vitdemo.data.images import open_image
 from vitdemo.data.labelled import open_set
 from vitdemo.evaluation.robustness import robustness_curve
 from vitdemo.models.base import ImageModel
@@ -44,7 +43,7 @@ def with_torchattacks(model: ImageModel, pixels: Tensor, classes: Tensor, epsilo
 def peer_curve(
     peer: Peer, model: ImageModel, pixels: Tensor, classes: Tensor, batch: int, *, skip: bool
 ) -> tuple[list[int], int]:
-    """The images standing at each rung, and the gradients spent."""
+    """The images standing at each epsilon, and the gradients spent."""
     torch.manual_seed(0)
     right = torch.cat([model(each).argmax(1) for each in pixels.split(batch)]) == classes
     standing, gradients = [int(right.sum())], 0
@@ -65,11 +64,9 @@ def main(
     `--no-full` leaves out the two peers that attack every image at every rung.
     """
     images = open_set(data).sample(limit)
-    plan = plan_attack(ModelRef(model).load(), images, AttackSettings())
-    loaded = image_model(plan.ref)
-    opened = (open_image(item.path) for item in plan.items)
-    pixels = torch.stack([attacked_pixels(loaded, i, native=plan.native) for i in opened])
-    pixels = pixels.to(loaded.device)
+    plan = plan_attack(load(model), images, AttackSettings())
+    loaded = plan.model
+    pixels = torch.stack([plan.pixels(item) for item in plan.items]).to(loaded.device)
     classes = torch.tensor([item.target for item in plan.items], device=loaded.device)
     loaded(pixels[:1])  # the first call pays for start-up, which is nobody's attack
 
@@ -85,8 +82,8 @@ def main(
     if full:
         runs |= {"torchattacks": by(with_torchattacks), "foolbox": by(with_foolbox)}
     runs["torchattacks, skipping broken images"] = by(with_torchattacks, skip=True)
-    rungs = [f"1/{1 / e:g}" if 0 < e < 1 else f"{e:g}" for e in EPSILONS]
-    header = ("", "seconds", "gradients", *rungs)
+    columns = [f"1/{1 / e:g}" if 0 < e < 1 else f"{e:g}" for e in EPSILONS]
+    header = ("", "seconds", "gradients", *columns)
     note = f"`{model}`, {len(pixels)} images at {plan.resolution}. {hardware(loaded.device)}."
     rows = []
     for name, run in runs.items():

@@ -14,7 +14,7 @@ import torch
 import typer
 
 from demos.publish import hardware, write_table
-from vitdemo.api.models import ModelRef
+from vitdemo import load
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.search import search_images
 from vitdemo.data.captioned import open_captions
@@ -22,6 +22,7 @@ from vitdemo.data.images import open_image
 from vitdemo.data.samples import PHOTOS
 from vitdemo.models.captioner import Advance, NextToken, Rows
 from vitdemo.models.encoder import Features
+from vitdemo.models.hardware import pick_device
 from vitdemo.progress import finish
 
 IMAGES = 128
@@ -56,7 +57,7 @@ def best_captions(model: Any, batches: Sequence[Any]) -> list[str]:
 
 
 def ours(data: str, name: str) -> list[tuple[object, ...]]:
-    model: Any = ModelRef(name).load()
+    model: Any = load(name)
     examples = open_captions(data).sample(IMAGES).examples
     features = torch.cat([model.features([open_image(example.path)]) for example in examples])
     model.features = lambda encoded: encoded  # so that the encoder's time is left out
@@ -67,7 +68,7 @@ def ours(data: str, name: str) -> list[tuple[object, ...]]:
 
 
 def smolvlm() -> list[tuple[object, ...]]:
-    model: Any = ModelRef("smolvlm").load()
+    model: Any = load("smolvlm")
     images = [open_image(PHOTOS["coffee"])]
 
     def generated() -> list[str]:
@@ -92,7 +93,7 @@ def row(
 
 def main(data: str, model: str) -> None:
     header = ("", "seconds", "the peer's", "times as fast", "same captions")
-    note = f"Three beams. {hardware(ModelRef(model).load().device)}."
+    note = f"Three beams. {hardware(pick_device())}."
     write_table("benchmarks.md", "captions", header, ours(data, model) + smolvlm(), note)
 
 

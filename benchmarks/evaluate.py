@@ -17,10 +17,8 @@ from torchvision.datasets import ImageFolder
 
 from benchmarks.memory import run_measured
 from demos.publish import hardware, write_table
-from vitdemo.api.models import ModelRef
+from vitdemo import evaluate, load
 from vitdemo.data.labelled import open_set
-from vitdemo.evaluation.classifier import predict, scores_of
-from vitdemo.progress import finish
 
 
 def main(imagenet: str, cifar10: str, model: str = "resnet18.a1_in1k") -> None:
@@ -29,13 +27,14 @@ def main(imagenet: str, cifar10: str, model: str = "resnet18.a1_in1k") -> None:
     peaks = [(f"{n:,}", f"{run_measured(*command, n)[1]:.2f}") for n in (2500, 25_000)]
     write_table("benchmarks.md", "evaluate memory", ("images", "peak memory, GB"), peaks)
 
-    device = ModelRef(model).load().device
+    loaded = load(model)
+    device = loaded.device
     network = timm.create_model(model, pretrained=True).eval().to(device)
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
     ids = timm.data.ImageNetInfo().label_names()
 
     def ours() -> float:
-        return scores_of([finish(predict(ModelRef(model).load(), open_set(imagenet)))])[0].accuracy
+        return evaluate(loaded, imagenet).accuracy
 
     @torch.no_grad()
     def plain(workers: int) -> float:

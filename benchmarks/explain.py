@@ -11,8 +11,7 @@ import torch
 
 from benchmarks.memory import run_measured
 from demos.publish import hardware, write_table
-from vitdemo import open_image
-from vitdemo.api.models import ModelRef
+from vitdemo import load, open_image
 from vitdemo.data.samples import PHOTOS
 from vitdemo.explanations.catalog import METHODS
 from vitdemo.explanations.methods import explain
@@ -29,7 +28,7 @@ def main() -> None:
     # First, while this process is small: a child's peak starts from its parent's.
     command = ("explain", PHOTOS["coffee"], "--model", "vit-b16", "--method")
     peaks = {name: run_measured(*command, name)[1] for name in METHODS}
-    model = ModelRef("vit-b16").load()
+    model = load("vit-b16")
     pixels = model.view(open_image(PHOTOS["coffee"]))
 
     @torch.no_grad()

@@ -1,4 +1,4 @@
-"""Image gradients a second through the sweep, for a CLIP ViT-B/32, beside bare gradients.
+"""Image gradients a second through the sweep, for a CLIP ViT-B/32, beside plain gradients.
 
     python -m benchmarks.gpu
 
@@ -12,40 +12,39 @@ import torch
 import torch.nn.functional as F
 import typer
 from transformers import CLIPConfig, CLIPModel
-from vitdemo.attacks.batches import Targets, Victim
 
 from demos.publish import hardware, write_table
 from vitdemo.attacks.pgd import margin_gradient
-from vitdemo.attacks.search import Effort
-from vitdemo.attacks.settings import EPSILONS
-from vitdemo.attacks.sweep import clean_pass, sweep
+from vitdemo.attacks.runner import LabelledImages, Runner
+from vitdemo.attacks.settings import EPSILONS, AttackSettings
+from vitdemo.attacks.sweep import sweep
+from vitdemo.models.adapters.transformers_zero_shot import Clip
 from vitdemo.models.hardware import pick_device
 from vitdemo.models.preprocess import Preprocess
-from vitdemo.models.zero_shot import ZeroShot
 
 
 def main(images: int = 1000, device: str = "cuda") -> None:
     target = pick_device(device)
     torch.manual_seed(0)
     network = CLIPModel(CLIPConfig())  # its defaults are ViT-B/32's
-    model = ZeroShot("random CLIP", network, None, Preprocess((224, 224), (224, 224)))
+    model = Clip("random CLIP", network, None, Preprocess((224, 224), (224, 224)))
     model.labels, model.embeddings = tuple("0123456789"), F.normalize(torch.randn(10, 512), dim=1)
     model.to(target).eval().requires_grad_(False)
     pixels = torch.rand(images, 3, 224, 224, device=target)
     classes = torch.cat([model(batch).argmax(1) for batch in pixels.split(100)])
-    victim = Victim(model, Targets(pixels.__getitem__, classes.tolist(), range(images)))
+    runner = Runner(model, LabelledImages(pixels.__getitem__, classes.tolist(), range(images)))
 
-    def bare() -> int:
+    def plain() -> int:
         for batch in zip(pixels.split(100), classes.split(100), strict=True):
             margin_gradient(model, *batch)[1].sum().item()
         return images
 
     def swept() -> int:
-        clean = [o for changed in clean_pass(victim, len(EPSILONS)) for o in changed.values()]
-        return sum(map(len, sweep(victim, clean, EPSILONS, Effort())))
+        clean = [o for changed in runner.clean_pass(len(EPSILONS)) for o in changed.values()]
+        return sum(map(len, sweep(runner, clean, AttackSettings())))
 
     rows = []
-    for name, run in {"bare float32 gradients": bare, "the sweep": swept}.items():
+    for name, run in {"plain float32 gradients": plain, "the sweep": swept}.items():
         run()  # the first run pays for choosing kernels
         started = time.perf_counter()
         gradients, seconds = run(), time.perf_counter() - started

@@ -19,7 +19,8 @@ import typer
 
 from demos.publish import hardware, write_table
 from demos.training import ship_with, train
-from vitdemo.api.models import ModelRef, choose
+from vitdemo import load
+from vitdemo.api.models import choose
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.metrics import bleu, grams
 from vitdemo.captioning.tree import grow_trees
@@ -59,9 +60,9 @@ DANGLING = {"a", "an", "the", "and", "of", "in", "on", "with", "at", "to", "is",
 @cache
 def captioned(model: Path, data: Path) -> tuple[CaptionRows, float]:
     """The test split's captions, and the images a second, with the encoder's time."""
-    ref, images = choose(str(model), "captioner"), open_captions(data)
+    loaded, images = choose(str(model), "captioner").load(), open_captions(data)
     started = time.perf_counter()
-    said = finish(caption_set(ref, images, BeamSettings()))
+    said = finish(caption_set(loaded, images, BeamSettings()))
     return said, len(said.rows) / (time.perf_counter() - started)
 
 
@@ -98,14 +99,10 @@ def main(flickr8k: Path, coco: Path) -> None:
         try:
             choose(encoder, "classifier")
         except ModelUnavailable:
-            rows.append((name, "not measured", *[""] * 9))
+            print(f"{name} is left out: {encoder} could not be downloaded.")
             continue
         folder = trained(flickr8k, name, f"--model {encoder} {flags}")
-        trees = finish(
-            grow_trees(
-                ModelRef(str(folder)).load(), map(open_image, PHOTOS.values()), BeamSettings()
-            )
-        )
+        trees = finish(grow_trees(load(folder), map(open_image, PHOTOS.values()), BeamSettings()))
         examples.append((name, *(tree.captions[0].text for tree in trees)))
         test, speed = captioned(folder, flickr8k)
         s, everyday = (scores_of([each])[0] for each in (test, captioned(folder, coco)[0]))

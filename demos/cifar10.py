@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from demos.publish import FIGURES, write_table
 from demos.training import ship, test_scores, train, with_interval
-from vitdemo.api.models import ModelRef
+from vitdemo import load
 from vitdemo.data.images import open_image, to_image, to_pixels
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
@@ -56,7 +56,7 @@ def patch_sequences() -> Figure:
 
 def main(data: Path) -> None:
     def row(title: str, model: Path | str, seen: int, accuracy: str) -> tuple[object, ...]:
-        return title, f"{profile(ModelRef(str(model)).load()).parameters:,}", f"{seen:,}", accuracy
+        return title, f"{profile(load(model)).parameters:,}", f"{seen:,}", accuracy
 
     flags = f"--depthwise --epochs 8 {RECIPE}"
     shipped = ship(data, "cifar10-vit", flags, credit=CREDIT, terms=TERMS)

@@ -10,10 +10,9 @@ from pathlib import Path
 import typer
 
 from demos.publish import hardware, write_table
-from vitdemo.api.models import ModelRef
+from vitdemo import load
 from vitdemo.data.labelled import open_set
 from vitdemo.explanations.catalog import METHODS
-from vitdemo.explanations.photo import faithfulness
 from vitdemo.models.hardware import pick_device
 from vitdemo.progress import finish
 
@@ -22,9 +21,7 @@ def main(data: Path, photos: int = 50, photos_for_slow: int = 2) -> None:
     rows = []
     for quick, limit in ((True, photos), (False, photos_for_slow)):
         names = [name for name, method in METHODS.items() if method.is_quick == quick]
-        result = finish(
-            faithfulness(ModelRef("vit-b16").load(), open_set(data).sample(limit), names)
-        )
+        result = finish(score_methods(load("vit-b16"), open_set(data).sample(limit), names))
         chance = result.methods["random"].deletion_auc
         for name, s in result.methods.items():
             scores = (s.deletion_auc, s.deletion_auc / chance, s.insertion_auc, s.seconds)

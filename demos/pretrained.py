@@ -10,7 +10,7 @@ import typer
 
 from demos.publish import write_table
 from demos.training import with_interval
-from vitdemo.api.models import ModelRef
+from vitdemo import load
 from vitdemo.data.labelled import open_set
 from vitdemo.evaluation.classifier import predict, scores_of
 from vitdemo.progress import finish
@@ -22,7 +22,7 @@ def main(cifar10: str, imagenet: str) -> None:
         ("siglip-b16", "the first CIFAR-10 test images", cifar.only(cifar.examples[:200])),
         ("vit-b16", "ImageNet validation photos", open_set(imagenet)),
     ):
-        scores, _ = scores_of([finish(predict(ModelRef(model).load(), data))])
+        scores, _ = scores_of([finish(predict(load(model), data))])
         rows.append((f"`{model}` on {title}", scores.count, with_interval(scores)))
     write_table("results.md", "pretrained", ("", "images", "accuracy (95% interval)"), rows)
 

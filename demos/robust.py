@@ -14,7 +14,7 @@ import typer
 from demos.cifar10 import CREDIT, TERMS
 from demos.publish import FIGURES, write_table
 from demos.training import ship
-from vitdemo.api.models import ModelRef
+from vitdemo import load
 from vitdemo.attacks.plan import attack_set, plan_attack
 from vitdemo.attacks.settings import EPSILONS, AttackSettings
 from vitdemo.data.images import open_image
@@ -31,7 +31,7 @@ IMAGES, EPSILON = 500, 4
 
 
 def under_foolbox(name: str, images: LabelledSet) -> float:
-    model = ModelRef(name).load()
+    model = load(name)
     pixels = torch.cat([model.view(open_image(example.path)) for example in images.examples])
     classes = torch.tensor([model.labels.index(example.label) for example in images.examples])
     wrapped = foolbox.PyTorchModel(model, bounds=(0, 1), device=model.device)
@@ -47,7 +47,7 @@ def main(data: Path) -> None:
     ship(data, "cifar10-vit-robust", FLAGS, credit=credit, terms=TERMS)
     images, curves, rows = open_set(data, "test").sample(IMAGES), {}, []
     for name in ("cifar10-vit", "cifar10-vit-robust"):
-        sweep = finish(attack_set(plan_attack(ModelRef(name).load(), images, AttackSettings())))
+        sweep = finish(attack_set(plan_attack(load(name), images, AttackSettings())))
         curves[name] = curve = robustness_curve(sweep.outcomes, EPSILONS)
         shares = (
             curve[0].accuracy,

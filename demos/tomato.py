@@ -17,16 +17,13 @@ from sklearn.ensemble import RandomForestClassifier
 
 from demos.publish import FIGURES, write_table
 from demos.training import RUNS, cpu_seconds, ship, test_scores, train, with_interval
-from vitdemo.api.models import ModelRef
-from vitdemo.data.images import open_image
+from vitdemo import explain, load
 from vitdemo.data.labelled import LabelledSet, open_set
 from vitdemo.evaluation import figures
 from vitdemo.evaluation.metrics import Scores, score
-from vitdemo.explanations.photo import explain_photo
 from vitdemo.models.catalog import CHECKPOINTS, MOVED
 from vitdemo.models.labels import readable
 from vitdemo.models.profile import profile
-from vitdemo.progress import finish
 
 VIT = (
     "--model dinov2-s --tune lora --rank 16 --size 168 --augment quarter-turns "
@@ -71,7 +68,7 @@ def border_scores(data: Path) -> Scores:
     """A random forest on the four corners and four edge midpoints, as in Noyan 2022."""
 
     def borders(images: LabelledSet) -> tuple[list[np.ndarray], list[int]]:
-        pixels = (np.asarray(open_image(example.path)) for example in images.examples)
+        pixels = (np.asarray(example.open()) for example in images.examples)
         nine = (p[np.ix_([0, len(p) // 2, -1], [0, p.shape[1] // 2, -1])] for p in pixels)
         eight = [np.delete(grid.reshape(9, 3), 4, axis=0).ravel() for grid in nine]
         return eight, [images.classes.index(example.label) for example in images.examples]
@@ -79,7 +76,7 @@ def border_scores(data: Path) -> Scores:
     test = open_set(data, "test")
     forest = RandomForestClassifier(random_state=0).fit(*borders(open_set(data, "train")))
     inputs, targets = borders(test)
-    return score(targets, forest.predict(inputs), [0.0], test.classes)
+    return score(targets, forest.predict(inputs).tolist(), [0.0], test.classes)
 
 
 def rollout_on_leaves(data: Path) -> Figure:
@@ -87,9 +84,7 @@ def rollout_on_leaves(data: Path) -> Figure:
     diseased = leaves.only(e for e in leaves.examples if "healthy" not in e.label).sample(6)
     figure = Figure(figsize=(13, 4.8), layout="constrained")
     for (above, below), example in zip(figure.subplots(2, 6).T, diseased.examples, strict=True):
-        result = finish(
-            explain_photo(ModelRef("tomato-vit").load(), open_image(example.path), ["rollout"])
-        )
+        result = explain("tomato-vit", example.open(), "rollout").explanation
         above.imshow(result.framing.frame)
         above.set_title(readable(example.label).replace("Tomato ", ""), fontsize=10)
         above.set_axis_off()
@@ -101,7 +96,7 @@ def accuracy_by_time(runs: dict[str, str]) -> Figure:
     figure = Figure(figsize=(7.5, 3.6), layout="constrained")
     axes = figure.subplots()
     for title, run in runs.items():
-        history = profile(ModelRef(run).load()).history
+        history = profile(load(run)).history
         minutes = np.cumsum([epoch["cpu_seconds"] for epoch in history]) / 60
         axes.plot(minutes, [100 * epoch["val_accuracy"] for epoch in history], ".-", label=title)
     axes.set(xlabel="minutes of one core", ylabel="validation accuracy, %", xlim=0)
@@ -129,7 +124,7 @@ def main(data: Path, scratch: bool = True) -> None:
 
     rows = []
     for title, (run, got) in (best | equals).items():
-        facts = profile(ModelRef(run).load())
+        facts = profile(load(run))
         cost = (
             f"{facts.parameters / 1e6:.1f}M",
             facts.size[0],
@@ -137,9 +132,11 @@ def main(data: Path, scratch: bool = True) -> None:
         )
         rows.append((title, *cost, f"{got.loss:.3f}", with_interval(got), f"{got.macro_f1:.3f}"))
     border = border_scores(data)
-    rows.append(("eight border pixels", *[""] * 4, with_interval(border), f"{border.macro_f1:.3f}"))
+    note = (
+        f"A random forest on eight border pixels gets {with_interval(border)}, where chance is 10%."
+    )
     header = ("model", "parameters", "px", "core-minutes", "loss", "test accuracy", "macro-F1")
-    write_table("results.md", "tomato", header, rows)
+    write_table("results.md", "tomato", header, rows, note)
     runs = {title.split(": ")[-1]: run for title, (run, _) in equals.items()}
     figures.save(accuracy_by_time(runs), FIGURES / "tomato.png")
     # The photos are not ours to publish, so this one stays out of the docs.

@@ -7,16 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from vitdemo.api.models import ModelRef
-from vitdemo.data.labelled import open_set
+from vitdemo import evaluate, load
 from vitdemo.evaluation.card import write_card
-from vitdemo.evaluation.classifier import predict, scores_of
 from vitdemo.evaluation.metrics import Scores
 from vitdemo.models.catalog import CHECKPOINTS
 from vitdemo.models.files import checkpoint
 from vitdemo.models.profile import profile
 from vitdemo.models.trained_captioner import CaptionerCheckpoint
-from vitdemo.progress import finish
 
 RUNS = Path("runs")
 SCHEMAS = {"classifier": checkpoint.Checkpoint, "captioner": CaptionerCheckpoint}
@@ -39,7 +36,7 @@ def train(data: Path, name: str, flags: str, *, kind: str = "classifier") -> Pat
 
 
 def test_scores(model: Path, data: Path) -> Scores:
-    return scores_of([finish(predict(ModelRef(str(model)).load(), open_set(data, "test")))])[0]
+    return evaluate(model, data, split="test")
 
 
 def ship(
@@ -94,4 +91,4 @@ def with_interval(scores: Scores | Headline) -> str:
 
 
 def cpu_seconds(model: Path | str) -> float:
-    return sum(epoch["cpu_seconds"] for epoch in profile(ModelRef(str(model)).load()).history)
+    return sum(epoch["cpu_seconds"] for epoch in profile(load(model)).history)

@@ -8,8 +8,9 @@ By default it uses the bundled CIFAR-10 test images (Krizhevsky 2009).
 import typer
 
 from demos.publish import FIGURES, write_table
+from vitdemo import load
 from vitdemo.api.cache import cached_attack
-from vitdemo.api.models import ModelRef
+from vitdemo.attacks.catalog import ATTACKS
 from vitdemo.attacks.plan import plan_attack
 from vitdemo.attacks.settings import EPSILONS, AttackSettings
 from vitdemo.data.labelled import open_set
@@ -23,9 +24,9 @@ SHOWN = (0, 0.25, 1, 2, 4, 8)
 
 def main(data: str = BUNDLED, limit: int = 20, model: str = "siglip-b16") -> None:
     images, curves = open_set(data).sample(limit), {}
-    for attack, title in {"pgd": "PGD", "fgsm": "FGSM", "noise": "noise"}.items():
-        plan = plan_attack(ModelRef(model).load(), images, AttackSettings(attack))
-        curves[title] = robustness_curve(finish(cached_attack(plan)).outcomes, EPSILONS)
+    for name, attack in ATTACKS.items():
+        plan = plan_attack(load(model), images, AttackSettings(name))
+        curves[attack.title] = robustness_curve(finish(cached_attack(plan)).outcomes, EPSILONS)
     rows = [
         (title, *(f"{point.accuracy:.0%}" for point in curve if point.epsilon in SHOWN))
         for title, curve in curves.items()

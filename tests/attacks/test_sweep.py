@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import fields
 
 import foolbox
@@ -6,6 +7,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch._subclasses import FakeTensorMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 import vitdemo
 from tests import tiny
@@ -186,14 +189,26 @@ def test_a_step_stays_on_the_device_and_reads_no_value():
     assert {getattr(moved, field.name).device.type for field in fields(moved)} == {"cuda"}
 
 
-def test_the_gradient_of_a_zero_shot_model_stays_on_its_device(saved):
-    """Autograd needs a real CUDA runtime, so this half of the step runs on the meta device."""
-    model = vitdemo.load(saved("clip"), device="cpu", labels=tiny.LABELS).to("meta")
-    index = torch.zeros(4, dtype=torch.long, device="meta")
-    state = SearchState.start(index, index, torch.zeros(4, 3, 16, 16, device="meta"), index + 11)
-    model.compare = lambda embedded: embedded @ model.embeddings.T  # no autocast
-    logits, gradient = margin_gradient(model, state.attacked, index, soft=True)
-    assert (logits.device.type, gradient.device.type) == ("meta", "meta")
+@pytest.mark.parametrize("kind", ["clip", "siglip"])
+def test_the_gradient_of_a_zero_shot_model_stays_on_its_device(saved, kind, monkeypatch):
+    """Autograd needs a real CUDA runtime, so this half of the step runs on the meta device.
+
+    That device lets a tensor on the CPU join in, so every operation's tensors are looked at.
+    """
+    devices = set()
+
+    class Watching(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            tensors = (t for t in tree_leaves((args, kwargs)) if isinstance(t, torch.Tensor))
+            devices.update(t.device.type for t in tensors if t.ndim)
+            return func(*args, **(kwargs or {}))
+
+    model = vitdemo.load(saved(kind), device="cpu", labels=tiny.LABELS).to("meta")
+    pixels, classes = torch.zeros(4, 3, 16, 16).to("meta"), torch.zeros(4).long().to("meta")
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # meta has none
+    with Watching():
+        logits, gradient = margin_gradient(model, pixels, classes, soft=True)
+    assert (logits.shape, gradient.shape, devices) == ((4, 3), pixels.shape, {"meta"})
 
 
 @pytest.mark.parametrize("name", ["cifar10-vit", "cifar10-vit-robust"])

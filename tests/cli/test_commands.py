@@ -100,6 +100,15 @@ def test_saved_images_still_fool_the_model_and_names_stay_text(vitdemo, tmp_path
     assert vitdemo("attack", data, *CIFAR, "--save", out).refused("not an empty folder")
 
 
+def test_images_that_break_only_above_16_are_saved_too(vitdemo, tmp_path):
+    flags = ("--epsilons", "16,32", "--attack", "fgsm", "--save", tmp_path / "out")
+    assert vitdemo("attack", CIFAR10, "--model", "cifar10-vit-robust", *flags).code == 0
+    rows = csv.DictReader((tmp_path / "out/breaking.csv").read_text().splitlines())
+    late = [row for row in rows if row["breaking_epsilon"] == "32"]
+    assert late
+    assert all(17 <= int(row["png_epsilon"]) <= 32 for row in late)
+
+
 def test_evaluate_matches_a_subset_by_name_and_lists_what_it_skipped(vitdemo, tmp_path):
     shutil.copytree(CIFAR10 / "truck", tmp_path / "set/TRUCK")
     (tmp_path / "set/TRUCK/notes.jpg").write_text("words")
@@ -143,6 +152,8 @@ def test_two_processes_give_one_processs_results(vitdemo):
         (["explain", CAT, *CIFAR, "--target", "frogg"], "Did you mean frog"),
         (["explain", CAT, *CIFAR, "--out", CAT], "the photo itself"),
         (["explain", CAT, "--model", "@resnet", "--method", "rollout"], "can use are grad-cam"),
+        (["explain", CAT, *CIFAR, "--out", "model.safetensors"], "ends in .png"),
+        (["attack", "--attack", "magic"], "--attack cannot be"),
         (["attack", "nowhere"], "nowhere is not a folder"),
         (["attack", CIFAR10 / "cat"], "no class folders"),
         (["attack", "--epsilons", "8/255"], 'leave out the "/255"'),

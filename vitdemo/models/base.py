@@ -4,11 +4,12 @@ import hashlib
 from collections.abc import Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass
-from typing import Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from vitdemo.data.images import Picture
 from vitdemo.errors import InputError
@@ -135,10 +136,18 @@ class ImageModel(Model):
         return digest(self, (self.preprocess, self.labels, repr(self), answer))
 
 
-def shared_copy(module: Module, *replaced: tuple[nn.Module, nn.Module]) -> Module:
+def shared_copy(module: Module, *replaced: tuple[object, object]) -> Module:
     """A copy that shares the weights, to hook or rewire without other threads noticing."""
-    tensors = {id(t): t for t in (*module.parameters(), *module.buffers())}
-    return deepcopy(module, tensors | {id(old): new for old, new in replaced})
+    kept = {id(t): t for t in module.parameters()} | {id(old): new for old, new in replaced}
+    with _SharingTensors():
+        return deepcopy(module, kept)
+
+
+class _SharingTensors(TorchFunctionMode):
+    """Buffers are shared too, as is what a layer kept of its last pass, which cannot be copied."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return args[0] if func is Tensor.__deepcopy__ else func(*args, **(kwargs or {}))
 
 
 def digest(module: nn.Module, settings: object) -> str:

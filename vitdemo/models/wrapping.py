@@ -1,17 +1,16 @@
 """A module in memory as a model."""
 
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from vitdemo.errors import InputError, first_line
 from vitdemo.models import adapters
 from vitdemo.models.adapters.generic import UNNORMALISED
-from vitdemo.models.base import ImageModel, Logits, Model
+from vitdemo.models.base import ImageModel, Logits, Model, shared_copy
 from vitdemo.models.hardware import pick_device
 from vitdemo.models.options import SIZES, ModelOptions, PerChannel
 from vitdemo.models.preprocess import Pixels
@@ -83,12 +82,9 @@ def _frozen_copy(module: nn.Module, device: str | None) -> nn.Module:
     while isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
         module = module.module
     module = dict(module.named_children()).get("_orig_mod", module)  # under `torch.compile`
-    # deepcopy refuses a tensor that a layer has kept from its last pass.
-    kept = (v for layer in module.modules() for v in vars(layer).values() if isinstance(v, Tensor))
-    shared = {id(t): t.detach() for t in (*module.buffers(), *kept)}
-    shared |= {id(p): nn.Parameter(p.detach(), requires_grad=False) for p in module.parameters()}
+    frozen = ((p, nn.Parameter(p.detach(), requires_grad=False)) for p in module.parameters())
     try:
-        network = deepcopy(module, shared)
+        network = shared_copy(module, *frozen)
     except Exception as error:  # a module may hold anything
         name = type(module).__name__
         raise InputError(f"{name} cannot be copied: {first_line(error)}.") from error

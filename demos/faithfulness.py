@@ -12,6 +12,7 @@ import typer
 from demos.publish import hardware, write_table
 from vitdemo import load
 from vitdemo.data.labelled import open_set
+from vitdemo.evaluation.faithfulness import score_methods
 from vitdemo.explanations.catalog import METHODS
 from vitdemo.models.hardware import pick_device
 from vitdemo.progress import finish

@@ -40,15 +40,16 @@ def main() -> None:
 
     target, rows = plain(), []
     for name, method in METHODS.items():
-        times = ("", "")  # `demos.faithfulness` times the slow ones
-        if method.is_quick:
+        if method.is_quick:  # `demos.faithfulness` times the slow ones
             # In turns, so that both feel the same drift in the machine's speed.
             turns = [(seconds(plain), seconds(one_map, name)) for _ in range(9)]
             forward, taken = map(median, zip(*turns, strict=True))
             times = (f"{taken:.2f}", f"{taken / forward:.2f}")
-        rows.append((f"`{name}`", *times, f"{peaks[name]:.1f}"))
+            rows.append((f"`{name}`", *times, f"{peaks.pop(name):.1f}"))
     header = ("method", "seconds", "plain forward passes", "peak memory, GB")
-    write_table("benchmarks.md", "explain", header, rows, f"`vit-b16`. {hardware(model.device)}.")
+    note = f"The slow methods peak at {max(peaks.values()):.1f} GB at most.\n"
+    note += f"`vit-b16`. {hardware(model.device)}."
+    write_table("benchmarks.md", "explain", header, rows, note)
 
 
 if __name__ == "__main__":

@@ -48,7 +48,14 @@ CREDIT = (
 )
 POOLED = (
     "This model also trained on 297 of the validation photos. Its validation scores are of the "
-    "other 100, which may show the same leaves, and so flatter it. It trained on no test photo."
+    "other 100, which may show the same leaves, and so flatter it. It trained on no test photo. "
+    "The short name `tomato-vit` opens this model. Its test score is the best of three looks at "
+    "that split."
+)
+SECOND_LOOK = "Its test score is the better of two looks at that split."
+UNNAMED = (
+    "It is the model that trained on the same photos as `tomato-cnn`. The short name `tomato-vit` "
+    f"opens `checkpoints/tomato-vit-2` instead, so give this folder's path. {SECOND_LOOK}"
 )
 TERMS = "The weights follow PlantVillage's terms, reported as CC BY-SA 3.0."
 
@@ -107,8 +114,10 @@ def accuracy_by_time(runs: dict[str, str]) -> Figure:
 def main(data: Path, scratch: bool = True) -> None:
     """`--no-scratch` leaves out the ViT from scratch, which trains for as long as the CNN did."""
     base_terms = f"{TERMS} Its base, DINOv2, is under the Apache 2.0 licence."
-    plain = ship(data, "tomato-vit", PLAIN, credit=CREDIT, terms=base_terms)
-    cnn = ship(data, "tomato-cnn", CNN_AGAIN, credit=CREDIT, terms=TERMS, first=CNN)
+    plain = ship(data, "tomato-vit", PLAIN, credit=f"{CREDIT} {UNNAMED}", terms=base_terms)
+    cnn = ship(
+        data, "tomato-cnn", CNN_AGAIN, credit=f"{CREDIT} {SECOND_LOOK}", terms=TERMS, first=CNN
+    )
     equals = {  # these train and validate on the same photos
         "DINOv2-S with LoRA": (str(CHECKPOINTS / "tomato-vit"), plain),
         "`tomato-cnn`: six-layer CNN": ("tomato-cnn", cnn),

@@ -11,7 +11,6 @@ import timm
 import torch
 
 from tests import tiny
-from vitdemo.api import models as loaded
 from vitdemo.app import launch as app
 
 ROOT = Path(__file__).parents[1]
@@ -32,7 +31,6 @@ def commands(page):
 @pytest.fixture
 def named_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    loaded._load.cache_clear()  # two pages name different models runs/mine
     tiny.colour_folders(tmp_path / "DATA", 4, ("cat", "dog", "ship"))
     shutil.make_archive("val", "zip", "DATA")
     tiny.captioned_colours(tmp_path / "flickr8k")
@@ -56,8 +54,9 @@ def test_the_commands_run(page, vitdemo, saved, monkeypatch):
         assert ran.code == 0, (command, ran.err)
 
 
-def test_the_python_examples_print_what_their_comments_say(capsys, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_the_python_examples_print_what_their_comments_say(capsys, monkeypatch, tmp_path):
+    (tmp_path / "vitdemo").symlink_to(ROOT / "vitdemo")
+    monkeypatch.chdir(tmp_path)
     blocks_of_app = app.build(data=None, own=None, device="cpu", local=True).blocks
     address = blocks_of_app.launch(prevent_thread_lock=True, quiet=True)[1]
     try:

@@ -37,10 +37,10 @@ def test_vit_gives_transformers_logits(real):
     assert_same(model, theirs(**their_inputs("vit-b16")).logits)
 
 
-def test_dinov2_gives_transformers_features_at_224_px(real):
-    model = real("dinov2-s")
-    theirs = hf.AutoModel.from_pretrained(CATALOG["dinov2-s"].source)
-    assert_same(model, theirs(**their_inputs("dinov2-s")).pooler_output)
+@pytest.mark.parametrize("name", ["dinov2-s", "dinov2-s-reg"])
+def test_dinov2_gives_transformers_features_at_224_px(real, name):
+    model, theirs = real(name), hf.AutoModel.from_pretrained(CATALOG[name].source)
+    assert_same(model, theirs(**their_inputs(name)).pooler_output)
 
 
 @pytest.mark.parametrize(("name", "padding"), [("clip-b32", True), ("siglip-b16", "max_length")])

@@ -151,6 +151,9 @@ def save_transformers(folder, kind):
     elif kind == "dinov2":  # trained at another size, so its positions are resampled
         network = hf.Dinov2Model(hf.Dinov2Config(**EYES | {"image_size": 72}))
         parts = [hf.BitImageProcessor(**cropping)]
+    elif kind == "dinov2-registers":
+        config = hf.Dinov2WithRegistersConfig(**EYES | {"image_size": 72})
+        network, parts = hf.Dinov2WithRegistersModel(config), [hf.BitImageProcessor(**cropping)]
     elif kind == "resnet":
         config = hf.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1], **names)
         network = hf.ResNetForImageClassification(config)

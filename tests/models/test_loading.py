@@ -37,9 +37,10 @@ def test_a_transformers_classifier_gives_its_own_logits(saved, kind):
     torch.testing.assert_close(ours(saved(kind)), expected, atol=1e-4, rtol=0)
 
 
-def test_dinov2_gives_its_own_features_at_another_size(saved):
-    expected = hf.AutoModel.from_pretrained(saved("dinov2"))(their_pixels(saved("dinov2")))
-    torch.testing.assert_close(ours(saved("dinov2")), expected.pooler_output, atol=1e-4, rtol=0)
+@pytest.mark.parametrize("kind", ["dinov2", "dinov2-registers"])
+def test_dinov2_gives_its_own_features_at_another_size(saved, kind):
+    expected = hf.AutoModel.from_pretrained(saved(kind))(their_pixels(saved(kind)))
+    torch.testing.assert_close(ours(saved(kind)), expected.pooler_output, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize(("kind", "padding"), [("clip", True), ("siglip", "max_length")])

@@ -30,6 +30,7 @@ def _shipped(name: str, kind: Kind = "classifier", base: str | None = None) -> d
 CATALOG = {
     "vit-b16": Entry("classifier", "google/vit-base-patch16-224"),
     "dinov2-s": Entry("backbone", "facebook/dinov2-small"),
+    "dinov2-s-reg": Entry("backbone", "facebook/dinov2-with-registers-small"),
     "resnet18": Entry("classifier", "timm/resnet18.a1_in1k"),
     "resnet50": Entry("classifier", "timm/resnet50.a1_in1k"),
     "clip-b32": Entry("zero-shot", "openai/clip-vit-base-patch32"),

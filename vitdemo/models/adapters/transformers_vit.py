@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
+DINOV2 = {"dinov2": "Dinov2Model", "dinov2_with_registers": "Dinov2WithRegistersModel"}
 # timm's name for a part of a block, and the names that transformers' two models give it.
 BLOCK_PARTS = {
     "norm1": ("layernorm_before", "norm1"),
@@ -18,8 +19,8 @@ BLOCK_PARTS = {
 
 
 def is_plain_vit(config: Any) -> bool:
-    if config.model_type == "dinov2":  # its classifier reads CLS and the mean patch, unlike timm's
-        return not config.use_swiglu_ffn and config.architectures == ["Dinov2Model"]
+    if config.model_type in DINOV2:  # its classifier reads CLS and the mean patch, unlike timm's
+        return not config.use_swiglu_ffn and config.architectures == [DINOV2[config.model_type]]
     return config.model_type == "vit" and config.hidden_act == "gelu"
 
 
@@ -27,6 +28,7 @@ def to_timm(source: Any, size: tuple[int, int]) -> VisionTransformer:
     config, trunk = source.config, source.base_model
     head = getattr(source, "classifier", None)
     layers = trunk.layers if hasattr(trunk, "layers") else trunk.encoder.layer
+    has_registers = config.model_type == "dinov2_with_registers"
     with torch.device("meta"):
         network = VisionTransformer(
             img_size=size,
@@ -37,13 +39,19 @@ def to_timm(source: Any, size: tuple[int, int]) -> VisionTransformer:
             num_heads=config.num_attention_heads,
             qkv_bias=config.qkv_bias,
             init_values=getattr(config, "layerscale_value", None),
+            reg_tokens=config.num_register_tokens if has_registers else 0,
+            no_embed_class=has_registers,
         )
     embeddings = trunk.embeddings
     network.patch_embed.proj = embeddings.patch_embeddings.projection
-    network.cls_token = embeddings.cls_token
-    network.pos_embed = nn.Parameter(
-        _resample(embeddings.position_embeddings, tuple(network.patch_embed.grid_size))
-    )
+    grid = tuple(network.patch_embed.grid_size)
+    positions = _resample(embeddings.position_embeddings, grid, antialias=has_registers)
+    if has_registers:  # they have no position, so in timm's form no prefix token has one
+        network.cls_token = nn.Parameter(embeddings.cls_token + positions[:, :1])
+        network.reg_token = embeddings.register_tokens if config.num_register_tokens else None
+        network.pos_embed = nn.Parameter(positions[:, 1:])
+    else:
+        network.cls_token, network.pos_embed = embeddings.cls_token, nn.Parameter(positions)
     network.norm = trunk.layernorm
     network.head = head or nn.Identity()
     for block, layer in zip(network.blocks, layers, strict=True):
@@ -62,11 +70,12 @@ def _move_block(block: Any, layer: Any) -> None:
         block.ls1.gamma, block.ls2.gamma = layer.layer_scale1.lambda1, layer.layer_scale2.lambda1
 
 
-def _resample(positions: Tensor, grid: tuple[int, ...]) -> Tensor:
-    """Bicubic without antialiasing, as transformers does it. timm's own resampling differs."""
+def _resample(positions: Tensor, grid: tuple[int, ...], *, antialias: bool) -> Tensor:
+    """Bicubic, as transformers does it. timm's own resampling differs."""
     cls, patches = positions[:, :1], positions[:, 1:]
     if patches.shape[1] == grid[0] * grid[1]:
         return positions.detach()
     side = round(patches.shape[1] ** 0.5)
-    resampled = F.interpolate(patches.mT.unflatten(2, (side, side)), grid, mode="bicubic")
+    square = patches.mT.unflatten(2, (side, side))
+    resampled = F.interpolate(square, grid, mode="bicubic", antialias=antialias)
     return torch.cat([cls, resampled.flatten(2).mT], dim=1).detach()

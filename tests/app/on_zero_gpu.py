@@ -9,7 +9,7 @@ from gradio_client import Client, handle_file
 from tests.app.tiny_catalog import stand_ins
 from vitdemo.api import models as loaded
 from vitdemo.app.launch import build
-from vitdemo.app.warm import examples, load_models
+from vitdemo.app.warm import example_replies, load_models
 from vitdemo.data.samples import PHOTOS
 from vitdemo.models.catalog import CATALOG
 
@@ -22,7 +22,7 @@ loaded._load.cache_clear()
 
 page = build(data=None, own=None, device="cpu", local=False)
 address = page.blocks.launch(server_port=int(sys.argv[2]), prevent_thread_lock=True, quiet=True)[1]
-views = {title: message.get("message", "done") for title, message in examples(page)}
+views = {title: reply.update.text or "done" for title, reply in example_replies(page)}
 client = Client(address, verbose=False)
 answer = client.predict(handle_file(PHOTOS["cat"]), "cifar10-vit", api_name="/classify")
 refusal = client.submit(handle_file(PHOTOS["cat"]), "cifar10-vit", api_name="/caption").exception()

@@ -11,7 +11,9 @@ from gradio_client.exceptions import AppError
 from tests.processes import free_port
 from vitdemo.app.launch import build
 from vitdemo.app.serving import runs
+from vitdemo.app.serving.replies import Reply
 from vitdemo.data.samples import CIFAR10, PHOTOS
+from vitdemo.views.wire import Update
 
 SHIP, MODEL = CIFAR10 / "ship/01.png", "cifar10-vit"
 
@@ -95,12 +97,12 @@ def test_a_cancelled_call_ends_its_work(client, monkeypatch, silent):
             if silent:  # it has said nothing by the time that it is cancelled
                 cancelled.wait(60)
             while True:
-                yield {"status": "working", "message": "Attacking"}
+                yield Reply(Update("working", text="Attacking"))
                 time.sleep(0.01)
         finally:
             events.put("ended")
 
-    monkeypatch.setattr(runs, "messages", endless)
+    monkeypatch.setattr(runs, "replies", endless)
     gc.disable()  # or a collection might end it by luck
     try:
         job = client.submit(model=MODEL, limit=3, api_name="/attack")

@@ -5,8 +5,8 @@ import pytest
 
 from vitdemo.api.models import ModelRef
 from vitdemo.app.launch import build
+from vitdemo.app.serving.context import OWN
 from vitdemo.app.serving.visit import Visit
-from vitdemo.app.serving.work import OWN
 from vitdemo.data.places import BUNDLED
 
 

@@ -6,9 +6,11 @@ import pytest
 
 from tests import tiny
 from vitdemo.api import cache
+from vitdemo.app.serving.context import Context
+from vitdemo.app.serving.replies import Progress
 from vitdemo.app.serving.runs import Runs
 from vitdemo.app.serving.visit import open_photo
-from vitdemo.app.serving.work import Ask, Pace, Request, Working
+from vitdemo.app.serving.worker import Queue, Request
 from vitdemo.errors import InputError
 from vitdemo.models.catalog import CATALOG
 from vitdemo.progress import finish
@@ -20,26 +22,26 @@ class Probe:
     def __init__(self):
         self.started, self.ended, self.let_go = [], SimpleQueue(), threading.Event()
 
-    def work(self, ask, value):
+    def work(self, context, value):
         self.started.append(value)
         try:
             while value.startswith("slow") and not self.let_go.wait(0.01):
-                yield Working("going")
+                yield Progress("going")
             if value == "silent":
-                yield Working("one long step")
+                yield Progress("one long step")
                 self.let_go.wait()
             if value == "bad":
                 raise InputError("No.")
             if value in CATALOG:
-                yield from ask.load(value, "classifier")
+                yield from context.reference(value, "classifier")
             if value == "folder":
-                ask.reads("somewhere")
+                context.reads("somewhere")
             yield value
         finally:
             self.ended.put(value)
 
-    def request(self, value, pace=Pace.QUICK, photo=None):
-        return Request(self.work, Ask(photo or open_photo()), (value,), pace, 1)
+    def request(self, value, queue=Queue.QUICK, photo=None):
+        return Request(self.work, Context(photo or open_photo()), {"value": value}, queue, 1)
 
 
 @pytest.fixture
@@ -49,7 +51,7 @@ def probe():
 
 
 def begun(news):
-    assert next(filter(None, news))["status"] == "working"
+    assert next(filter(None, news)).update.status == "working"
     return news
 
 
@@ -58,8 +60,8 @@ def test_work_asked_for_twice_is_done_once_and_outlives_the_first_to_leave(probe
     first, second = (begun(runs.follow(probe.request("slow"))) for _ in range(2))
     first.close()
     probe.let_go.set()
-    assert finish(second)["data"] == "slow"
-    assert finish(Runs().follow(probe.request("slow")))["cached"]
+    assert finish(second).update.message == "slow"
+    assert finish(Runs().follow(probe.request("slow"))).update.cached
     assert probe.started == ["slow"]
 
 
@@ -68,32 +70,32 @@ def test_work_stops_when_its_last_visitor_leaves_and_is_not_remembered(probe):
     begun(runs.follow(probe.request("slow"))).close()
     assert probe.ended.get(timeout=30) == "slow"
     probe.let_go.set()
-    assert "cached" not in finish(runs.follow(probe.request("slow")))
+    assert not finish(runs.follow(probe.request("slow"))).update.cached
 
 
 def test_a_long_step_repeats_its_message_so_that_gradio_can_cancel(probe):
     news = Runs().follow(probe.request("silent"))
-    messages = [next(filter(None, news))["message"] for _ in range(3)]
+    messages = [next(filter(None, news)).update.text for _ in range(3)]
     assert messages[1:] == ["one long step"] * 2
 
 
 def test_a_quick_view_passes_the_sweeps_and_a_sweep_that_was_left_waiting_never_starts(probe):
     runs = Runs()
-    sweeps = [begun(runs.follow(probe.request(f"slow {n}", Pace.SET))) for n in range(2)]
-    waiting = runs.follow(probe.request("slow 2", Pace.SET))
-    assert next(filter(None, waiting))["message"].startswith("Waiting")
-    assert finish(runs.follow(probe.request("quick")))["data"] == "quick"
+    sweeps = [begun(runs.follow(probe.request(f"slow {n}", Queue.SET))) for n in range(2)]
+    waiting = runs.follow(probe.request("slow 2", Queue.SET))
+    assert next(filter(None, waiting)).update.text.startswith("Waiting")
+    assert finish(runs.follow(probe.request("quick"))).update.message == "quick"
     waiting.close()
     probe.let_go.set()
-    assert [finish(sweep)["data"] for sweep in sweeps] == ["slow 0", "slow 1"]
-    assert finish(runs.follow(probe.request("last", Pace.SET)))["data"] == "last"
+    assert [finish(sweep).update.message for sweep in sweeps] == ["slow 0", "slow 1"]
+    assert finish(runs.follow(probe.request("last", Queue.SET))).update.message == "last"
     assert "slow 2" not in probe.started
 
 
 @pytest.mark.parametrize("value", ["bad", "folder"])
 def test_an_error_or_a_result_from_files_that_may_change_is_not_remembered(probe, value):
     runs = Runs()
-    assert not any(finish(runs.follow(probe.request(value))).get("cached") for _ in range(2))
+    assert not any(finish(runs.follow(probe.request(value))).update.cached for _ in range(2))
     assert probe.started == [value, value]
 
 
@@ -110,7 +112,7 @@ def test_a_visitors_photo_has_its_own_result_which_never_reaches_the_disk(probe,
 @pytest.mark.parametrize("changed", ["tomato-vit", "dinov2-s"])
 def test_a_result_is_forgotten_when_its_model_or_the_base_changes(probe, tiny_catalog, changed):
     def cached():
-        return finish(Runs().follow(probe.request("tomato-vit"))).get("cached", False)
+        return finish(Runs().follow(probe.request("tomato-vit"))).update.cached
 
     assert (cached(), cached()) == (False, True)
     Path(CATALOG[changed].source, "config.json").touch()

@@ -4,6 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import Error, sync_playwright
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 FLAGS = [
@@ -20,6 +24,20 @@ def on_path():
 
 def launch(playwright):
     return playwright.chromium.launch(executable_path=on_path(), args=FLAGS)
+
+
+@contextmanager
+def opened():
+    """For a fixture. Without a Chromium the test is skipped, except in CI."""
+    with sync_playwright() as playwright:
+        try:
+            launched = launch(playwright)
+        except Error:
+            if os.environ.get("CI"):
+                raise
+            pytest.skip("there is no Chromium: run `make browser`")
+        yield launched
+        launched.close()
 
 
 def install():

@@ -1,37 +1,16 @@
-import os
-
 import pytest
-from playwright.sync_api import Error, expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.browser import chromium
-from tests.browser.driving import ROOT, serving, settled
+from tests.browser.driving import OVERFLOWING, ROOT, serving, settled
 
 expect.set_options(timeout=90_000)
-
-# The page, if it scrolls sideways, and whatever sticks out of its view without a scroll bar.
-OVERFLOWING = """() => {
-    const out = (node) =>
-        node.getBoundingClientRect().right > node.closest(".vd").getBoundingClientRect().right + 1;
-    const held = (node) => !node.matches(".vd") &&
-        (getComputedStyle(node).overflowX !== "visible" || held(node.parentElement));
-    const nodes = [...document.querySelectorAll(".content *")];
-    const names = nodes.filter((node) => out(node) && !held(node)).map((node) => node.outerHTML);
-    if (document.documentElement.scrollWidth > innerWidth) names.push("the page");
-    return names.map((name) => name.slice(0, 80));
-}"""
 
 
 @pytest.fixture(scope="package")
 def browser():
-    with sync_playwright() as playwright:
-        try:
-            launched = chromium.launch(playwright)
-        except Error:
-            if os.environ.get("CI"):
-                raise
-            pytest.skip("there is no Chromium: run `make browser`")
+    with chromium.opened() as launched:
         yield launched
-        launched.close()
 
 
 @pytest.fixture(scope="package")

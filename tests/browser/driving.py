@@ -15,14 +15,25 @@ from tests.processes import free_port
 ROOT = Path(__file__).parents[2]
 TABS = {
     "Patches": ("anatomy", "experiment"),
-    "Attention": ("rollout", "heads", "reasons"),
+    "Attention": ("rollout", "heads", "class_maps"),
     "Captions": ("beams",),
-    "Zero-shot": ("scores",),
-    "Attack": ("sweep",),
-    "Compare": ("pair",),
+    "Zero-shot": ("zero_shot",),
+    "Attack": ("robustness",),
+    "Compare": ("compare",),
     "Your model": ("audit",),
 }
 PATIENCE = 300_000  # milliseconds; a first run downloads the models
+
+# The page, if it scrolls sideways, and whatever sticks out of its view without a scroll bar.
+OVERFLOWING = """() => {
+    const within = (node, right) => [...(node.shadowRoot ?? node).children].flatMap((child) => [
+        ...(child.getBoundingClientRect().right > right + 1 ? [child.outerHTML.slice(0, 80)] : []),
+        ...(getComputedStyle(child).overflowX === "visible" ? within(child, right) : []),
+    ]);
+    const names = [...document.querySelectorAll(".vd > .content")].flatMap((content) =>
+        within(content, content.parentElement.getBoundingClientRect().right));
+    return document.documentElement.scrollWidth > innerWidth ? [...names, "the page"] : names;
+}"""
 
 
 @contextmanager
@@ -71,8 +82,8 @@ def small_models(page):
     """The Attack tab on the two CIFAR models. A pretrained model's curve would take minutes."""
     open_tab(page, "Attack")
     page.get_by_role("button", name="Standard against robust").click()
-    expect(page.locator("#sweep .readout")).to_contain_text("robust", timeout=PATIENCE)
-    return settled(page, "sweep")
+    expect(page.locator("#robustness .readout")).to_contain_text("robust", timeout=PATIENCE)
+    return settled(page, "robustness")
 
 
 def type_into(page, label, text):

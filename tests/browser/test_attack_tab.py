@@ -19,7 +19,7 @@ def standing(view):
 
 def test_the_curve_streams_and_the_slider_moves_everything_without_python(page, requests):
     open_tab(page, "Attack")
-    view = page.locator("#sweep .vd")
+    view = page.locator("#robustness .vd")
     slider, box = view.get_by_role("slider"), view.get_by_label("Epsilon in 255ths")
     expect(view.locator(".readout")).to_contain_text(re.compile("clip|siglip"), timeout=300_000)
     slider.fill("4")
@@ -43,7 +43,7 @@ def test_the_curve_streams_and_the_slider_moves_everything_without_python(page, 
     assert (curve[0] >= 15, curve[-1], len(markers)) == (True, 0, 11)
     drag(page, slider, [1, 0, 1, 0])
     assert (standing(view), box.input_value()) == (curve[0], "0")
-    for typed, rung in [
+    for typed, index in [
         ("16", 10),
         ("1/4", 4),
         ("0,5", 5),
@@ -53,7 +53,7 @@ def test_the_curve_streams_and_the_slider_moves_everything_without_python(page, 
     ]:
         box.fill(typed)
         box.press("Enter")
-        assert (slider.input_value(), standing(view)) == (str(rung), curve[rung])
+        assert (slider.input_value(), standing(view)) == (str(index), curve[index])
     assert asked == []
 
 
@@ -61,7 +61,7 @@ def test_the_curve_streams_and_the_slider_moves_everything_without_python(page, 
 def test_a_changed_setting_never_shows_the_old_curve_and_a_sweep_can_be_stopped(page):
     view = small_models(page)
     page.evaluate("""() => {
-        const view = document.querySelector("#sweep .vd");
+        const view = document.querySelector("#robustness .vd");
         window.shown = [];
         const note = () => shown.push(view.querySelector(".content").hidden ? "" : view.innerText);
         new MutationObserver(note).observe(view, { attributeFilter: ["data-status"] });
@@ -69,7 +69,7 @@ def test_a_changed_setting_never_shows_the_old_curve_and_a_sweep_can_be_stopped(
     page.get_by_text("Images and attack settings").click()
     type_into(page, "Images", "7")
     expect(view).to_contain_text("of 7 images")
-    settled(page, "sweep")
+    settled(page, "robustness")
     assert not any("of 20 images" in text for text in page.evaluate("shown"))
     type_into(page, "Images", "20")
     expect(view).to_contain_text("(cached)")
@@ -88,7 +88,7 @@ def test_up_close_the_download_still_fools_the_model_when_uploaded(page, screens
     page.get_by_label("FGSM").check()
     page.get_by_label("Noise").check()
     expect(view.locator(".chart .line")).to_have_count(6)
-    settled(page, "sweep")
+    settled(page, "robustness")
     view.get_by_role("button", name="cifar10-vit, PGD").click()
     type_into(page, "Make it become", "frog")
     view.get_by_role("slider").fill("4")

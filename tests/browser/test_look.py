@@ -1,16 +1,51 @@
 """Every tab, wide and narrow, light and dark. `make pictures` renews the docs from these."""
 
-from io import BytesIO
+from collections import Counter
 
 import pytest
-from PIL import Image, ImageStat
 from playwright.sync_api import expect
 
 from tests.browser.driving import ROOT, TABS, open_tab, settled, small_models
+from tests.views.pictures import drawn, lines_of, shows_map, shows_photo
+from vitdemo.app.serving.visit import open_photo
 
 pytestmark = pytest.mark.browser
 FORMS = {"": (1440, "light"), "-dark": (1440, "dark")}
 FORMS |= {"-phone": (390, "light"), "-phone-dark": (390, "dark")}
+# What each view draws on the first example, with the default models.
+PICTURES = {
+    "anatomy": {"photo": 1, "image": 24},
+    "experiment": {"photo": 2},
+    "rollout": {"map": 1},
+    "heads": {"map": 13, "dot": 144},
+    "class_maps": {"map": 3, "line": 12},
+    "beams": {"map": 1},
+    "zero_shot": {"map": 6},
+    "robustness": {"image": 20, "line": 2},
+    "compare": {"map": 2},
+    "audit": {"line": 2},
+}
+# The pictures that take no room on the screen, or that are hidden.
+UNSEEN = """(view) => [...view.querySelectorAll(".picture, .chart, .tree, .gallery img, .report")]
+    .filter((node) => {
+        const { width, height } = node.getBoundingClientRect();
+        const visible = node.checkVisibility({ opacityProperty: true, visibilityProperty: true });
+        return !visible || Math.min(width, height) < 30;
+    })
+    .map((node) => node.outerHTML.slice(0, 80))"""
+
+
+def census(view):
+    """How many pictures of each kind the view holds, judged by their pixels and their points."""
+    photo, found = open_photo().image, Counter()
+    for picture in map(drawn, view.locator(".picture").all()):
+        is_map, is_photo = shows_map(picture, photo), shows_photo(picture, photo)
+        found["map" if is_map else "photo" if is_photo else "something else"] += 1
+    loaded = "images => images.map((image) => image.naturalWidth > 0)"
+    images = view.locator(".filters img, .split > .gallery img").evaluate_all(loaded)
+    found.update("image" if ok else "broken image" for ok in images)
+    found.update("line" if len(points) > 1 else "dot" for points in lines_of(view) if points)
+    return found
 
 
 @pytest.mark.parametrize("tab", TABS)
@@ -27,17 +62,18 @@ def test_a_tab_is_drawn_and_fits_in_each_form(page, screenshot, tab):
         page.wait_for_timeout(250)  # colours and charts follow in a transition
         screenshot(tab.lower().replace(" ", "-") + suffix)
         for view in views:
-            content = view.locator(".content").screenshot(type="jpeg")
-            assert ImageStat.Stat(Image.open(BytesIO(content)).convert("L")).stddev[0] > 10
+            assert view.evaluate(UNSEEN) == []
+    for name, view in zip(TABS[tab], views, strict=True):
+        assert census(view) == PICTURES[name], name
 
 
 @pytest.mark.slow
-def test_each_rung_of_the_slider_draws_another_picture(page):
+def test_each_stop_of_the_slider_draws_another_picture(page):
     view, frames = small_models(page), set()
     view.get_by_role("button", name="cifar10-vit, PGD").click()
-    for rung in range(11):
-        view.get_by_role("slider").fill(str(rung))
-        frames.add(view.screenshot(path=ROOT / "screenshots" / f"slider-{rung:02}.png"))
+    for index in range(11):
+        view.get_by_role("slider").fill(str(index))
+        frames.add(view.screenshot(path=ROOT / "screenshots" / f"slider-{index:02}.png"))
     assert len(frames) == 11
 
 
@@ -46,7 +82,7 @@ def test_each_rung_of_the_slider_draws_another_picture(page):
 def test_the_tour_leads_through_four_tabs_by_keyboard(page):
     page.get_by_role("button", name="Take the tour").press("Enter")
     card = page.get_by_label("The tour")
-    views = ["anatomy", "experiment", "rollout", "reasons", "beams", "sweep", "sweep"]
+    views = ["anatomy", "experiment", "rollout", "class_maps", "beams", "robustness", "robustness"]
     for step, name in enumerate(views, 1):
         expect(card).to_contain_text(f"{step} of 7")
         expect(page.locator(f"#{name}")).to_be_in_viewport()

@@ -58,12 +58,10 @@ def test_painting_shuffling_and_a_new_photo(page):
 
 def test_attention(page, requests):
     open_tab(page, "Attention")
-    rollout, heads, reasons = (settled(page, name) for name in ("rollout", "heads", "reasons"))
-    expect(reasons.locator(".card")).to_have_count(3)
-    expect(reasons.locator(".card").last).to_contain_text(
-        re.compile(r"than random.*Deletion 0\.\d\d")
-    )
-    expect(reasons.locator(".chart")).to_have_count(6)
+    rollout, heads, maps = (settled(page, name) for name in ("rollout", "heads", "class_maps"))
+    expect(maps.locator(".card")).to_have_count(3)
+    expect(maps.locator(".card").last).to_contain_text(re.compile(r"than random.*Deletion 0\.\d\d"))
+    expect(maps.locator(".chart")).to_have_count(6)
     photo = heads.locator(".clickable")
     photo.click(position=cell(photo, 4, 8))
     expect(heads).to_contain_text("the patch in row 4, column 8 gives")
@@ -81,11 +79,11 @@ def test_attention(page, requests):
     assert asked == []
 
     page.get_by_label("Occlusion (slow)").check()
-    expect(reasons).to_contain_text(re.compile(r"This takes about \d+ s"))
-    reasons.get_by_role("button", name="Stop").click()
-    expect(reasons).to_have_attribute("data-status", "stopped")
+    expect(maps).to_contain_text(re.compile(r"This takes about \d+ s"))
+    maps.get_by_role("button", name="Stop").click()
+    expect(maps).to_have_attribute("data-status", "stopped")
     type_into(page, "Class to explain", "<b>espreso</b>")
-    expect(reasons.get_by_role("alert")).to_contain_text('no class "<b>espreso</b>"')
+    expect(maps.get_by_role("alert")).to_contain_text('no class "<b>espreso</b>"')
 
 
 def test_captions(page, requests):
@@ -123,7 +121,7 @@ def test_forced_words_and_bleu_against_references(page, saved):
     type_into(page, "Force the first words", "cab")
     expect(page.locator("#beams .captions span").first).to_have_text(re.compile("^c a b"))
     type_into(page, "Reference captions, one to a line", " ".join("abcdefghijklmnopqrstuvwxyz"))
-    view = page.locator("#rivals .vd")
+    view = page.locator("#captioners .vd")
     expect(view.locator(".row h3")).to_contain_text(["greedy", "3 beams"])
     expect(view.locator(".row").first).to_contain_text("BLEU-4")
     expect(view).to_contain_text("CIDEr has no meaning")
@@ -131,7 +129,7 @@ def test_forced_words_and_bleu_against_references(page, saved):
 
 def test_zero_shot(page):
     open_tab(page, "Zero-shot")
-    view = settled(page, "scores")
+    view = settled(page, "zero_shot")
     expect(view).to_contain_text(
         re.compile("“cup of coffee” first.*scores (compete|are independent)")
     )
@@ -144,7 +142,7 @@ def test_zero_shot(page):
 
 def test_compare(page):
     open_tab(page, "Compare")
-    view = settled(page, "pair")
+    view = settled(page, "compare")
     expect(view).to_contain_text(re.compile("vit-b16 says “espresso”.* resnet50 says"))
     expect(view.locator(".facts")).to_contain_text(["86.6M", "25.6M"])
     page.get_by_role("button", name="Leaf ViT against leaf CNN").click()

@@ -1,1 +1,1 @@
-"""The Gradio page: one module per tab, with its drawing code in `widgets/`."""
+"""The Gradio app: a host for the views, and the named endpoints."""

@@ -9,13 +9,13 @@ import gradio as gr
 from spaces.config import Config
 
 from vitdemo.api.models import ModelRef
-from vitdemo.app import endpoints as api
+from vitdemo.app import endpoints
+from vitdemo.app.component import STYLESHEETS, component
 from vitdemo.app.page import MAX_UPLOAD_GB, Page
 from vitdemo.app.photo import PhotoStrip
-from vitdemo.app.serving.memory import HOUR
+from vitdemo.app.serving.store import HOUR
 from vitdemo.app.tabs import attack, attention, audit, captions, compare, patches, zero_shot
 from vitdemo.app.warm import load_models
-from vitdemo.app.widget import STYLESHEETS, widget
 from vitdemo.models.hardware import pick_device
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -27,7 +27,7 @@ def build(*, data: str | None, own: ModelRef | None, device: str | None, local: 
         page = Page(blocks, device=device, data=data, own=own, local=local)
         with gr.Row(elem_id="masthead"):
             gr.HTML(TITLE, elem_id="title", apply_default_css=False, js_on_load=None)
-            widget("tour")
+            component("tour")
             strip = PhotoStrip(page)
         tabs = gr.Tabs()
         builders: dict[str, Callable[[Page, gr.Tab], None]] = {
@@ -43,7 +43,7 @@ def build(*, data: str | None, own: ModelRef | None, device: str | None, local: 
             for title, fill in builders.items():
                 with gr.Tab(title, id=title.lower()) as tab:
                     fill(page, tab)
-        api.build(page)
+        endpoints.build(page)
     blocks.queue(max_size=512)
     return page
 

@@ -1,17 +1,19 @@
 """What the tabs share: their pickers, and the wiring of views."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from vitdemo.api.models import ModelRef, kind_of
+from vitdemo.app.component import component
+from vitdemo.app.serving.binding import Binding
+from vitdemo.app.serving.context import DEFAULT, OWN, Context
+from vitdemo.app.serving.replies import Work
 from vitdemo.app.serving.runs import Runs
-from vitdemo.app.serving.view import View
 from vitdemo.app.serving.visit import Visit, open_photo
-from vitdemo.app.serving.work import DEFAULT, OWN, Ask, Pace, Work
-from vitdemo.app.widget import widget
+from vitdemo.app.serving.worker import Queue
 from vitdemo.data.places import BUNDLED
 from vitdemo.models import catalog
 
@@ -31,8 +33,8 @@ class Page:
         local: bool,
     ) -> None:
         self.blocks, self.data = blocks, data
-        self.usual, self.runs = Ask(open_photo(), device, local, own), Runs()
-        self.views: list[View] = []
+        self.usual, self.runs = Context(open_photo(), device, local, own), Runs()
+        self.bindings: list[Binding] = []
         self.followers: list[gr.Dropdown] = []  # the pickers that turn to an audited model
         self.presets: dict[gr.Dropdown, Any] = {}  # what a button sets a picker to
         self.visit = gr.State(Visit())
@@ -76,27 +78,39 @@ class Page:
     def serve(
         self,
         tab: gr.Tab,
-        work: Callable[..., Work],
-        controls: Sequence[Any],
-        pace: Pace,
+        work: Callable[..., Work[Any]],
+        queue: Queue,
         *,
+        choice: type | None = None,
         shown_in: gr.HTML | None = None,
         uses_photo: bool = True,
         gpu_seconds: Callable[..., int] | None = None,
+        **controls: Any,
     ) -> None:
-        """Shows `work(ask, *values of controls)` in the widget of its name, while `tab` is open."""
-        name = work.__name__
-        shown_in = shown_in or widget(name)
-        shared = (self.usual, self.runs)
-        view = View(name, tab.id, work, controls, pace, gpu_seconds, uses_photo, *shared)
-        self.views.append(view)
+        """While `tab` is open, shows `work(context, **values)` in the view of the work's name."""
+        view = shown_in or component(work.__name__)
+        binding = Binding(
+            name=work.__name__,
+            tab=tab.id,
+            work=work,
+            controls=controls,
+            choice=choice,
+            queue=queue,
+            gpu_seconds=gpu_seconds,
+            uses_photo=uses_photo,
+            usual=self.usual,
+            runs=self.runs,
+        )
+        self.bindings.append(binding)
         triggers = [self.blocks.load, tab.select, self.photo_changes.change]
-        for control in controls:
+        for control in controls.values():
             typed = isinstance(control, gr.Textbox | gr.Number)
             triggers += [control.submit, control.blur] if typed else [control.change]
         # The listeners of one event run in turn, each when the one before has ended. A view would
         # so hear of a change minutes late, unless it follows a listener that does nothing.
         relay = gr.on(triggers, None, js="() => {}", **UNLISTED)
-        for listen in (relay.then, shown_in.input):
-            listen(view.run, [self.visit, *controls], shown_in, **ALL_AT_ONCE, **UNLISTED)
-        shown_in.stop(view.stop, self.visit, queue=False, **UNLISTED)
+        wiring = {"inputs": self.visit, "inputs_kwargs": controls, "outputs": view}
+        relay.then(binding.refresh, **wiring, **ALL_AT_ONCE, **UNLISTED)
+        view.choose(binding.choose, **wiring, **ALL_AT_ONCE, **UNLISTED)
+        view.rerun(binding.rerun, **wiring, **ALL_AT_ONCE, **UNLISTED)
+        view.stop(binding.stop, self.visit, queue=False, **UNLISTED)

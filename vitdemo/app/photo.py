@@ -1,65 +1,88 @@
 """The strip that picks the photo for every tab: an example, an upload, a paste or the webcam."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import gradio as gr
 from PIL import Image, ImageOps
+from pydantic import NonNegativeInt
 
+from vitdemo.app.component import as_value, choice_in, component
 from vitdemo.app.page import UNLISTED, Page
 from vitdemo.app.serving.visit import Visit, open_photo
-from vitdemo.app.widget import widget
-from vitdemo.app.wire import encode
 from vitdemo.data.images import open_image
-from vitdemo.data.labelled import open_set
+from vitdemo.data.labelled import FileExample, open_set
 from vitdemo.data.reader import Reader
 from vitdemo.data.samples import PHOTOS
 from vitdemo.errors import InputError
 from vitdemo.models.labels import readable
+from vitdemo.views.wire import Update, encode
 
 DATA_EXAMPLES = 5
 
 
-def _thumbnail(image: Image.Image) -> Any:
-    return encode(ImageOps.fit(image, (88, 88)))
+@dataclass(frozen=True)
+class Thumbnail:
+    name: str
+    image: Image.Image
+    is_example: bool
+
+    @classmethod
+    def of(cls, name: str, image: Image.Image, *, is_example: bool) -> Self:
+        return cls(name, ImageOps.fit(image, (88, 88)), is_example)
+
+
+@dataclass(frozen=True)
+class Strip:
+    """The message of `static/photo.js`."""
+
+    thumbnails: tuple[Thumbnail, ...]
+    chosen: int = 0
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class StripChoice:
+    example: NonNegativeInt
 
 
 class PhotoStrip:
     def __init__(self, page: Page) -> None:
-        self.examples = list(PHOTOS.items())
+        examples = list(PHOTOS.items())
         if page.data:
-            data = open_set(page.data)
-            assert data.root
-            sample = Reader(data.sample(DATA_EXAMPLES))
-            self.examples += [(readable(e.label), data.root / e.name) for e, _ in sample]
-        self._thumbnails = [
-            {"name": name, "image": _thumbnail(open_image(path))} for name, path in self.examples
-        ]
-        strip = widget("photo", {"examples": self._thumbnails, "chosen": 0})
+            sample = Reader(open_set(page.data).sample(DATA_EXAMPLES))
+            files = (example for example, _ in sample if isinstance(example, FileExample))
+            examples += [(readable(example.label), example.path) for example in files]
+        self.paths = [path for _, path in examples]
+        self._thumbnails = tuple(
+            Thumbnail.of(name, open_image(path), is_example=True) for name, path in examples
+        )
+        strip = component("photo", Update("done", encode(Strip(self._thumbnails))))
         # Unlike gr.Image, a file input hands over the file as it is, for our own loader to read.
         upload = gr.UploadButton(elem_id="upload", visible="hidden")
         self.state = [page.visit, page.photo_changes]
         self.outputs = [strip, page.photo_changes]
 
-        def pick(event: gr.EventData, visit: Visit, changes: int) -> Any:
-            return self.show(self.examples[event.example][1], visit, changes)
+        def pick(event: gr.EventData, visit: Visit, changes: int) -> tuple[Any, int]:
+            return self.show(self.paths[choice_in(event, StripChoice).example], visit, changes)
 
-        def uploaded(file: str, visit: Visit, changes: int) -> Any:
+        def uploaded(file: str, visit: Visit, changes: int) -> tuple[Any, int]:
             return self.show(Path(file), visit, changes)
 
-        strip.picked(pick, self.state, self.outputs, trigger_mode="always_last", **UNLISTED)
+        strip.choose(pick, self.state, self.outputs, trigger_mode="always_last", **UNLISTED)
         upload.upload(uploaded, [upload, *self.state], self.outputs, **UNLISTED)
 
-    def show(self, path: Path, visit: Visit, changes: int) -> tuple[dict[str, Any], int]:
+    def show(self, path: Path, visit: Visit, changes: int) -> tuple[Any, int]:
         """Makes `path` the visitor's photo. A file that cannot be read leaves the old one."""
         error = None
         try:
             visit.photo = open_photo(path)
         except InputError as refusal:
             error = str(refusal)
-        examples, paths = self._thumbnails, [path for _, path in self.examples]
-        if (photo := visit.photo).path not in paths:
-            examples = [*examples, {"name": photo.path.name, "image": _thumbnail(photo.image)}]
-            paths.append(photo.path)
-        value = {"examples": examples, "chosen": paths.index(photo.path), "error": error}
-        return value | {"own": len(self.examples), "change": changes}, changes + 1
+        if (photo := visit.photo).path in self.paths:
+            strip = Strip(self._thumbnails, self.paths.index(photo.path), error)
+        else:
+            own = Thumbnail.of(photo.path.name, photo.image, is_example=False)
+            strip = Strip((*self._thumbnails, own), len(self.paths), error)
+        return as_value(Update("done", encode(strip))), changes + 1

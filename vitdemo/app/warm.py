@@ -1,13 +1,20 @@
 """Getting ready beforehand: the models that the page offers, and each view's example."""
 
 from collections.abc import Iterator
+from typing import TypedDict
 
 from vitdemo.api.models import choose
 from vitdemo.app.page import Page
+from vitdemo.app.serving.replies import Reply
 from vitdemo.app.serving.visit import Visit
-from vitdemo.app.serving.work import Message
 from vitdemo.errors import ModelUnavailable
 from vitdemo.models.catalog import CATALOG, DEFAULTS
+
+
+class Status(TypedDict):
+    message: str
+    done: float | None
+    holds: bool  # whether the example is stored
 
 
 def load_models(device: str | None) -> Iterator[str]:
@@ -22,11 +29,19 @@ def load_models(device: str | None) -> Iterator[str]:
             yield str(error)
 
 
-def examples(page: Page) -> Iterator[tuple[str, Message]]:
-    """Runs each view as a new visitor finds it, and as its buttons set it. Yields its messages."""
-    for view in page.views:
-        usual = [control.value for control in view.controls]
-        presets = [page.presets.get(c, c.value) for c in view.controls]
+def example_replies(page: Page) -> Iterator[tuple[str, Reply]]:
+    """Runs each view as a new visitor finds it, and as its buttons set it."""
+    for binding in page.bindings:
+        controls, title = binding.controls.items(), f"{binding.tab}: {binding.name}"
+        usual = {name: control.value for name, control in controls}
+        presets = {name: page.presets.get(control, control.value) for name, control in controls}
         for values in [usual] if presets == usual else [usual, presets]:
-            news = page.runs.follow(view.request(Visit(), values))
-            yield from ((f"{view.tab}: {view.name}", message) for message in news if message)
+            replies = page.runs.follow(binding.request(Visit(), values))
+            yield from ((title, reply) for reply in replies if reply)
+
+
+def examples(page: Page) -> Iterator[tuple[str, Status]]:
+    """The same, as `vitdemo warm` reports it."""
+    for title, reply in example_replies(page):
+        text, done = reply.update.text or "ready.", reply.update.done
+        yield title, Status(message=text, done=done, holds=reply.validity is not None)

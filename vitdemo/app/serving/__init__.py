@@ -1,1 +1,1 @@
-"""Queues, shared runs and ZeroGPU."""
+"""Running the tabs' work for many visitors: queues, shared runs, stored replies and ZeroGPU."""

@@ -9,50 +9,52 @@ from itertools import count
 
 import gradio as gr
 
-from vitdemo.app.serving.memory import Memory, key_of
-from vitdemo.app.serving.work import Message, Pace, Request, failure, messages
+from vitdemo.app.serving.replies import Reply, explained
+from vitdemo.app.serving.store import Store, key_of
+from vitdemo.app.serving.worker import Queue, Request, replies
+from vitdemo.views.wire import Update
 
-WAITING: Message = {"status": "working", "message": "Waiting for earlier work to end"}
+WAITING = Reply(Update("working", text="Waiting for earlier work to end"))
 POLL_SECONDS, POLLS_TO_A_REMINDER = 0.1, 10
 
 
 class _Run:
     def __init__(self) -> None:
-        self.message, self.watchers = WAITING, 0
+        self.reply, self.watchers = WAITING, 0
         self.changed = threading.Condition()
 
-    def say(self, message: Message) -> None:
+    def publish(self, reply: Reply) -> None:
         with self.changed:
-            self.message = message
+            self.reply = reply
             self.changed.notify_all()
 
-    def news(self, seen: Message) -> Message | None:
+    def reply_after(self, last: Reply) -> Reply | None:
         with self.changed:
-            changed = self.changed.wait_for(lambda: self.message is not seen, POLL_SECONDS)
-            return self.message if changed else None
+            changed = self.changed.wait_for(lambda: self.reply is not last, POLL_SECONDS)
+            return self.reply if changed else None
 
 
 class Runs:
     def __init__(self) -> None:
-        self._lanes = {pace: ThreadPoolExecutor(pace.at_once) for pace in Pace}
+        self._threads = {queue: ThreadPoolExecutor(queue.at_once) for queue in Queue}
         self._running: dict[str, _Run] = {}
-        self._memory, self._lock = Memory(), threading.Lock()
+        self._store, self._lock = Store(), threading.Lock()
 
-    def follow(self, request: Request) -> Generator[Message | None, None, None]:
-        """The newest message whenever there is one and each second, and None in between."""
+    def follow(self, request: Request) -> Generator[Reply | None, None, None]:
+        """The newest reply whenever there is one and each second, and None in between."""
         key = key_of(request)
-        if message := self._memory.recall(key):
-            yield message
+        if reply := self._store.get(key):
+            yield reply
             return
-        run, seen = self._join(key, request), WAITING
+        run, last = self._join(key, request), WAITING
         try:
             for poll in count(1):
-                if message := run.news(seen):
-                    seen = message
+                if reply := run.reply_after(last):
+                    last = reply
                 elif poll % POLLS_TO_A_REMINDER == 0:
-                    message = seen  # only between messages can Gradio cancel, or see a visitor go
-                yield message
-                if seen["status"] != "working":
+                    reply = last  # only between replies can Gradio cancel, or see a visitor go
+                yield reply
+                if last.is_last:
                     return
         finally:
             self._leave(key, run)
@@ -61,8 +63,9 @@ class Runs:
         with self._lock:
             if key not in self._running:
                 self._running[key] = run = _Run()
-                # ZeroGPU reads from the context whose quota the work counts against.
-                self._lanes[request.pace].submit(copy_context().run, self._work, key, request, run)
+                # ZeroGPU reads from the context variables whose quota the work counts against.
+                threads = self._threads[request.queue]
+                threads.submit(copy_context().run, self._work, key, request, run)
             self._running[key].watchers += 1
             return self._running[key]
 
@@ -75,18 +78,18 @@ class Runs:
     def _work(self, key: str, request: Request, run: _Run) -> None:
         def wanted() -> bool:
             with self._lock:
-                # The main thread ends on Ctrl-C, and then waits for the lanes.
+                # The main thread ends on Ctrl-C, and then waits for the queues' threads.
                 return run.watchers > 0 and threading.main_thread().is_alive()
 
         try:
-            with closing(messages(request)) as steps:
-                for message in steps if wanted() else ():
-                    if message:
-                        self._memory.store(key, request, message)
-                        run.say(message)
+            with closing(replies(request)) as steps:
+                for reply in steps if wanted() else ():
+                    if reply:
+                        self._store.put(key, request, reply)
+                        run.publish(reply)
                     if not wanted():
                         break
         except gr.Error as error:  # ZeroGPU's own, such as a spent quota
-            run.say(run.message | {"status": "error", "message": str(error.message)})
+            run.publish(run.reply.failed(str(error.message)))
         except Exception as error:
-            run.say(run.message | failure(error))
+            run.publish(run.reply.failed(explained(error)))

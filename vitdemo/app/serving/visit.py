@@ -1,17 +1,18 @@
 """What the server keeps for one visitor."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from PIL import Image
 
 from vitdemo.api.models import ModelRef
+from vitdemo.app.serving.replies import Validity
 from vitdemo.data.images import digest_of, open_image
 from vitdemo.data.samples import PHOTOS
+from vitdemo.views.wire import Json
 
 LONGEST_SIDE = 1280
 FIRST_PHOTO = next(iter(PHOTOS.values()))
@@ -42,13 +43,14 @@ _example = cache(_opened)
 
 
 @dataclass
-class Turn:
+class ViewState:
     """One visitor's latest request of one view. An older run sees that it is not, and ends."""
 
     key: str | None = None
     number: int = 0
-    choice: dict[str, Any] = field(default_factory=dict)
-    kept: Any = None
+    choice: object = None  # what the view last sent
+    saved: Json = None
+    validity: Validity | None = None  # of the result on her screen
     stopped: bool = False
 
 
@@ -56,7 +58,7 @@ class Visit:
     def __init__(self) -> None:
         self.own: ModelRef | None = None  # the audited model, once it is opened in the other tabs
         self.tab = "patches"
-        self.turns: defaultdict[str, Turn] = defaultdict(Turn)
+        self.views: defaultdict[str, ViewState] = defaultdict(ViewState)
 
     @cached_property
     def photo(self) -> Photo:

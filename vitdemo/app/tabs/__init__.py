@@ -1,1 +1,1 @@
-"""A module for each tab."""
+"""One module for each tab: its controls, and the work behind each of its views."""

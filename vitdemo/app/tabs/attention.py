@@ -2,22 +2,18 @@
 
 import gradio as gr
 
-from vitdemo.api.models import as_image_model
 from vitdemo.app.page import Page
-from vitdemo.app.serving.work import Ask, Pace, Work, Working
+from vitdemo.app.serving.context import Context
+from vitdemo.app.serving.replies import Message, Progress, Work
+from vitdemo.app.serving.worker import Queue
 from vitdemo.errors import InputError
 from vitdemo.explanations.catalog import METHODS
 from vitdemo.explanations.methods import default_method, usable_methods
 from vitdemo.explanations.photo import Explanation, explain_photo
 from vitdemo.explanations.rollout import FUSIONS, Fusion
-from vitdemo.views import rollout as attention
-
-
-def progress_of(result: Explanation) -> Working:
-    for drawn in result.maps:
-        if drawn.done < 1:
-            return Working(f"Computing {drawn.title}", drawn.done or None, result)
-    return Working("Testing the maps by deletion and insertion", None, result)
+from vitdemo.views.class_maps import ClassMaps
+from vitdemo.views.heads import Heads, HeadsChoice
+from vitdemo.views.rollout import Rollout
 
 
 def build(page: Page, tab: gr.Tab) -> None:
@@ -28,8 +24,8 @@ def build(page: Page, tab: gr.Tab) -> None:
             shares = [(f"{share:.0%}", share) for share in (0, 0.5, 0.75, 0.9)]
             discard = gr.Radio(shares, value=0, label="Discard the weakest links")
 
-    page.serve(tab, rollout, [model, fusion, discard], Pace.QUICK)
-    page.serve(tab, heads, [model], Pace.QUICK)
+    page.serve(tab, rollout, Queue.QUICK, model=model, fusion=fusion, discard=discard)
+    page.serve(tab, heads, Queue.QUICK, choice=HeadsChoice, model=model)
     with gr.Row(elem_classes="controls"):
         costed = [(f"{m.title}{'' if m.is_quick else ' (slow)'}", n) for n, m in METHODS.items()]
         methods = gr.CheckboxGroup(
@@ -38,32 +34,37 @@ def build(page: Page, tab: gr.Tab) -> None:
         target = gr.Textbox(
             label="Class to explain", placeholder="the predicted one", max_lines=1, min_width=200
         )
-    page.serve(tab, reasons, [model, methods, target], Pace.PHOTO)
+    page.serve(tab, class_maps, Queue.PHOTO, model=model, methods=methods, target=target)
 
 
-def rollout(ask: Ask, name: str, fusion: Fusion, discard: float) -> Work:
-    ref = yield from ask.load(name, "classifier")
-    yield Working("Recording the attention")
-    yield from attention.depths(as_image_model(ref.load()), ask.photo.image, fusion, discard)
+def rollout(context: Context, *, model: str, fusion: Fusion, discard: float) -> Work[Rollout]:
+    loaded = yield from context.image_model(model, "classifier")
+    yield Progress("Recording the attention")
+    yield Rollout.of(loaded, context.photo.image, fusion=fusion, discard=discard)
 
 
-def heads(ask: Ask, name: str) -> Work:
-    ref = yield from ask.load(name, "classifier")
-    yield Working("Recording the attention")
-    yield from attention.heads(as_image_model(ref.load()), ask.photo.image, ask.choice.get("query"))
+def heads(context: Context, *, model: str, choice: HeadsChoice) -> Work[Heads]:
+    loaded = yield from context.image_model(model, "classifier")
+    yield Progress("Recording the attention")
+    yield Heads.of(loaded, context.photo.image, choice.query)
 
 
-def reasons(ask: Ask, name: str, chosen: list[str], target: str) -> Work:
-    ref = yield from ask.load(name, "classifier")
-    loaded = as_image_model(ref.load())
-    if not chosen:
+def class_maps(context: Context, *, model: str, methods: list[str], target: str) -> Work[ClassMaps]:
+    loaded = yield from context.image_model(model, "classifier")
+    if not methods:
         raise InputError("Tick at least one method.")
     usable = usable_methods(loaded)
-    if unusable := [METHODS[method].title for method in chosen if method not in usable]:
-        can = ", ".join(METHODS[method].title for method in usable)
-        ask.notices.append(f"{ref.title} cannot use {', '.join(unusable)}. It can use {can}.")
-    methods = [method for method in chosen if method in usable] or [default_method(loaded)]
-    for result in explain_photo(
-        as_image_model(ref.load()), ask.photo.image, methods, target=target.strip(), tested=True
-    ):
-        yield progress_of(result)
+    if unusable := ", ".join(METHODS[name].title for name in methods if name not in usable):
+        can = ", ".join(METHODS[name].title for name in usable)
+        context.notices.append(f"{loaded.name} cannot use {unusable}. It can use {can}.")
+    chosen = [name for name in methods if name in usable] or [default_method(loaded)]
+    photo = context.photo.image
+    for result in explain_photo(loaded, photo, chosen, target=target.strip(), tested=True):
+        yield progress_of(result, ClassMaps.of(result))
+
+
+def progress_of(result: Explanation, message: Message) -> Progress[Message]:
+    for drawn in result.maps:
+        if drawn.done < 1:
+            return Progress(f"Computing {drawn.title}", drawn.done or None, message)
+    return Progress("Testing the maps by deletion and insertion", None, message)

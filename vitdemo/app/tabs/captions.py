@@ -2,18 +2,22 @@
 
 from collections.abc import Generator
 from dataclasses import replace
-from typing import Any
 
 import gradio as gr
 
 from vitdemo.api.cache import key_of
-from vitdemo.api.models import ModelRef, as_captioner
 from vitdemo.app.page import Page
-from vitdemo.app.serving.work import Ask, Pace, Work, Working
+from vitdemo.app.serving.context import Context
+from vitdemo.app.serving.replies import Progress, Work
+from vitdemo.app.serving.worker import Queue
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.metrics import Matches
-from vitdemo.captioning.tree import grow_trees
+from vitdemo.captioning.tree import Tree, grow_trees
 from vitdemo.errors import InputError
+from vitdemo.models.captioner import Captioner
+from vitdemo.models.loading import file_stamp
+from vitdemo.views.beams import Beams
+from vitdemo.views.captioners import BestCaption, Captioners, CaptionersChoice
 
 MAX_FORCED, MAX_REFERENCES = 200, 5000  # characters
 FLICKR_NOTICE = (
@@ -31,62 +35,73 @@ def build(page: Page, tab: gr.Tab) -> None:
             penalty = gr.Radio([0, 0.5, 1, 2], value=1, label="Length penalty")
             runs = [("none", 0), ("pairs", 2), ("triples", 3)]
             no_repeat = gr.Radio(runs, value=0, label="Block repeated runs of tokens")
-    rules = [width, penalty, no_repeat]
+    search = {"model": model, "width": width, "penalty": penalty, "no_repeat": no_repeat}
 
-    page.serve(tab, beams, [model, begin, *rules], Pace.PHOTO)
+    page.serve(tab, beams, Queue.PHOTO, begin=begin, **search)
     with gr.Row(elem_classes="controls"):
         others = page.model_picker("captioner", label="Other captioners", usual=[], own=False)
         references = gr.Textbox(label="Reference captions, one to a line", max_lines=6, scale=2)
 
-    page.serve(tab, rivals, [model, others, references, *rules], Pace.PHOTO)
+    controls = search | {"others": others, "references": references}
+    page.serve(tab, captioners, Queue.PHOTO, choice=CaptionersChoice, **controls)
 
 
-def beams(ask: Ask, name: str, begin: str, width: int, penalty: float, runs: int) -> Work:
+def beams(
+    context: Context, *, model: str, begin: str, width: int, penalty: float, no_repeat: int
+) -> Work[Beams]:
     if len(begin) > MAX_FORCED:
         raise InputError(f"Force at most {MAX_FORCED} characters.")
-    ref = yield from ask.load(name, "captioner")
-    if ref.name.startswith("flickr8k-"):
-        ask.notices.append(FLICKR_NOTICE)
-    photo = ask.photo.image.copy()
-    photo.thumbnail((448, 448))
-    facts = {"model": ref.title, "photo": photo, "width": width, "penalty": penalty}
-    yield Working("Reading the photo", data=facts | {"steps": [], "captions": []})
-    search = BeamSettings(width, penalty, no_repeat=runs)
-    for (tree,) in grow_trees(
-        as_captioner(ref.load()), [ask.photo.image], search, begin=begin, words=True
-    ):
-        yield Working(f"Searching, step {len(tree.steps)}", data=facts | vars(tree))
+    loaded = yield from context.captioner(model)
+    if loaded.name.startswith("flickr8k-"):
+        context.notices.append(FLICKR_NOTICE)
+    photo, settings = context.photo.image, BeamSettings(width, penalty, no_repeat=no_repeat)
+    message = Beams.of(loaded.name, photo, Tree((), ()), settings)
+    yield Progress("Reading the photo", message=message)
+    for (tree,) in grow_trees(loaded, [photo], settings, begin=begin, words=True):
+        message = Beams.of(loaded.name, message.photo, tree, settings)
+        yield Progress(f"Searching, step {len(tree.steps)}", message=message)
 
 
-def rivals(ask: Ask, name: str, others: list[str], typed: str, *rules: Any) -> Work:
-    if len(typed) > MAX_REFERENCES:
+def captioners(
+    context: Context,
+    *,
+    model: str,
+    others: list[str],
+    references: str,
+    width: int,
+    penalty: float,
+    no_repeat: int,
+    choice: CaptionersChoice,
+) -> Work[Captioners]:
+    if len(references) > MAX_REFERENCES:
         raise InputError(f"References may have {MAX_REFERENCES:,} characters in all.")
-    earlier, ask.kept = ask.kept or {}, {}
-    wanted = [line for line in typed.splitlines() if line.strip()]
-    if not (ask.choice or others or wanted):
+    earlier, context.saved = context.saved or {}, {}
+    lines = [line for line in references.splitlines() if line.strip()]
+    if not (choice.requested or others or lines):
         return
-    beam, rows = BeamSettings(rules[0], rules[1], no_repeat=rules[2]), {}
-    for each in (name, *others):
+    beam, rows = BeamSettings(width, penalty, no_repeat=no_repeat), {}
+    for name in (model, *others):
         try:
-            ref = yield from ask.load(each, "captioner")
+            loaded = yield from context.captioner(name)
         except InputError as error:  # the other captioners are still worth having
-            ask.notices.append(str(error))
+            context.notices.append(str(error))
             continue
-        for search in (replace(beam, width=1), beam):
-            text = yield from _best(ask, ref, search, earlier)
-            row = {"model": ref.title, "width": search.width, "text": text}
-            rows[ref, search] = row | {"marked": Matches.of(text, wanted) if wanted else None}
-            yield Working(f"Running {ref.title}", data=list(rows.values()))
+        for settings in (replace(beam, width=1), beam):
+            text = yield from _best(context, loaded, settings, earlier)
+            matches = Matches.of(text, lines) if lines else None
+            rows[loaded.source, settings] = BestCaption(loaded.name, settings.width, text, matches)
+            yield Progress(f"Running {loaded.name}", message=Captioners(tuple(rows.values())))
 
 
 def _best(
-    ask: Ask, ref: ModelRef, rules: BeamSettings, earlier: dict[str, str]
-) -> Generator[Working, None, str]:
-    """Kept, so that typing a reference does not run the models again."""
-    key = key_of((ref, rules, ask.photo.digest))
+    context: Context, model: Captioner, settings: BeamSettings, earlier: dict[str, str]
+) -> Generator[Progress, None, str]:
+    """It is saved, so that typing a reference does not run the models again."""
+    files = model.source and file_stamp(model.source)
+    key = key_of((model.source, files, settings, context.photo.digest))
     if (text := earlier.get(key)) is None:
-        for (tree,) in grow_trees(as_captioner(ref.load()), [ask.photo.image], rules):
-            yield Working(f"Running {ref.title}, step {len(tree.steps)}")
+        for (tree,) in grow_trees(model, [context.photo.image], settings):
+            yield Progress(f"Running {model.name}, step {len(tree.steps)}")
         text = tree.captions[0].text
-    ask.kept = ask.kept | {key: text}
+    context.saved = context.saved | {key: text}
     return text

@@ -4,14 +4,16 @@ from typing import Any
 
 import gradio as gr
 
-from vitdemo.api.models import as_image_model
 from vitdemo.app.page import UNLISTED, Page
 from vitdemo.app.photo import PhotoStrip
+from vitdemo.app.serving.context import Context
+from vitdemo.app.serving.replies import Progress, Work
 from vitdemo.app.serving.visit import Visit
-from vitdemo.app.serving.work import Ask, Pace, Work, Working
+from vitdemo.app.serving.worker import Queue
 from vitdemo.data.samples import PHOTOS
 from vitdemo.explanations.photo import explain_photo
 from vitdemo.models.profile import profile
+from vitdemo.views.compare import Compare, Side
 
 LEAF_MODELS = ("tomato-vit", "tomato-cnn")
 LEAF_NOTICE = (
@@ -29,24 +31,24 @@ def build(page: Page, tab: gr.Tab, strip: PhotoStrip) -> None:
         leaves = gr.Button("Leaf ViT against leaf CNN")
 
     def set_up_leaves(visit: Visit, changes: int) -> tuple[Any, ...]:
-        own_examples = strip.examples[len(PHOTOS) :]
-        if own_examples and visit.photo.is_example:
-            return *LEAF_MODELS, *strip.show(own_examples[0][1], visit, changes)
+        from_the_set = strip.paths[len(PHOTOS) :]
+        if from_the_set and visit.photo.is_example:
+            return *LEAF_MODELS, *strip.show(from_the_set[0], visit, changes)
         return *LEAF_MODELS, gr.skip(), gr.skip()
 
-    page.serve(tab, pair, [left, right], Pace.PHOTO)
+    page.serve(tab, compare, Queue.PHOTO, left=left, right=right)
     page.presets |= zip((left, right), LEAF_MODELS, strict=True)
-    outputs = [left, right, *strip.outputs]
-    leaves.click(set_up_leaves, strip.state, outputs, **UNLISTED)
+    leaves.click(set_up_leaves, strip.state, [left, right, *strip.outputs], **UNLISTED)
 
 
-def pair(ask: Ask, *names: str) -> Work:
-    if set(names) & set(LEAF_MODELS):
-        ask.notices.append(LEAF_NOTICE)
-    sides: list[Any] = [None, None]
-    for side, name in enumerate(names):
-        ref = yield from ask.load(name, "classifier")
-        facts = vars(profile(as_image_model(ref.load())))
-        for result in explain_photo(as_image_model(ref.load()), ask.photo.image, tested=True):
-            sides[side] = facts | vars(result)
-            yield Working(f"Running {ref.title}", data=sides)
+def compare(context: Context, *, left: str, right: str) -> Work[Compare]:
+    if {left, right} & set(LEAF_MODELS):
+        context.notices.append(LEAF_NOTICE)
+    finished: list[Side] = []
+    for name in (left, right):
+        loaded = yield from context.image_model(name, "classifier")
+        facts = profile(loaded)
+        for result in explain_photo(loaded, context.photo.image, tested=True):
+            side = Side.of(result, facts)
+            yield Progress(f"Running {loaded.name}", message=Compare((*finished, side)))
+        finished.append(side)

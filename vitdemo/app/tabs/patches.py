@@ -2,37 +2,29 @@
 
 import gradio as gr
 
-from vitdemo.api.models import as_image_model
 from vitdemo.app.page import Page
-from vitdemo.app.serving.work import Ask, Pace, Work, Working
-from vitdemo.views import anatomy as patches
+from vitdemo.app.serving.context import Context
+from vitdemo.app.serving.replies import Progress, Work
+from vitdemo.app.serving.worker import Queue
+from vitdemo.views.anatomy import Anatomy
+from vitdemo.views.experiment import Experiment, ExperimentChoice
 
 
 def build(page: Page, tab: gr.Tab) -> None:
     with gr.Row(elem_classes="controls"):
         model = page.model_picker("classifier", "backbone")
 
-    page.serve(tab, anatomy, [model], Pace.QUICK)
-    page.serve(tab, experiment, [model], Pace.QUICK)
+    page.serve(tab, anatomy, Queue.QUICK, model=model)
+    page.serve(tab, experiment, Queue.QUICK, choice=ExperimentChoice, model=model)
 
 
-def anatomy(ask: Ask, name: str) -> Work:
-    ref = yield from ask.load(name, "classifier")
-    yield Working("Following the photo through the model")
-    yield from patches.anatomy(as_image_model(ref.load()), ask.photo.image)
+def anatomy(context: Context, *, model: str) -> Work[Anatomy]:
+    loaded = yield from context.image_model(model, "classifier")
+    yield Progress("Following the photo through the model")
+    yield Anatomy.of(loaded, context.photo.image)
 
 
-def experiment(ask: Ask, name: str) -> Work:
-    ref = yield from ask.load(name, "classifier")
-    yield Working("Predicting")
-    # What was painted on another photo, or on another model's grid, does not carry over.
-    subject = f"{ref.title} {ask.photo.digest}"
-    choice = ask.choice if ask.choice.get("subject") == subject else {}
-    for result in patches.experiment(
-        as_image_model(ref.load()),
-        ask.photo.image,
-        choice.get("dropped", []),
-        shuffle=choice.get("shuffled", False),
-        positions=choice.get("positions", True),
-    ):
-        yield vars(result) | {"subject": subject}
+def experiment(context: Context, *, model: str, choice: ExperimentChoice) -> Work[Experiment]:
+    loaded = yield from context.image_model(model, "classifier")
+    yield Progress("Predicting")
+    yield Experiment.of(loaded, context.photo.image, choice)

@@ -1,0 +1,128 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import * as anatomy from "../../vitdemo/views/anatomy.js";
+import * as captioners from "../../vitdemo/views/captioners.js";
+import * as classMaps from "../../vitdemo/views/class_maps.js";
+import * as compare from "../../vitdemo/views/compare.js";
+import * as experiment from "../../vitdemo/views/experiment.js";
+import * as heads from "../../vitdemo/views/heads.js";
+import * as predictions from "../../vitdemo/views/predictions.js";
+import * as rollout from "../../vitdemo/views/rollout.js";
+import * as zeroShot from "../../vitdemo/views/zero_shot.js";
+import { grid, plain, prediction } from "./plain.js";
+
+const [cat, dog] = [prediction(0, "tabby_cat", 0.9), prediction(1, "dog", 0.6)];
+const layout = { grid: [14, 14], prefix: 1, pooling: "token", read_tokens: 1 };
+const vit = {
+  model: "vit",
+  framing: { box: [16, 0, 240, 224] },
+  layout,
+  has_cls: true,
+  channels: 3,
+  width: 768,
+  depth: 12,
+  heads: 12,
+  classes: 1000,
+  position_similarity: [],
+};
+
+test("ViT-B/16's stages have the shapes of its paper", () => {
+  const shapes = anatomy.stagesOf(vit, anatomy.ownCut(vit)).map(({ shape }) => shape.join("×"));
+  const tokens = Array(3).fill("197×768");
+  assert.deepEqual(shapes, ["3×224×224", "196×3×16×16", "196×768", "196×768", ...tokens, "1000"]);
+});
+
+test("another cut drops the pixels that fill no patch, and says that it is an illustration", () => {
+  const own = anatomy.ownCut(vit);
+  assert.equal(anatomy.recut(own, 1, 16), own);
+  assert.equal(
+    plain(anatomy.describeCut(vit, anatomy.recut(own, 0.5, 32))),
+    "N = HW/P² = 96 × 96 / 32² = 9 patches, and 10 tokens in all. " +
+      "This is an illustration: vit uses 16 px patches.",
+  );
+});
+
+test("a patch's token comes after the prefix", () => {
+  const registers = { ...vit, layout: { ...layout, prefix: 5 } };
+  const sentence = plain(anatomy.describePatch(registers, anatomy.ownCut(vit), 32));
+  assert.match(sentence, /^The patch in row 3, column 5 is token 37\. Colour/);
+});
+
+test("an experiment says what was changed, and what leads", () => {
+  const untouched = {
+    model: "m",
+    before: [cat],
+    after: [cat],
+    tokens: 5,
+    dropped: [],
+    positions: true,
+  };
+  assert.equal(experiment.describe(untouched), "From all 5 tokens, m says “tabby cat”.");
+  assert.equal(
+    experiment.describe({
+      ...untouched,
+      dropped: [0],
+      positions: false,
+      after: [dog],
+      first_after: 0.2,
+      tokens: 4,
+    }),
+    "With 1 patch dropped and no positions, m reads 4 tokens, and “tabby cat” goes from 90.0% " +
+      "to 20.0%. “dog” now leads.",
+  );
+});
+
+test("the top tenth of an even map holds a tenth, and of a single peak everything", () => {
+  assert.equal(rollout.topTenth(grid(Array(20).fill(1))), 0.1);
+  assert.equal(rollout.topTenth(grid([...Array(19).fill(0), 3])), 1);
+});
+
+test("head 0 is the mean of the heads", () => {
+  const message = {
+    model: "m",
+    layout: { ...layout, grid: [1, 2] },
+    query: null,
+    maps: [[grid([0.5, 0]), grid([0, 0.25])]],
+    distance: grid([10, 20]),
+  };
+  assert.deepEqual(heads.mapOf(message, 0, 0), grid([0.25, 0.125]));
+  assert.match(plain(heads.describe(message, 0, 0)), /over all heads, the CLS token .* 15 px/);
+  assert.equal(
+    plain(heads.describe({ ...message, query: 0 }, 0, 2)),
+    "In layer 1 of m, head 2, the patch in row 1, column 1 gives 25.0% of its attention to row 1, " +
+      "column 2, and 25% to all patches together. Patches here look 20 px away on average.",
+  );
+});
+
+test("maps are said to be tested only when they are", () => {
+  const said = (label, tested) => plain(classMaps.describe({ model: "m", label }, tested));
+  assert.equal(said("dog", false), "The evidence that m finds for “dog”.");
+  assert.match(said("dog", true), /Each map is tested/);
+  assert.match(said(null, true), /cannot be tested/);
+});
+
+test("zero-shot scores are said to compete unless they are independent", () => {
+  const said = (independent) => plain(zeroShot.describe({ model: "m", top: [dog], independent }));
+  assert.match(said(false), /“dog” first, at 60.0%. Its scores compete/);
+  assert.match(said(true), /Its scores are independent/);
+});
+
+test("equal captions count once", () => {
+  const captions = ["a dog", "a cat", "a dog"].map((text) => ({ text, matches: null }));
+  assert.equal(captioners.describe({ captions }), "3 searches gave 2 different captions.");
+});
+
+test("two models agree or differ only once both have answered", () => {
+  const said = (...tops) =>
+    plain(compare.describe({ sides: tops.map((top) => ({ model: "m", top })) }));
+  assert.match(said([dog], [dog]), /^They agree: /);
+  assert.match(said([dog], [cat]), /^They differ: m says “dog” \(60.0%\), and m says “tabby cat”/);
+  assert.equal(said([dog], []), "m says “dog” (60.0%).");
+});
+
+test("one image gets its answer, and several a tally", () => {
+  const said = (...firsts) =>
+    plain(predictions.describe({ model: "m", images: firsts.map((first) => ({ top: [first] })) }));
+  assert.equal(said(dog), "m says “dog”, at 60.0%.");
+  assert.equal(said(dog, cat, dog), "m puts 3 images into 2 classes.");
+});

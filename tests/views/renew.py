@@ -1,0 +1,120 @@
+"""Renews the stored messages from real results, on small images so that the files stay small.
+
+python -m tests.views.renew [NAME ...]
+"""
+
+import json
+import shutil
+import sys
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import vitdemo
+from tests.views.stored import FOLDER
+from vitdemo.attacks.closeup import closeup as attack_photo
+from vitdemo.attacks.plan import attack_set, plan_attack
+from vitdemo.attacks.settings import AttackSettings
+from vitdemo.captioning.beam import BeamSettings
+from vitdemo.captioning.metrics import Matches
+from vitdemo.captioning.tree import grow_trees
+from vitdemo.data.labelled import open_set, splits_of
+from vitdemo.data.samples import CIFAR10, PHOTOS
+from vitdemo.evaluation.audit import AuditSettings, audit_set
+from vitdemo.explanations.photo import explain_labels, explain_photo
+from vitdemo.models.predictions import top_predictions
+from vitdemo.models.profile import profile
+from vitdemo.progress import finish
+from vitdemo.views import assets
+from vitdemo.views.anatomy import Anatomy
+from vitdemo.views.audit import Audit
+from vitdemo.views.beams import Beams
+from vitdemo.views.captioners import BestCaption, Captioners
+from vitdemo.views.class_maps import ClassMaps
+from vitdemo.views.closeup import Closeup
+from vitdemo.views.compare import Compare, Side
+from vitdemo.views.evaluation import Evaluation
+from vitdemo.views.experiment import Experiment, ExperimentChoice
+from vitdemo.views.heads import Heads
+from vitdemo.views.predictions import PredictedImage, Predictions
+from vitdemo.views.robustness import Robustness
+from vitdemo.views.rollout import Rollout
+from vitdemo.views.wire import encode
+from vitdemo.views.zero_shot import ZeroShot
+
+CAPTIONER = "flickr8k-resnet50-transformer"
+SHIP = vitdemo.open_image(CIFAR10 / "ship/01.png")
+CAT = vitdemo.open_image(PHOTOS["cat"]).resize((72, 48))
+
+
+@cache
+def model(name="cifar10-vit"):
+    return vitdemo.load(name, device="cpu")
+
+
+def tree(width):
+    (grown,) = finish(grow_trees(model(CAPTIONER), [CAT], BeamSettings(width), words=True))
+    return grown
+
+
+def captioners():
+    def best(width):
+        text = tree(width).captions[0].text
+        return BestCaption(CAPTIONER, width, text, Matches.of(text, ["a brown cat is looking"]))
+
+    return Captioners((best(1), best(2)))
+
+
+def zero_shot():
+    siglip = model("siglip-b16").with_labels(("ship", "sky"))
+    return ZeroShot.of(finish(explain_labels(siglip, SHIP)), independent=siglip.independent_scores)
+
+
+def robustness():
+    plan = plan_attack(model(), open_set(CIFAR10).sample(5), AttackSettings())
+    return Robustness.of(plan, finish(attack_set(plan)))
+
+
+def side(name):
+    return Side.of(finish(explain_photo(model(name), SHIP, tested=True)), profile(model(name)))
+
+
+def predicted(file, image):
+    return PredictedImage(file, image, top_predictions(model(), model()(model().view(image))))
+
+
+@cache
+def findings():
+    """One ship is filed among the cats, so that there is a mistake to show."""
+    with TemporaryDirectory() as folder:
+        for name in ("cat", "ship"):
+            shutil.copytree(CIFAR10 / name, Path(folder, name))
+        Path(folder, "ship/01.png").rename(Path(folder, "cat/ship.png"))
+        return finish(audit_set(model(), "samples", splits_of(folder), AuditSettings())).findings
+
+
+MESSAGES = {
+    "anatomy": lambda: Anatomy.of(model(), SHIP),
+    "audit": lambda: Audit.of(findings()),
+    "beams": lambda: Beams.of(CAPTIONER, CAT, tree(2), BeamSettings(2)),
+    "captioners": captioners,
+    "class_maps": lambda: ClassMaps.of(
+        finish(explain_photo(model(), SHIP, ["rollout", "legrad"], tested=True))
+    ),
+    "closeup": lambda: Closeup.of(finish(attack_photo(model(), SHIP))),
+    "compare": lambda: Compare((side("cifar10-vit"), side("cifar10-vit-robust"))),
+    "evaluation": lambda: Evaluation(findings().model, findings().scores, ()),
+    "experiment": lambda: Experiment.of(model(), SHIP, ExperimentChoice(dropped=(0, 9))),
+    "heads": lambda: Heads.of(model(), SHIP),
+    "predictions": lambda: Predictions(
+        model().name, (predicted("ship.png", SHIP), predicted("cat.jpg", CAT))
+    ),
+    "robustness": robustness,
+    "rollout": lambda: Rollout.of(model(), SHIP),
+    "zero_shot": zero_shot,
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or assets.NAMES:
+        text = json.dumps(encode(MESSAGES[name]()), separators=(",", ":"))
+        (FOLDER / f"{name}.json").write_text(f"{text}\n", encoding="utf-8")

@@ -1,0 +1,302 @@
+"""Every view, drawn from its stored message in a page with no Gradio."""
+
+import numpy as np
+import pytest
+from matplotlib import colormaps
+from PIL import Image
+from playwright.sync_api import expect
+
+from tests import tiny
+from tests.browser.driving import OVERFLOWING
+from tests.views.pictures import drawn, lines_of, opened, shows_map, shows_photo
+from tests.views.stored import stored
+from vitdemo.data.images import open_image
+from vitdemo.data.samples import PHOTOS
+from vitdemo.evaluation.figures import SEQUENTIAL
+from vitdemo.models.predictions import Prediction
+from vitdemo.views import assets
+from vitdemo.views.predictions import PredictedImage, Predictions
+from vitdemo.views.standalone import as_cell, as_page, page_of
+from vitdemo.views.wire import Update
+
+pytestmark = pytest.mark.browser
+CHECKS = {}
+
+
+def check(function):
+    CHECKS[function.__name__] = function
+
+
+def photo_of(message):
+    return opened(message["framing"]["frame"]["$image"])
+
+
+def pictures(view, selector=".picture"):
+    return [drawn(canvas) for canvas in view.locator(selector).all()]
+
+
+def maps_on(photo, found):
+    """How many different maps are drawn over this photo."""
+    return len({each.tobytes() for each in found if shows_map(each, photo)})
+
+
+def assert_bars(bars, top):
+    assert bars.locator(".name").all_inner_texts() == [p["label"].replace("_", " ") for p in top]
+    assert bars.locator(".value").first.inner_text() == f"{top[0]['probability']:.1%}"
+
+
+@check
+def anatomy(view, message):
+    assert_bars(view.locator(".bars"), message["top"])
+    expect(view).to_contain_text("32 × 32 / 4² = 64 patches, and 65 tokens")
+    expect(view.locator(".sequence > *")).to_have_count(65)
+    assert shows_photo(*pictures(view), photo_of(message))
+    view.locator(".picture").press("ArrowDown")
+    expect(view).to_contain_text("row 2, column 1 is token 9")
+    assert shows_map(*pictures(view), photo_of(message))
+    view.get_by_label("Patch size").select_option(label="8 px")
+    expect(view.locator(".sequence > *")).to_have_count(17)
+
+
+@check
+def experiment(view, message):
+    assert_bars(view.locator(".bars"), message["after"])
+    expect(view).to_contain_text("With 2 patches dropped, cifar10-vit reads 63 tokens")
+    for picture in pictures(view):
+        assert picture.getpixel((20, 20)) == pytest.approx((128, 128, 128), abs=1)
+        assert shows_photo(picture, photo_of(message))
+    expect(view.locator("input, .paintable")).to_have_count(0)
+
+
+@check
+def rollout(view, message):
+    last = pictures(view)
+    assert_bars(view.locator(".bars"), message["lens"][-1])
+    view.get_by_label("Depth").fill("1")
+    expect(view).to_contain_text("After 2 layers of cifar10-vit")
+    assert_bars(view.locator(".bars"), message["lens"][1])
+    assert maps_on(photo_of(message), last + pictures(view)) == 2
+
+
+@check
+def heads(view, message):
+    layers, count = message["distance"]["shape"]
+    assert len(lines_of(view)) == layers * count
+    view.get_by_label("Layer", exact=True).fill("0")
+    view.get_by_label("Head", exact=True).fill("2")
+    expect(view).to_contain_text("In layer 1 of cifar10-vit, head 2, the CLS token gives")
+    expect(view.locator(".tiles [aria-pressed=true]")).to_have_text("2")
+    assert maps_on(photo_of(message), pictures(view)) == 1 + count
+    expect(view.locator(".clickable")).to_have_count(0)
+
+
+@check
+def class_maps(view, message):
+    expect(view.locator("h3")).to_have_text([each["title"] for each in message["maps"]])
+    expect(view).to_contain_text(f"Deletion {message['maps'][0]['scores']['deletion_auc']:.2f}")
+    assert maps_on(photo_of(message), pictures(view)) == 2
+    assert [len(line) for line in lines_of(view)] == [11] * 8
+
+
+@check
+def zero_shot(view, message):
+    assert_bars(view.locator(".bars"), message["top"])
+    expect(view).to_contain_text("Its scores are independent")
+    assert maps_on(photo_of(message), pictures(view)) == 2
+
+
+@check
+def beams(view, message):
+    best, steps = message["captions"][0]["text"], message["steps"]
+    path = view.locator(".tree .winning .word").all_text_contents()
+    assert "".join(path).removesuffix("⟨end⟩") == best.replace(" ", "")
+    expect(view.locator(".tree .node")).to_have_count(sum(map(len, steps)))
+    found = []
+    for word in view.locator(".words button").all()[:2]:
+        word.hover()
+        expect(view).to_contain_text(f"Instead of “{word.inner_text()}”")
+        found += pictures(view)
+    assert maps_on(opened(message["photo"]["$image"]), found) == 2
+    view.get_by_role("slider", name="Step").fill("1")
+    expect(view.locator(".tree .node")).to_have_count(len(steps[0] + steps[1]))
+
+
+@check
+def captioners(view, message):
+    expect(view.locator(".caption")).to_have_text([each["text"] for each in message["captions"]])
+    bleu = message["captions"][0]["matches"]["scores"]["bleu_1"]
+    expect(view.locator(".row").first).to_contain_text(f"BLEU-1 {bleu:.2f}")
+
+
+@check
+def robustness(view, message):
+    (series,), ((*points,),) = message["series"], lines_of(view)
+    accuracies = [point["accuracy"] for point in series["curve"]]
+    assert np.corrcoef([y for _, y in points], accuracies)[0, 1] == pytest.approx(-1)
+    for index, point in enumerate(series["curve"]):
+        view.get_by_role("slider").fill(str(index))
+        assert view.locator(".readout strong").inner_text() == f"{point['accuracy']:.0%}"
+        assert view.locator(".gallery .right").count() == point["right"]
+    widths = view.locator(".gallery img").evaluate_all("all => all.map((i) => i.naturalWidth)")
+    assert widths == [32] * series["count"]
+    expect(view.locator(".gallery button")).to_have_count(0)
+
+
+@check
+def closeup(view, message):
+    expect(view).to_contain_text("With no attack, cifar10-vit says “ship”")
+    view.get_by_role("slider").fill("10")
+    expect(view).to_contain_text("so the attack succeeds at leaving “ship”")
+    frame = message["frames"][10]
+    attacked, change, before, after = pictures(view)
+    assert shows_photo(attacked, opened(frame["attacked"]["$image"]))
+    assert shows_photo(change, opened(frame["perturbation"]["$image"]))
+    assert shows_map(before, opened(message["frames"][0]["view"]["$image"]))
+    assert shows_map(after, opened(frame["view"]["$image"]))
+    assert before != after
+    expect(view.locator(".content button")).to_have_text(["Download the attacked PNG"])
+
+
+@check
+def compare(view, message):
+    for side, shown in zip(message["sides"], view.locator(".side").all(), strict=True):
+        assert_bars(shown.locator(".bars"), side["top"])
+        expect(shown).to_contain_text(f"Test accuracy{side['scores']['accuracy']:.1%}")
+        assert maps_on(photo_of(side), pictures(shown)) == 1
+        assert [len(line) for line in lines_of(shown)] == [len(side["history"])] * 3
+
+
+@check
+def audit(view, message):
+    expect(view.locator(".mistakes img").first).to_be_visible()
+    view.locator(".matrix .miss > button").first.click()
+    expect(view.locator(":popover-open img").first).to_be_visible()
+    view.page.keyboard.press("Escape")
+    with view.page.expect_download() as download:
+        view.get_by_role("button", name="Download the report").click()
+    assert download.value.path().read_text(encoding="utf-8") == message["html"]
+    expect(view.get_by_text("Look inside")).to_have_count(0)
+
+
+@check
+def predictions(view, message):
+    for image, card in zip(message["images"], view.locator(".card").all(), strict=True):
+        expect(card.locator("h3")).to_have_text(image["file"])
+        assert_bars(card.locator(".bars"), image["top"])
+        assert shows_photo(*pictures(card), opened(image["thumbnail"]["$image"]))
+
+
+@check
+def evaluation(view, message):
+    scores = message["scores"]
+    expect(view).to_contain_text(f"of {scores['count']} images: {scores['accuracy']:.1%}")
+    cells = [int(text or 0) for text in view.locator(".matrix td").all_inner_texts()]
+    assert cells == np.ravel(scores["confusion"]).tolist()
+    present = [each["label"] for each in scores["per_class"] if each["count"]]
+    expect(view.locator(".classes [scope=row]")).to_have_text(present)
+
+
+def done(place):
+    view = place.locator(".vd")
+    expect(view).to_have_attribute("data-status", "done", timeout=10_000)
+    return view
+
+
+@pytest.mark.parametrize("name", assets.NAMES)
+def test_a_view_shows_its_stored_message_and_fits_a_phone(bare_page, name):
+    page = bare_page(page_of(name, Update("done", stored(name))))
+    CHECKS[name](done(page), stored(name))
+    expect(page.locator("header button")).to_have_text(["Save PNG"])
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate(OVERFLOWING) == []
+
+
+def test_the_checks_on_pictures_fail_on_the_wrong_picture():
+    photo = open_image(PHOTOS["cat"]).resize((448, 448))
+    grey, blank = photo.convert("L").convert("RGB"), Image.new("RGB", photo.size)
+    heat = Image.fromarray(colormaps[SEQUENTIAL](np.indices(photo.size)[0] / 448, bytes=True))
+    mapped, map_alone = (Image.blend(under, heat.convert("RGB"), 0.62) for under in (grey, blank))
+    found = [photo, mapped, map_alone, grey, blank, photo.rotate(90)]
+    assert [shows_photo(picture, photo) for picture in found] == [True, *[False] * 5]
+    assert [shows_map(picture, photo) for picture in found] == [False, True, *[False] * 4]
+
+
+def labelled(label):
+    image = PredictedImage(label, tiny.noise(0), (Prediction(0, label, 0.5, 0.0),))
+    return Predictions(label, (image,))
+
+
+@pytest.mark.parametrize("label", ["</script><b>x</b>", "<!--<script>", '"&amp;{update}${x}'])
+def test_a_label_stays_text_in_a_page_and_in_a_cell(bare_page, label):
+    expect(done(bare_page(as_page(labelled(label)))).locator("h3, .name")).to_have_text([label] * 2)
+    cell = bare_page(as_cell(labelled(label))).frame_locator("iframe")
+    expect(done(cell).locator("h3, .name")).to_have_text([label] * 2)
+
+
+def test_a_cell_is_as_high_as_its_view_and_ignores_the_notebooks_styles(bare_page):
+    page = bare_page(
+        f"<!doctype html><style>h3 {{ display: none }}</style>{as_cell(labelled('a'))}"
+    )
+    view = done(page.frame_locator("iframe"))
+    expect(view.locator("h3")).to_be_visible()
+    height = view.bounding_box()["height"]
+    page.wait_for_function(
+        f"Math.abs(document.querySelector('iframe').offsetHeight - {height}) < 2"
+    )
+
+
+def test_a_page_follows_the_colour_scheme(bare_page):
+    page = bare_page(as_page(labelled("a")))
+    expect(done(page)).to_have_css("background-color", "rgb(255, 255, 255)")
+    page.emulate_media(color_scheme="dark")
+    expect(done(page)).to_have_css("background-color", "rgb(17, 26, 44)")
+
+
+@pytest.fixture
+def hosted(bare_page):
+    """Draws these views in one document, with a Python that only notes what it is sent."""
+
+    def draw(*names, linked=False):
+        modules = assets.imported(assets.KIT / "model.js", *map(assets.module_of, names))
+        updates = assets.as_script([vars(Update("done", stored(name))) for name in names])
+        styles = "".join(sheet.read_text("utf-8") for sheet in assets.stylesheets(*names))
+        page = bare_page(f"""<!doctype html><meta charset="utf-8"><style>{styles}</style><body>
+            <script type="module">
+            const [{{ createModel, link }}, ...views] = await {modules};
+            const hub = createModel({{}});
+            window.sent = [];
+            window.cleanups = {updates}.map((update, at) => {{
+                const model = createModel({{ update }}, (content) => sent.push(content));
+                if ({assets.as_script(linked)}) link(model, hub);
+                const el = document.body.appendChild(document.createElement("div"));
+                return views[at].default.render({{ model, el }});
+            }});
+            </script>""")
+        expect(page.locator("[data-status=done]")).to_have_count(len(names), timeout=10_000)
+        return page, page.locator(".vd").all()
+
+    return draw
+
+
+def test_two_copies_of_a_view_do_not_disturb_each_other(hosted):
+    page, (first, second, _, audit) = hosted("robustness", "robustness", "audit", "audit")
+    first.get_by_role("slider").fill("9")
+    expect(first.locator(".sentence")).to_contain_text("At 8/255")
+    expect(second.locator(".sentence")).to_contain_text("With no attack")
+    audit.locator(".matrix .miss > button").first.click()
+    expect(audit.locator(":popover-open")).to_have_count(1)
+    page.evaluate("cleanups[0]()")
+    expect(page.locator(".vd")).to_have_count(3)
+
+
+def test_linked_views_share_the_slider_and_a_tile_asks_for_its_closeup(hosted):
+    page, (curves, close) = hosted("robustness", "closeup", linked=True)
+    close.get_by_role("slider").fill("9")
+    expect(curves.locator(".sentence")).to_contain_text("At 8/255")
+    curves.locator(".gallery button").nth(1).click()
+    close.get_by_role("button", name="Attack the shared photo").click()
+    choice = {"model": "cifar10-vit", "epsilon_index": 9}
+    assert page.evaluate("sent") == [
+        {"event": "choose", "choice": choice | {"image": image}}
+        for image in (stored("robustness")["gallery"][1]["name"], None)
+    ]

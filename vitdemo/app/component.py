@@ -1,0 +1,43 @@
+"""The `gr.HTML` that hosts a view, or one of the page's own modules."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import gradio as gr
+from pydantic import TypeAdapter, ValidationError
+
+from vitdemo.views import assets
+from vitdemo.views.wire import Update
+
+STATIC = Path(__file__).parent / "static"
+STYLESHEETS = [*assets.stylesheets(*assets.NAMES), STATIC / "page.css"]
+SCRIPT = """// Gradio offers the events that are quoted here: "choose", "rerun", "stop" and "open".
+{modules}.then(([{{ host }}, view]) => host(view.default, {{ element, props, trigger, watch }}));"""
+
+Choice = TypeVar("Choice")
+
+
+def component(name: str, first: Update | None = None) -> gr.HTML:
+    module = assets.module_of(name) if name in assets.NAMES else STATIC / f"{name}.js"
+    # The template is constant, so Gradio never patches away what the module has drawn.
+    return gr.HTML(
+        first and as_value(first),
+        html_template='<div class="host"></div>',
+        js_on_load=SCRIPT.format(modules=assets.imported(STATIC / "host.js", module)),
+        apply_default_css=False,
+        elem_id=name,
+    )
+
+
+def as_value(update: Update) -> dict[str, Any]:
+    return dict(vars(update))
+
+
+def choice_in(event: gr.EventData, kind: type[Choice]) -> Choice:
+    """What a module sent with its event."""
+    try:
+        return TypeAdapter(kind).validate_python(event.choice)
+    except ValidationError:
+        raise gr.Error(
+            "That choice cannot be used. Reload the page.", print_exception=False
+        ) from None

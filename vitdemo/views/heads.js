@@ -1,0 +1,148 @@
+// Where one query looks, in each head of each layer.
+
+import { chart, seriesColour, ticksUpTo } from "./kit/chart.js";
+import { legend, scaleOf } from "./kit/colours.js";
+import { button, slider } from "./kit/controls.js";
+import { html, pressOnly, put, say } from "./kit/dom.js";
+import { choose, hasPython, mount } from "./kit/frame.js";
+import { cellsOf, mean, sum } from "./kit/numbers.js";
+import { picture } from "./kit/picture.js";
+import { bold, percent, placeOf, readoutName, wholePercent } from "./kit/text.js";
+
+/** @import { Grid, Host, Sentence } from "./kit/types.js" */
+/** @import { Heads, HeadsChoice } from "./messages.js" */
+
+/** Heads count from 1 here, and this one stands for the mean of them all. */
+const ALL = 0;
+
+/** @type {(heads: Heads, layer: number, head: number) => Grid} */
+export function mapOf({ maps }, layer, head) {
+  if (head !== ALL) return maps[layer][head - 1];
+  const [first] = maps[layer];
+  return first.map((row, y) => row.map((_, x) => mean(maps[layer].map((map) => map[y][x]))));
+}
+
+/** @type {(heads: Heads, layer: number, head: number) => Sentence} */
+export function describe(heads, layer, head) {
+  const { model, layout, query, distance } = heads;
+  const cells = cellsOf(mapOf(heads, layer, head));
+  const peak = Math.max(...cells);
+  const where = head === ALL ? "over all heads" : `head ${head}`;
+  const who = query === null ? readoutName(layout) : `the patch in ${placeOf(query, layout.grid)}`;
+  const reach = head === ALL ? mean(distance[layer]) : distance[layer][head - 1];
+  return [
+    `In layer ${layer + 1} of ${model}, ${where}, ${who} gives `,
+    bold(percent(peak)),
+    ` of its attention to ${placeOf(cells.indexOf(peak), layout.grid)}, and `,
+    `${wholePercent(sum(cells))} to all patches together. `,
+    `Patches here look ${Math.round(reach)} px away on average.`,
+  ];
+}
+
+/** @type {(heads: Heads, layer: number, head: number, width: number) => Element} */
+function distanceChart({ distance }, layer, head, width) {
+  const lines = distance.flatMap((row, at) =>
+    [...row].map((value, index) => ({
+      points: [[at, value]],
+      colour: seriesColour(at === layer && index + 1 === head ? 1 : 0),
+      dots: true,
+      faint: true,
+    })),
+  );
+  const every = Math.ceil(distance.length / 12);
+  return chart({
+    label: "Mean attention distance of each head, by layer",
+    lines,
+    xTicks: distance.map((_, at) => [at, at % every ? "" : at + 1]),
+    yTicks: ticksUpTo(20 * Math.ceil(Math.max(...cellsOf(distance)) / 20)),
+    xTitle: "layer",
+    marker: layer,
+    width: Math.max(300, width),
+  });
+}
+
+/** @param {Host<HeadsChoice>} host */
+function render(host) {
+  /** @type {Heads} */
+  let heads;
+  /** @type {ReturnType<typeof picture>[]} */
+  let thumbnails = [];
+  /** @type {number | null} */
+  let cursor = null;
+  let [layer, head] = [0, ALL];
+
+  const live = hasPython(host.model);
+  const help = "Click a patch to make it the query. Arrow keys move, and Enter picks.";
+  const photo = picture(live ? help : "The query’s attention over the photo");
+  const [scale, sentence] = [html("div"), html("p.sentence")];
+  const [tiles, distances] = [html(".tiles"), html("div")];
+  const layerSlider = slider("Layer", (value) => show(value, head));
+  const headSlider = slider("Head", (value) => show(layer, value));
+  const reset = button("", () => choose(host.model, { query: null }));
+
+  /** @type {(toLayer: number, toHead: number) => void} */
+  function show(toLayer, toHead) {
+    const { maps, framing } = heads;
+    const [layers, perLayer] = [maps.length, maps[0].length];
+    [layer, head] = [Math.min(toLayer, layers - 1), Math.min(toHead, perLayer)];
+    const map = mapOf(heads, layer, head);
+    layerSlider.show(layer, layers - 1, `${layer + 1} of ${layers}`);
+    headSlider.show(head, perLayer, head === ALL ? "mean" : `${head} of ${perLayer}`);
+    photo.show(framing, { map, blocky: true, marked: cursor });
+    put(scale, legend(scaleOf(map), percent));
+    say(sentence, describe(heads, layer, head));
+    for (const [index, thumbnail] of thumbnails.entries()) {
+      thumbnail.show(framing, { map: maps[layer][index], blocky: true });
+    }
+    pressOnly(tiles.children, head - 1);
+    put(distances, distanceChart(heads, layer, head, distances.clientWidth));
+  }
+
+  /** @param {number | null} cell */
+  function point(cell) {
+    cursor = cell;
+    show(layer, head);
+  }
+
+  /** @param {number | null} cell */
+  function pick(cell) {
+    if (cell === null) return;
+    point(cell);
+    choose(host.model, { query: cell });
+  }
+
+  /** @param {Heads} message */
+  function draw(message) {
+    if (!heads) layer = Math.floor(message.maps.length / 2); // the first see little but texture
+    heads = message;
+    thumbnails = heads.maps[0].map((_, index) => picture(`Head ${index + 1}`, 168));
+    const buttons = thumbnails.map(({ node }, index) => {
+      const onclick = () => show(layer, head === index + 1 ? ALL : index + 1);
+      return html("button", { onclick }, node, html("span.note", index + 1));
+    });
+    put(tiles, buttons);
+    reset.textContent = `Back to ${readoutName(heads.layout)}`;
+    reset.style.visibility = heads.query === null ? "hidden" : "";
+    point(heads.query);
+  }
+
+  if (live) {
+    photo.node.classList.add("clickable");
+    photo.node.addEventListener("click", (event) => pick(photo.cellAt(event)));
+    photo.onKeys(() => cursor, point, pick);
+  }
+  const prompt = live && html(".spread", html("h3", "Click a patch to see where it looks"), reset);
+  const reach = html(
+    "div",
+    html("h3", "Mean attention distance of each head, in pixels"),
+    distances,
+  );
+  const body = html(
+    ".split",
+    html("figure", prompt, photo.node, scale, sentence),
+    html(".stack", layerSlider.node, headSlider.node, tiles, reach),
+  );
+  return mount(host, { name: "heads", title: "Heads and layers", body, draw });
+}
+
+export default { render };

@@ -1,0 +1,78 @@
+// Making elements. Text only ever enters the page as text nodes, never as markup.
+
+/** @import { Attributes, Child, ElementOf, Sentence } from "./types.js" */
+
+/** @type {(child: Child) => (Node | string)[]} */
+function flattened(child) {
+  if (Array.isArray(child)) return child.flatMap(flattened);
+  if (child === false || child === null || child === undefined) return [];
+  return [typeof child === "number" ? String(child) : child];
+}
+
+/**
+ * Replaces a node's children. Arrays are flattened, and false and null left out.
+ * @template {ParentNode} Parent
+ * @param {Parent} node
+ * @param {Child[]} children
+ */
+export function put(node, ...children) {
+  node.replaceChildren(...flattened(children));
+  return node;
+}
+
+/**
+ * A function listens for its event; false and null are left out.
+ * @type {(node: Element, attributes: Attributes) => void}
+ */
+export function assign(node, attributes) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") {
+      node.addEventListener(name.replace(/^on/, ""), /** @type {EventListener} */ (value));
+    } else if (value !== false && value !== null && value !== undefined) {
+      node.setAttribute(name, String(value));
+    }
+  }
+}
+
+/** @type {(namespace: string, selector: string, parts: (Attributes | Child)[]) => Element} */
+function create(namespace, selector, parts) {
+  const [tag, ...classes] = selector.split(".");
+  const node = document.createElementNS(namespace, tag || "div");
+  if (parts[0]?.constructor === Object) assign(node, /** @type {Attributes} */ (parts.shift()));
+  node.classList.add(...classes.filter(Boolean));
+  return put(node, /** @type {Child[]} */ (parts));
+}
+
+/**
+ * `html("p.note", { title: "x" }, "text", child)`. The tag, by default `div`, and the attributes
+ * may be left out.
+ * @template {string} Selector
+ * @param {Selector} selector
+ * @param {[Attributes, ...Child[]] | Child[]} parts
+ */
+export const html = (selector, ...parts) =>
+  /** @type {ElementOf<Selector>} */ (create("http://www.w3.org/1999/xhtml", selector, parts));
+
+/** @type {(selector: string, ...parts: [Attributes, ...Child[]] | Child[]) => Element} */
+export const svg = (selector, ...parts) => create("http://www.w3.org/2000/svg", selector, parts);
+
+/** Writes a sentence into a node. @type {(node: HTMLElement, sentence: Sentence) => HTMLElement} */
+export function say(node, sentence) {
+  const parts = sentence.map((part) =>
+    part && typeof part === "object" ? html(`b.${part.mood ?? ""}`, part.bold) : part,
+  );
+  return put(node, parts);
+}
+
+/** @type {(nodes: Iterable<Element>, pressed: number) => void} */
+export function pressOnly(nodes, pressed) {
+  for (const [index, node] of [...nodes].entries()) {
+    node.setAttribute("aria-pressed", String(index === pressed));
+  }
+}
+
+/** @param {HTMLCanvasElement} canvas */
+export const penOf = (canvas) => /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+
+/** @type {(name: string, address: string) => void} */
+export const download = (name, address) => html("a", { href: address, download: name }).click();

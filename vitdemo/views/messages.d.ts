@@ -1,0 +1,393 @@
+// Written by `make views`, from the Python sources. Do not edit.
+
+/** vitdemo.views.anatomy.Anatomy */
+export interface Anatomy {
+  model: string;
+  framing: Framing;
+  layout: TokenLayout;
+  has_cls: boolean;
+  channels: number;
+  width: number;
+  depth: number;
+  heads: number;
+  classes: number;
+  top: Array<Prediction>;
+  position_similarity: Float32Array[] | null;
+  filters: Array<HTMLImageElement>;
+}
+
+/** vitdemo.views.audit.Audit */
+export interface Audit {
+  html: string;
+  csv: string;
+}
+
+/** vitdemo.views.audit.AuditChoice */
+export interface AuditChoice {
+  requested: boolean;
+}
+
+/** vitdemo.views.beams.Beams */
+export interface Beams {
+  model: string;
+  photo: HTMLImageElement;
+  width: number;
+  penalty: number;
+  steps: Array<Array<Node>>;
+  captions: Array<Caption>;
+  forced: number;
+}
+
+/** vitdemo.views.captioners.BestCaption */
+export interface BestCaption {
+  model: string;
+  width: number;
+  text: string;
+  matches: Matches | null;
+}
+
+/** vitdemo.captioning.tree.Caption */
+export interface Caption {
+  text: string;
+  score: number;
+  finished: boolean;
+  step: number;
+  place: number;
+  words: Array<Word>;
+}
+
+/** vitdemo.captioning.metrics.CaptionScores */
+export interface CaptionScores {
+  count: number;
+  bleu_1: number;
+  bleu_2: number;
+  bleu_3: number;
+  bleu_4: number;
+  rouge_l: number;
+  cider: number | null;
+}
+
+/** vitdemo.views.captioners.Captioners */
+export interface Captioners {
+  captions: Array<BestCaption>;
+}
+
+/** vitdemo.views.captioners.CaptionersChoice */
+export interface CaptionersChoice {
+  requested: boolean;
+}
+
+/** vitdemo.attacks.checks.Check */
+export interface Check {
+  passed: boolean;
+  text: string;
+}
+
+/** vitdemo.views.class_maps.ClassMaps */
+export interface ClassMaps {
+  model: string;
+  framing: Framing;
+  label: string | null;
+  maps: Array<Map>;
+}
+
+/** vitdemo.evaluation.metrics.ClassScores */
+export interface ClassScores {
+  index: number;
+  label: string;
+  count: number;
+  precision: number;
+  recall: number;
+  f1: number;
+}
+
+/** vitdemo.views.closeup.Closeup */
+export interface Closeup {
+  model: string;
+  epsilons: Array<number>;
+  goal: number;
+  goal_label: string;
+  targeted: boolean;
+  frames: Array<Frame | null>;
+  file: Download | null;
+  file_sought: boolean;
+}
+
+/** vitdemo.views.closeup.CloseupChoice */
+export interface CloseupChoice {
+  model: string | null;
+  image: string | null;
+  epsilon_index: number;
+}
+
+/** vitdemo.views.compare.Compare */
+export interface Compare {
+  sides: Array<Side>;
+}
+
+/** vitdemo.evaluation.robustness.CurvePoint */
+export interface CurvePoint {
+  epsilon: number;
+  accuracy: number;
+  low: number;
+  high: number;
+  right: number;
+  unsettled: number;
+}
+
+/** vitdemo.explanations.faithfulness.Curves */
+export interface Curves {
+  deletion: Array<number>;
+  insertion: Array<number>;
+}
+
+/** vitdemo.views.closeup.Download */
+export interface Download {
+  png: string;
+  epsilon: number;
+  label: string;
+  survives_jpeg: boolean;
+}
+
+/** vitdemo.views.compare.Epoch */
+export interface Epoch {
+  epoch: number;
+  train_loss: number;
+  val_loss: number;
+  val_accuracy: number;
+}
+
+/** vitdemo.views.evaluation.Evaluation */
+export interface Evaluation {
+  model: string;
+  scores: Scores;
+  warnings: Array<string>;
+}
+
+/** vitdemo.views.experiment.Experiment */
+export interface Experiment {
+  model: string;
+  subject: string;
+  framing: Framing;
+  grid: [number, number];
+  altered: HTMLImageElement;
+  before: Array<Prediction>;
+  after: Array<Prediction>;
+  first_after: number;
+  tokens: number;
+  dropped: Array<number>;
+  shuffled: boolean;
+  positions: boolean;
+}
+
+/** vitdemo.views.experiment.ExperimentChoice */
+export interface ExperimentChoice {
+  subject: string | null;
+  dropped: Array<number>;
+  shuffled: boolean;
+  positions: boolean;
+}
+
+/** vitdemo.attacks.closeup.Frame */
+export interface Frame {
+  attacked: HTMLImageElement;
+  perturbation: HTMLImageElement;
+  view: HTMLImageElement;
+  attention: Float32Array[] | null;
+  top: Array<Prediction>;
+  distance: number;
+}
+
+/** vitdemo.models.preprocess.Framing */
+export interface Framing {
+  frame: HTMLImageElement;
+  box: [number, number, number, number];
+}
+
+/** vitdemo.views.heads.Heads */
+export interface Heads {
+  model: string;
+  framing: Framing;
+  layout: TokenLayout;
+  query: number | null;
+  maps: Float32Array[][][];
+  distance: Float32Array[];
+}
+
+/** vitdemo.views.heads.HeadsChoice */
+export interface HeadsChoice {
+  query: number | null;
+}
+
+/** vitdemo.views.compare.HeldOutScores */
+export interface HeldOutScores {
+  accuracy: number;
+  low: number;
+  high: number;
+  macro_f1: number;
+  loss: number;
+}
+
+/** vitdemo.explanations.photo.Map */
+export interface Map {
+  title: string;
+  expected_seconds: number;
+  values: Float32Array[] | null;
+  done: number;
+  completeness_error: number | null;
+  scores: MapScores | null;
+  random_scores: MapScores | null;
+}
+
+/** vitdemo.explanations.photo.MapScores */
+export interface MapScores {
+  curves: Curves;
+  deletion_auc: number;
+  insertion_auc: number;
+  wins: [boolean, boolean];
+}
+
+/** vitdemo.captioning.metrics.Matches */
+export interface Matches {
+  words: Array<[string, number]>;
+  scores: CaptionScores;
+}
+
+/** vitdemo.captioning.tree.Node */
+export interface Node {
+  word: string;
+  parent: number | null;
+  probability: number;
+  log_probability: number;
+  fate: "kept" | "pruned" | "finished" | "cut";
+}
+
+/** vitdemo.views.audit.OpenMistake */
+export interface OpenMistake {
+  file: string;
+}
+
+/** vitdemo.views.predictions.PredictedImage */
+export interface PredictedImage {
+  file: string | null;
+  thumbnail: HTMLImageElement;
+  top: Array<Prediction>;
+}
+
+/** vitdemo.models.predictions.Prediction */
+export interface Prediction {
+  index: number;
+  label: string;
+  probability: number;
+  logit: number;
+}
+
+/** vitdemo.views.predictions.Predictions */
+export interface Predictions {
+  model: string;
+  images: Array<PredictedImage>;
+}
+
+/** vitdemo.views.robustness.Robustness */
+export interface Robustness {
+  epsilons: Array<number>;
+  gallery: Array<Tile>;
+  series: Array<Series>;
+  caveat: string;
+}
+
+/** vitdemo.views.rollout.Rollout */
+export interface Rollout {
+  model: string;
+  framing: Framing;
+  layout: TokenLayout;
+  maps: Float32Array[][];
+  lens: Array<Array<Prediction>>;
+}
+
+/** vitdemo.evaluation.metrics.Scores */
+export interface Scores {
+  count: number;
+  accuracy: number;
+  low: number;
+  high: number;
+  loss: number;
+  macro_f1: number;
+  per_class: Array<ClassScores>;
+  confusion: Array<Array<number>>;
+}
+
+/** vitdemo.views.robustness.Series */
+export interface Series {
+  model: string;
+  source: string;
+  attack: string;
+  resolution: string;
+  count: number;
+  curve: Array<CurvePoint>;
+  tiles: Array<TileOutcome>;
+  gradients: number;
+  seconds: number;
+  cached: boolean;
+  checks: Array<Check>;
+}
+
+/** vitdemo.views.compare.Side */
+export interface Side {
+  model: string;
+  framing: Framing;
+  top: Array<Prediction>;
+  map: Map;
+  parameters: number;
+  size: [number, number];
+  classes: number;
+  base: string | null;
+  scores: HeldOutScores | null;
+  history: Array<Epoch>;
+}
+
+/** vitdemo.views.robustness.Tile */
+export interface Tile {
+  name: string;
+  image: HTMLImageElement;
+}
+
+/** vitdemo.views.robustness.TileOutcome */
+export interface TileOutcome {
+  label: string;
+  right: Array<boolean | null>;
+  predicted: Array<string | null>;
+}
+
+/** vitdemo.models.base.TokenLayout */
+export interface TokenLayout {
+  grid: [number, number];
+  prefix: number;
+  pooling: "token" | "mean" | "token and mean" | "attention";
+  read_tokens: number;
+}
+
+/** vitdemo.views.wire.Update */
+export interface Update {
+  status: "working" | "done" | "stopped" | "error";
+  message: unknown;
+  text: string;
+  done: number | null;
+  notices: Array<string>;
+  cached: boolean;
+}
+
+/** vitdemo.captioning.tree.Word */
+export interface Word {
+  alternatives: Array<[string, number]>;
+  attention: Float32Array[] | null;
+}
+
+/** vitdemo.views.zero_shot.ZeroShot */
+export interface ZeroShot {
+  model: string;
+  framing: Framing;
+  top: Array<Prediction>;
+  maps: Array<Map>;
+  independent: boolean;
+}

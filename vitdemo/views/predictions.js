@@ -1,0 +1,42 @@
+// Photos, each with its top classes.
+
+import { bars } from "./kit/bars.js";
+import { html, put, say } from "./kit/dom.js";
+import { mount } from "./kit/frame.js";
+import { picture, wholeOf } from "./kit/picture.js";
+import { bold, count, percent, quoted } from "./kit/text.js";
+
+/** @import { Host, Sentence } from "./kit/types.js" */
+/** @import { PredictedImage, Predictions } from "./messages.js" */
+
+/** @type {(predictions: Predictions) => Sentence} */
+export function describe({ model, images }) {
+  const firsts = images.map(({ top }) => top[0]);
+  if (firsts.length === 1) {
+    const [{ label, probability }] = firsts;
+    return [`${model} says `, bold(quoted(label)), `, at ${percent(probability)}.`];
+  }
+  const classes = count(new Set(firsts.map(({ index }) => index)).size, "class", "classes");
+  return [`${model} puts ${count(images.length, "image")} into ${classes}.`];
+}
+
+/** @param {PredictedImage} image */
+function card({ file, thumbnail, top }) {
+  const photo = picture(file ?? "The image", 320).show(wholeOf(thumbnail));
+  return html("figure.card", file !== null && html("h3", file), photo, bars(top));
+}
+
+/** @param {Host} host */
+function render(host) {
+  const [sentence, cards] = [html("p.sentence"), html(".cards.small")];
+
+  /** @param {Predictions} message */
+  function draw(message) {
+    say(sentence, describe(message));
+    put(cards, message.images.map(card));
+  }
+
+  return mount(host, { name: "predictions", title: "Predictions", body: [sentence, cards], draw });
+}
+
+export default { render };

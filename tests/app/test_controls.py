@@ -38,12 +38,21 @@ def test_the_tab_attacks_with_the_settings_of_the_command(bindings, monkeypatch,
     monkeypatch.setattr(
         attack, "cached_attack", lambda plan: plans.append(plan) or attack_set(plan)
     )
-    values = usual_values(bindings["robustness"]) | {"models": ["cifar10-vit"], "limit": 1} | flags
+    typed = {name: value if name == "thorough" else str(value) for name, value in flags.items()}
+    values = usual_values(bindings["robustness"]) | {"models": ["cifar10-vit"], "limit": 1} | typed
     request = bindings["robustness"].request(Visit(), values)
     for _ in request.work(request.context, **request.arguments):
         if plans:
             break
     assert plans[0].settings == vitdemo.attack("cifar10-vit", limit=1, **flags).plan.settings
+
+
+@pytest.mark.parametrize("typed", ["0", "many", "nan"])
+def test_a_number_that_cannot_be_used_is_named(bindings, typed):
+    robustness, visit = bindings["robustness"], Visit()
+    visit.tab = robustness.tab
+    update = finish(robustness.rerun(visit, **usual_values(robustness) | {"steps": typed}))
+    assert update["text"] == '"Steps per epsilon" must be from 1 to 200.'
 
 
 def test_a_views_choice_is_validated_before_it_reaches_the_work(bindings):

@@ -77,6 +77,8 @@ def test_a_changed_setting_never_shows_the_old_curve_and_a_sweep_can_be_stopped(
     page.get_by_label("Thorough").check()
     view.get_by_role("button", name="Stop").click()
     expect(view).to_have_attribute("data-status", "stopped")
+    view.get_by_role("button", name="Run again").click()
+    expect(view).to_have_attribute("data-status", "working")
     type_into(page, "Restarts", "99")
     expect(view.get_by_role("alert")).to_have_text('"Restarts" must be from 0 to 10.')
     expect(view.locator(".chart")).to_be_hidden()

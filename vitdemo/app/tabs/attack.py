@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from typing import Any, Literal
@@ -81,12 +82,12 @@ def build(page: Page, tab: gr.Tab) -> None:
     robust.click(lambda: STANDARD_AND_ROBUST, outputs=models, **UNLISTED)
 
 
-def _number_box(name: str) -> gr.Number:
+def _number_box(name: str) -> gr.Number | gr.Textbox:
     """A box that "Thorough" has a say in starts empty, as its flag is absent from a command."""
     label, usual = NUMBERS[name][0], ({"limit": 20} | vars(AttackSettings()))[name]
-    if name in THOROUGH:
+    if name in THOROUGH:  # an empty gr.Number turns to 0 when it is first shown
         hint = f"{usual}, or {THOROUGH[name]} if thorough"
-        return gr.Number(None, label=label, placeholder=hint, min_width=120)
+        return gr.Textbox(label=label, placeholder=hint, max_lines=1, min_width=120)
     return gr.Number(usual, label=label, min_width=120)
 
 
@@ -160,19 +161,22 @@ def closeup(
 
 
 def read_options(
-    *, resolution: ResolutionChoice, thorough: bool, **typed: float | None
+    *, resolution: ResolutionChoice, thorough: bool, **typed: float | str | None
 ) -> tuple[int, AttackSettings]:
     """How many images to attack, and how."""
-    numbers = {}
-    for name, (label, least, most) in NUMBERS.items():
-        if (number := typed[name]) is None and name in THOROUGH:
-            continue
-        if number is None or not least <= number <= most:
-            raise InputError(f'"{label}" must be from {least:,} to {most:,}.')
-        numbers[name] = float(number) if isinstance(least, float) else int(number)
+    given = (name for name in NUMBERS if name not in THOROUGH or str(typed[name]).strip())
+    numbers = {name: _checked(name, typed[name]) for name in given}
     limit = int(numbers.pop("limit"))
     chosen = None if resolution == "auto" else resolution
     return limit, AttackSettings.of(thorough=thorough, resolution=chosen, **numbers)
+
+
+def _checked(name: str, typed: float | str | None) -> float:
+    label, least, most = NUMBERS[name]
+    with suppress(ValueError):
+        if typed is not None and least <= (number := float(typed)) <= most:
+            return number if isinstance(least, float) else int(number)
+    raise InputError(f'"{label}" must be from {least:,} to {most:,}.')
 
 
 def _gpu_seconds(*, models: list[str], attacks: list[str], data: str, **options: Any) -> int:

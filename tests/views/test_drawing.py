@@ -19,7 +19,8 @@ from vitdemo.views.predictions import PredictedImage, Predictions
 from vitdemo.views.standalone import as_cell, as_page, page_of
 from vitdemo.views.wire import Update
 
-pytestmark = pytest.mark.browser
+# They need no server, so they need not wait behind the tests that share one.
+pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("views")]
 CHECKS = {}
 
 
@@ -243,6 +244,15 @@ def test_a_cell_is_as_high_as_its_view_and_ignores_the_notebooks_styles(bare_pag
     page.wait_for_function(
         f"Math.abs(document.querySelector('iframe').offsetHeight - {height}) < 2"
     )
+
+
+def test_save_png_holds_the_report_that_is_behind_a_shadow_root(bare_page):
+    view = done(bare_page(page_of("audit", Update("done", stored("audit")))))
+    with view.page.expect_download() as download:
+        view.get_by_role("button", name="as PNG").click()
+    assert download.value.suggested_filename == "vitdemo-audit.png"
+    red, _, blue = np.asarray(Image.open(download.value.path()).convert("RGB"), int).T
+    assert (blue > red + 100).mean() > 0.002  # the accuracy and its bars
 
 
 def test_a_page_follows_the_colour_scheme(bare_page):

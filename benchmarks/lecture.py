@@ -59,8 +59,8 @@ def main() -> None:
             open_tab(page, "Zero-shot")
             with timed("another photo under Zero-shot, which loads the model"):
                 page.get_by_role("button", name="rocket", exact=True).click()
-                page.locator("#scores .sentence", has_text="“rocket” first").wait_for(timeout=0)
-            settled(page, "scores")
+                page.locator("#zero_shot .sentence", has_text="“rocket” first").wait_for(timeout=0)
+            settled(page, "zero_shot")
     write_table(
         "benchmarks.md", "lecture", ("", "seconds"), rows, f"{hardware(torch.device('cpu'))}."
     )

@@ -57,7 +57,7 @@ def main() -> None:
 
         page.goto(address)
         small_models(page)
-        measure("the epsilon slider", "#sweep [type=range]", "#sweep .sentence")
+        measure("the epsilon slider", "#robustness [type=range]", "#robustness .sentence")
         page.goto(peer.launch(prevent_thread_lock=True, quiet=True)[1])
         measure("a Gradio slider whose value Python echoes", "[type=range]", "#echo .prose")
     header = ("", "median, ms", "95th percentile, ms", "requests")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Unpack
 
 import torch
@@ -54,7 +55,7 @@ class Classification(Result):
         def shown(image: ClassifiedImage) -> PredictedImage:
             thumbnail = to_image(image.source.open()).copy()
             thumbnail.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-            return PredictedImage(image.file, thumbnail, image.top)
+            return PredictedImage(image.file and Path(image.file).name, thumbnail, image.top)
 
         return Predictions(self.model, tuple(map(shown, self.images)))
 

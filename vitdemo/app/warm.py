@@ -1,7 +1,6 @@
 """Getting ready beforehand: the models that the page offers, and each view's example."""
 
 from collections.abc import Iterator
-from typing import TypedDict
 
 from vitdemo.api.models import choose
 from vitdemo.app.page import Page
@@ -9,12 +8,6 @@ from vitdemo.app.serving.replies import Reply
 from vitdemo.app.serving.visit import Visit
 from vitdemo.errors import ModelUnavailable
 from vitdemo.models.catalog import CATALOG, DEFAULTS
-
-
-class Status(TypedDict):
-    message: str
-    done: float | None
-    holds: bool  # whether the example is stored
 
 
 def load_models(device: str | None) -> Iterator[str]:
@@ -38,10 +31,3 @@ def example_replies(page: Page) -> Iterator[tuple[str, Reply]]:
         for values in [usual] if presets == usual else [usual, presets]:
             replies = page.runs.follow(binding.request(Visit(), values))
             yield from ((title, reply) for reply in replies if reply)
-
-
-def examples(page: Page) -> Iterator[tuple[str, Status]]:
-    """The same, as `vitdemo warm` reports it."""
-    for title, reply in example_replies(page):
-        text, done = reply.update.text or "ready.", reply.update.done
-        yield title, Status(message=text, done=done, holds=reply.validity is not None)

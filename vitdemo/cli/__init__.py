@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from vitdemo.caller import called_from
-from vitdemo.cli import photos, sets, train, warm
+from vitdemo.cli import attack, photos, sets, train, warm
 from vitdemo.cli.model_flags import NO_FLAGS, ModelFlags, with_model_flags
 from vitdemo.errors import InputError
 from vitdemo.progress import say
@@ -22,7 +22,7 @@ for command in (
     photos.caption,
     sets.faithfulness,
     sets.evaluate,
-    sets.attack,
+    attack.attack,
     sets.audit,
 ):
     app.command()(with_model_flags(command))

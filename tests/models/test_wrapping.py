@@ -1,5 +1,7 @@
 """What `wrap` finds out about a module, against the adapter that knows it, or its own library."""
 
+from dataclasses import replace
+
 import pytest
 import timm
 import torch
@@ -29,7 +31,8 @@ def test_a_vit_inside_a_users_class_is_measured_as_its_adapter_states_it(variant
     known = tiny.vit(variant)
     same = {"size": known.preprocess.size, "mean": 0.5, "std": 0.5}
     measured = vitdemo.wrap(nn.Sequential(known.network), **same)
-    assert measured.layout == vitdemo.wrap(known.network, **same).layout == known.layout
+    assert vitdemo.wrap(known.network, **same).layout == known.layout
+    assert measured.layout == replace(known.layout, registers=0)  # nothing tells them from CLS
     pixels = known.preprocess.view(PIXELS)
     for method in ATTENTION:
         ours, wanted = (vitdemo.explain(m, pixels, method, 1).map for m in (measured, known))

@@ -28,6 +28,7 @@ class TokenLayout:
     prefix: int
     pooling: Literal["token", "mean", "token and mean", "attention"]
     read_tokens: int = 1  # how many leading tokens the head reads, if it reads any
+    registers: int = 0  # the last of the prefix tokens, which serve only as working space
 
     @property
     def patches(self) -> int:

@@ -49,6 +49,7 @@ CATALOG = {
 # The default of each kind, then what stands in for it when it cannot be downloaded.
 DEFAULTS: dict[Kind, tuple[str, ...]] = {
     "classifier": ("vit-b16", "cifar10-vit"),
+    "backbone": ("dinov2-s", "cifar10-vit"),
     "zero-shot": ("clip-b32", "siglip-b16"),
     "captioner": ("flickr8k-siglip-transformer", "flickr8k-resnet50-transformer"),
 }

@@ -6,6 +6,7 @@ maths in the open. A mode is local to its thread, and leaves no hook behind.
 
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -15,6 +16,17 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 Attention = Float[Tensor, "batch heads queries keys"]
+
+
+@dataclass(frozen=True)
+class Operands:
+    """The weights are softmax(scale * query keyᵀ + bias), and they mix the values."""
+
+    query: Float[Tensor, "batch heads queries width"]
+    key: Float[Tensor, "batch heads keys width"]
+    value: Float[Tensor, "batch heads keys width"]
+    scale: float
+    bias: Tensor | None
 
 
 class PlainAttention(TorchFunctionMode):
@@ -28,7 +40,7 @@ class PlainAttention(TorchFunctionMode):
     def replacement(self, func: Callable[..., Any]) -> Callable[..., Any]:
         return self.attend if func is F.scaled_dot_product_attention else func
 
-    def record(self, weights: Attention) -> None:
+    def record(self, weights: Attention, operands: Operands) -> None:
         """Called with each matrix of weights, which is still part of the autograd graph."""
 
     def attend(
@@ -45,15 +57,16 @@ class PlainAttention(TorchFunctionMode):
         if enable_gqa:
             groups = query.shape[-3] // key.shape[-3]
             key, value = key.repeat_interleave(groups, -3), value.repeat_interleave(groups, -3)
-        scores = (query * (query.shape[-1] ** -0.5 if scale is None else scale)) @ key.mT
+        scale = query.shape[-1] ** -0.5 if scale is None else scale
+        scores, bias = (query * scale) @ key.mT, None
         if is_causal:
             attn_mask = torch.ones(scores.shape[-2:], dtype=torch.bool, device=key.device).tril()
         if attn_mask is not None and attn_mask.dtype == torch.bool:
             scores = scores.masked_fill(~attn_mask, -torch.inf)
         elif attn_mask is not None:
-            scores = scores + attn_mask
+            scores, bias = scores + attn_mask, attn_mask
         weights = scores.softmax(-1)
-        self.record(weights)
+        self.record(weights, Operands(query, key, value, scale, bias))
         return F.dropout(weights, dropout_p) @ value
 
 
@@ -63,9 +76,11 @@ class AttentionRecorder(PlainAttention):
     def __init__(self) -> None:
         super().__init__()
         self.maps: list[Attention] = []
+        self.operands: list[Operands] = []
 
-    def record(self, weights: Attention) -> None:
+    def record(self, weights: Attention, operands: Operands) -> None:
         self.maps.append(weights)
+        self.operands.append(operands)
 
     def replacement(self, func: Callable[..., Any]) -> Callable[..., Any]:
         if func is F.multi_head_attention_forward:

@@ -5,6 +5,7 @@ timm takes seconds to import, and our own networks do without it.
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -91,11 +92,13 @@ def _layout(network: Any) -> TokenLayout | None:
     if not all(hasattr(network, part) for part in parts):
         return None
     grid, prefix = tuple(network.patch_embed.grid_size), network.num_prefix_tokens
+    token = getattr(network, "reg_token", None)
+    layout = partial(TokenLayout, grid, prefix, registers=0 if token is None else token.shape[1])
     if getattr(network, "attn_pool", None) is not None:
-        return TokenLayout(grid, prefix, "attention")
+        return layout("attention")
     if network.global_pool == "token":
-        return TokenLayout(grid, prefix, "token", 2 if hasattr(network, "head_dist") else 1)
-    return TokenLayout(grid, prefix, "mean")
+        return layout("token", 2 if hasattr(network, "head_dist") else 1)
+    return layout("mean")
 
 
 def open_model(name: str, source: str, device: torch.device) -> TimmClassifier:

@@ -13,7 +13,7 @@ from vitdemo.data.images import SUFFIXES
 from vitdemo.errors import InputError, some_of
 from vitdemo.storage import cache_folder
 
-BUNDLED = "cifar10-samples"
+BUNDLED, BUNDLED_200 = "cifar10-samples", "cifar10-200"
 SPLIT_NAMES = {
     "train": ("train", "training"),
     "val": ("val", "valid", "validation", "dev"),
@@ -30,9 +30,11 @@ def locate(source: str | Path, scratch: Path | None = None) -> Path:
         return path
     if source == BUNDLED:
         return samples.CIFAR10
+    if source == BUNDLED_200:
+        return locate(samples.CIFAR10_200)
     if source == "cifar10":
         return _cifar10_test_set()
-    raise InputError(f"{source} is not a folder or a file, nor {BUNDLED} or cifar10.")
+    raise InputError(f"{source} is not a folder or a file, nor {BUNDLED}, {BUNDLED_200} or cifar10.")
 
 
 def subfolders(folder: Path) -> list[Path]:

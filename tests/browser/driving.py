@@ -15,7 +15,8 @@ from tests.processes import free_port
 ROOT = Path(__file__).parents[2]
 TABS = {
     "Patches": ("anatomy", "experiment"),
-    "Attention": ("rollout", "heads", "class_maps"),
+    "Attention": ("rollout", "heads", "inside_head", "class_maps", "registers"),
+    "Features": ("features",),
     "Captions": ("beams",),
     "Zero-shot": ("zero_shot",),
     "Attack": ("robustness",),

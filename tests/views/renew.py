@@ -35,8 +35,11 @@ from vitdemo.views.closeup import Closeup
 from vitdemo.views.compare import Compare, Side
 from vitdemo.views.evaluation import Evaluation
 from vitdemo.views.experiment import Experiment, ExperimentChoice
+from vitdemo.views.features import Features
 from vitdemo.views.heads import Heads
+from vitdemo.views.inside_head import InsideHead
 from vitdemo.views.predictions import PredictedImage, Predictions
+from vitdemo.views.registers import Received, Registers
 from vitdemo.views.robustness import Robustness
 from vitdemo.views.rollout import Rollout
 from vitdemo.views.wire import encode
@@ -66,8 +69,8 @@ def captioners():
 
 
 def zero_shot():
-    siglip = model("siglip-b16").with_labels(("ship", "sky"))
-    return ZeroShot.of(finish(explain_labels(siglip, SHIP)), independent=siglip.independent_scores)
+    siglip = model("siglip-b16").with_labels(("cat", "rocket"))
+    return ZeroShot.of(siglip, finish(explain_labels(siglip, CAT)))
 
 
 def robustness():
@@ -105,10 +108,13 @@ MESSAGES = {
     "compare": lambda: Compare((side("cifar10-vit"), side("cifar10-vit-robust"))),
     "evaluation": lambda: Evaluation(findings().model, findings().scores, ()),
     "experiment": lambda: Experiment.of(model(), SHIP, ExperimentChoice(dropped=(0, 9))),
+    "features": lambda: Features.of(model(), SHIP, CAT),
     "heads": lambda: Heads.of(model(), SHIP),
+    "inside_head": lambda: InsideHead.of(model(), SHIP),
     "predictions": lambda: Predictions(
         model().name, (predicted("ship.png", SHIP), predicted("cat.jpg", CAT))
     ),
+    "registers": lambda: Registers((Received.of(model("dinov2-s-reg"), CAT),)),
     "robustness": robustness,
     "rollout": lambda: Rollout.of(model(), SHIP),
     "zero_shot": zero_shot,

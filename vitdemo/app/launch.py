@@ -14,7 +14,16 @@ from vitdemo.app.component import STYLESHEETS, component
 from vitdemo.app.page import MAX_UPLOAD_GB, Page
 from vitdemo.app.photo import PhotoStrip
 from vitdemo.app.serving.store import HOUR
-from vitdemo.app.tabs import attack, attention, audit, captions, compare, patches, zero_shot
+from vitdemo.app.tabs import (
+    attack,
+    attention,
+    audit,
+    captions,
+    compare,
+    features,
+    patches,
+    zero_shot,
+)
 from vitdemo.app.warm import load_models
 from vitdemo.models.hardware import pick_device
 
@@ -33,6 +42,7 @@ def build(*, data: str | None, own: ModelRef | None, device: str | None, local: 
         builders: dict[str, Callable[[Page, gr.Tab], None]] = {
             "Patches": patches.build,
             "Attention": attention.build,
+            "Features": features.build,
             "Captions": captions.build,
             "Zero-shot": zero_shot.build,
             "Attack": attack.build,

@@ -1,18 +1,21 @@
 """Getting ready beforehand: the models that the page offers, and each view's example."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from vitdemo.api.models import choose
 from vitdemo.app.page import Page
 from vitdemo.app.serving.replies import Reply
-from vitdemo.app.serving.visit import Visit
+from vitdemo.app.serving.visit import FIRST_PHOTO, Visit, open_photo
+from vitdemo.data.samples import PHOTOS
 from vitdemo.errors import ModelUnavailable
 from vitdemo.models.catalog import CATALOG, DEFAULTS
 
 
 def load_models(device: str | None) -> Iterator[str]:
     """Loads the catalog, but for stand-ins that are not needed. Yields what there is to say."""
-    by_default = {DEFAULTS["classifier"][0], *DEFAULTS["zero-shot"], *DEFAULTS["captioner"]}
+    by_default = {DEFAULTS["classifier"][0], DEFAULTS["backbone"][0]}
+    by_default |= {*DEFAULTS["zero-shot"], *DEFAULTS["captioner"]}
     named = [(name, entry.kind) for name, entry in CATALOG.items() if name not in by_default]
     for name, kind in (*((None, kind) for kind in DEFAULTS), *named):
         try:
@@ -23,11 +26,16 @@ def load_models(device: str | None) -> Iterator[str]:
 
 
 def example_replies(page: Page) -> Iterator[tuple[str, Reply]]:
-    """Runs each view as a new visitor finds it, and as its buttons set it."""
+    """Runs each view on every example photo, as a new visitor finds it and as buttons set it."""
     for binding in page.bindings:
         controls, title = binding.controls.items(), f"{binding.tab}: {binding.name}"
         usual = {name: control.value for name, control in controls}
         presets = {name: page.presets.get(control, control.value) for name, control in controls}
-        for values in [usual] if presets == usual else [usual, presets]:
-            replies = page.runs.follow(binding.request(Visit(), values))
-            yield from ((title, reply) for reply in replies if reply)
+        settings = [usual] if presets == usual else [usual, presets]
+        photos = list(PHOTOS.values()) if binding.uses_photo else [FIRST_PHOTO]
+        for values, photo in product(settings, photos):
+            visit = Visit()
+            visit.photo = open_photo(photo)
+            replies = page.runs.follow(binding.request(visit, values))
+            about = f"{title}, {photo.stem}" if binding.uses_photo else title
+            yield from ((about, reply) for reply in replies if reply)

@@ -34,7 +34,9 @@ def locate(source: str | Path, scratch: Path | None = None) -> Path:
         return locate(samples.CIFAR10_200)
     if source == "cifar10":
         return _cifar10_test_set()
-    raise InputError(f"{source} is not a folder or a file, nor {BUNDLED}, {BUNDLED_200} or cifar10.")
+    raise InputError(
+        f"{source} is not a folder or a file, nor {BUNDLED}, {BUNDLED_200} or cifar10."
+    )
 
 
 def subfolders(folder: Path) -> list[Path]:

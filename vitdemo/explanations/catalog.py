@@ -8,7 +8,7 @@ A method's module has one generator, of ever more complete maps:
 from dataclasses import dataclass
 from typing import Literal
 
-Need = Literal["attention", "class", "gradient", "feature map"]
+Need = Literal["attention", "class", "gradient", "feature map", "text"]
 PATH_STEPS, NOISY_COPIES = 32, 16
 
 
@@ -32,8 +32,10 @@ _GRADIENT: tuple[Need, ...] = ("class", "gradient")
 METHODS = {
     "attention": Method("Last attention", "last_attention", ("attention",), 1),
     "rollout": Method("Rollout", "rollout", ("attention",), 1),
+    "focused-rollout": Method("Focused rollout", "focused_rollout", ("attention",), 1),
     "grad-rollout": Method("Gradient rollout", "gradient_rollout", ("attention", *_GRADIENT), 2),
     "legrad": Method("LeGrad", "legrad", ("attention", *_GRADIENT), 2),
+    "read-out": Method("Patch read-out", "read_out", ("text", "class"), 1),
     "grad-cam": Method("Grad-CAM", "grad_cam", ("feature map", *_GRADIENT), 2),
     "integrated-gradients": Method(
         "Integrated Gradients", "integrated_gradients", _GRADIENT, 2 * PATH_STEPS
@@ -42,4 +44,11 @@ METHODS = {
     "occlusion": Method("Occlusion", "occlusion", ("class",), None),
 }
 # A model's default is the first of these that it can use.
-DEFAULTS = ("legrad", "rollout", "grad-cam", "integrated-gradients", "occlusion")
+DEFAULTS = (
+    "read-out",
+    "legrad",
+    "focused-rollout",
+    "grad-cam",
+    "integrated-gradients",
+    "occlusion",
+)

@@ -4,6 +4,10 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from vitdemo.explanations.cells import blurred
+from vitdemo.explanations.features import likeness, patch_features
+from vitdemo.explanations.focused_rollout import focused_rollout
+from vitdemo.explanations.sinks import find_sinks
 from vitdemo.explanations.trace import Trace
 from vitdemo.models.base import ImageModel
 
@@ -34,3 +38,22 @@ def attention_distance(trace: Trace, size: tuple[int, int]) -> Float[Tensor, "la
 def logit_lens(model: ImageModel, trace: Trace) -> Float[Tensor, "layers classes"]:
     """The logits that the model would give if it ended after each block."""
     return model.read_out(torch.cat(trace.tokens))
+
+
+def telling_query(trace: Trace) -> int:
+    """A patch in the thick of what the model looks at, and no sink."""
+    looked_at = blurred(focused_rollout(trace)).flatten()
+    return int(looked_at.masked_fill(find_sinks(trace), -1).argmax())
+
+
+def telling_head(trace: Trace, patch: int) -> tuple[int, int]:
+    """The layer and head in which this patch attends most to patches like it, but not next to it.
+
+    Many heads look only at their neighbours, or at the sinks, and show nothing of the photo.
+    """
+    features, grid = patch_features(trace), trace.layout.grid
+    alike = likeness(features, patch, features)[-1]
+    places = torch.cartesian_prod(*map(torch.arange, grid))
+    counts = ((places - places[patch]).abs().amax(1) > 1) & ~find_sinks(trace).cpu()
+    scores = query_maps(trace, patch).flatten(2).cpu() @ ((alike - alike.mean()) * counts)
+    return divmod(int(scores.argmax()), scores.shape[1])

@@ -8,6 +8,7 @@ from vitdemo.explanations.catalog import DEFAULTS, METHODS, Need
 from vitdemo.explanations.cells import Saliency, grid_of
 from vitdemo.models.base import ImageModel
 from vitdemo.models.preprocess import Pixels
+from vitdemo.models.zero_shot import ZeroShot
 
 
 def _lacks(model: ImageModel, method: str) -> list[str]:
@@ -16,6 +17,7 @@ def _lacks(model: ImageModel, method: str) -> list[str]:
         "class": (model.labels, "classifier"),
         "gradient": (model.differentiable, "gradient"),
         "feature map": (model.has_feature_map, "grid of features"),
+        "text": (isinstance(model, ZeroShot) and model.reads_patches, "words for its patches"),
     }
     return [has[need][1] for need in METHODS[method].needs if not has[need][0]]
 

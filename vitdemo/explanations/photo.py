@@ -10,15 +10,16 @@ from torch import Tensor
 from vitdemo.data.images import Picture
 from vitdemo.explanations.catalog import METHODS
 from vitdemo.explanations.faithfulness import Curves, FaithfulnessTest
-from vitdemo.explanations.legrad import legrad
 from vitdemo.explanations.methods import check_methods, cost, default_method, explain
-from vitdemo.explanations.trace import trace
+from vitdemo.explanations.read_out import label_maps
 from vitdemo.models.base import ImageModel
 from vitdemo.models.labels import class_index
 from vitdemo.models.predictions import Prediction, top_predictions
 from vitdemo.models.preprocess import Framing
+from vitdemo.models.zero_shot import ZeroShot
+from vitdemo.progress import finish
 
-MAPPED_LABELS = 6
+MAPPED_LABELS = 10
 
 
 @dataclass(frozen=True)
@@ -90,18 +91,24 @@ def explain_photo(
         yield from _tested(result, range(len(maps)), test)
 
 
-def explain_labels(model: ImageModel, image: Picture) -> Iterator[Explanation]:
-    """Every label's score, a LeGrad map for each leading label, then the winner's faithfulness."""
-    pixels = model.view(image)
-    traced = trace(model, pixels, gradients=True)
-    top = top_predictions(model, traced.logits.detach(), len(model.labels))
-    maps = tuple(Map(each.label) for each in top[:MAPPED_LABELS])
+def explain_labels(model: ZeroShot, image: Picture) -> Iterator[Explanation]:
+    """Every label's score, a map for each leading label, then the winner's faithfulness."""
+    pixels, grids = model.view(image), None
+    if model.reads_patches:
+        logits, grids = label_maps(model, pixels)
+    else:
+        with torch.no_grad():
+            logits = model(pixels)
+    top = top_predictions(model, logits, len(model.labels))
+
+    def values_of(index: int) -> Tensor:
+        if grids is not None:
+            return grids[index]
+        return finish(explain(model, pixels, default_method(model), index)).values
+
+    maps = tuple(Map(p.label, values=values_of(p.index), done=1.0) for p in top[:MAPPED_LABELS])
     result = Explanation(model.name, model.preprocess.framing(image), top, None, None, maps)
     yield result
-    for place, each in enumerate(top[:MAPPED_LABELS]):
-        values = legrad(model, traced, each.index).cpu()
-        result = result.updated(place, Map(each.label, values=values, done=1.0))
-        yield result
     yield from _tested(result, [0], FaithfulnessTest(model, pixels, top[0].index))
 
 

@@ -24,35 +24,39 @@ FUSIONS: dict[Fusion, Callable[..., Tensor]] = {
 }
 
 
+def mixing_of(
+    attention: Float[Tensor, "heads tokens tokens"], *, fusion: Fusion, discard: float
+) -> Float[Tensor, "tokens tokens"]:
+    """Entry [i, j] is the share of token i, after one layer, that came from token j before it.
+
+    `fusion` merges the heads, and `discard` is the share of each row's weakest links to cut.
+    """
+    tokens = attention.shape[-1]
+    mixing = FUSIONS[fusion](attention, dim=0)
+    weakest = mixing.topk(int(discard * tokens), largest=False).indices
+    mixing = mixing.scatter(1, weakest, 0.0)
+    # The residual connection carries each token past the attention.
+    mixing = mixing + torch.eye(tokens, device=mixing.device)
+    return mixing / mixing.sum(1, keepdim=True)  # each row is again a set of shares
+
+
 def rollout(
     layers: Sequence[Float[Tensor, "heads tokens tokens"]],
     *,
     fusion: Fusion = "mean",
     discard: float = 0.0,
 ) -> Float[Tensor, "layers tokens tokens"]:
-    """Entry [l, i, j] is the share of token i, after layer l, that came from input token j.
-
-    `fusion` merges the heads, and `discard` is the share of each row's weakest links to cut.
-    """
-    tokens = layers[0].shape[-1]
-    identity = torch.eye(tokens, device=layers[0].device)
-    flow, flows = identity, []
+    """Entry [l, i, j] is the share of token i, after layer l, that came from input token j."""
+    flow, flows = torch.eye(layers[0].shape[-1], device=layers[0].device), []
     for attention in layers:
-        mixing = FUSIONS[fusion](attention, dim=0)
-        weakest = mixing.topk(int(discard * tokens), largest=False).indices
-        mixing = mixing.scatter(1, weakest, 0.0)
-        mixing = mixing + identity  # the residual connection carries each token past the attention
-        mixing = mixing / mixing.sum(1, keepdim=True)  # each row is again a set of shares
-        flow = mixing @ flow
+        flow = mixing_of(attention, fusion=fusion, discard=discard) @ flow
         flows.append(flow)
     return torch.stack(flows)
 
 
-def rollout_maps(
-    trace: Trace, *, fusion: Fusion = "mean", discard: float = 0.0
-) -> Float[Tensor, "layers rows columns"]:
+def rollout_maps(trace: Trace) -> Float[Tensor, "layers rows columns"]:
     """For each depth, the share of what the head would read that came from each patch."""
-    flows = rollout([layer[0] for layer in trace.attention], fusion=fusion, discard=discard)
+    flows = rollout([layer[0] for layer in trace.attention])
     return trace.on_grid(trace.readout() @ flows)
 
 

@@ -10,13 +10,14 @@ from vitdemo.errors import InputError
 from vitdemo.models.base import ImageModel, Logits, TokenLayout, Tokens, shared_copy
 from vitdemo.models.hooks import first_tensor
 from vitdemo.models.preprocess import Pixels
-from vitdemo.models.recorder import Attention, AttentionRecorder
+from vitdemo.models.recorder import Attention, AttentionRecorder, Operands
 
 
 @dataclass(frozen=True)
 class Trace:
     layout: TokenLayout
     attention: list[Attention]  # one per block
+    operands: list[Operands]  # from which each of those was worked out
     pooling: Attention | None  # the attention of the pooling head, where there is one
     tokens: list[Tokens]  # each block's output
     logits: Logits
@@ -58,4 +59,4 @@ def trace(model: ImageModel, pixels: Pixels, *, gradients: bool = False) -> Trac
     pooling = maps.pop() if maps and layout.pooling == "attention" else None
     if len(maps) != len(tokens) or any(m.shape[-2:] != (layout.tokens,) * 2 for m in maps):
         raise InputError(f"{model.name} did not give one map of global attention per block.")
-    return Trace(layout, maps, pooling, tokens, logits)
+    return Trace(layout, maps, recorder.operands[: len(maps)], pooling, tokens, logits)

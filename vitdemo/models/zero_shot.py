@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from vitdemo.errors import InputError
 from vitdemo.models.base import ImageModel, Logits, shared_copy
-from vitdemo.models.preprocess import Preprocess
+from vitdemo.models.preprocess import Pixels, Preprocess
 
 DEFAULT_TEMPLATE = "a photo of a {}."
 
@@ -40,6 +40,7 @@ class ZeroShot(ImageModel):
 
     embeddings: Float[Tensor, "classes width"]
     templates: tuple[str, ...] = (DEFAULT_TEMPLATE,)
+    reads_patches = False  # whether it has `patch_logits`
 
     def __init__(
         self, name: str, preprocess: Preprocess, text: TextTower, scale: float, bias: float
@@ -75,6 +76,12 @@ class ZeroShot(ImageModel):
     def require_labels(self) -> None:
         if not self.labels:
             raise InputError(f'{self.name} is a zero-shot model: give it labels, as in "cat,dog".')
+
+    def patch_logits(
+        self, pixels: Pixels
+    ) -> tuple[Float[Tensor, " classes"], Float[Tensor, "patches classes"]]:
+        """One image's logits, and those that each of its patches gives when read out alone."""
+        raise NotImplementedError
 
     def compare(self, embedded: Float[Tensor, "batch width"]) -> Logits:
         """The scaled cosine between each image and each label."""

@@ -6,13 +6,14 @@ from typing import Self
 import torch
 from PIL import Image
 
-from vitdemo.data.images import digest_of, to_image
+from vitdemo.data.images import to_image
 from vitdemo.explanations import patches
 from vitdemo.explanations.cells import keep_cells
 from vitdemo.models.base import ImageModel
 from vitdemo.models.predictions import Prediction, top_predictions
 from vitdemo.models.preprocess import Framing
 from vitdemo.views.anatomy import plain_vit
+from vitdemo.views.heads import subject_of
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Experiment:
     def of(cls, model: ImageModel, photo: Image.Image, choice: ExperimentChoice) -> Self:
         """What was painted on another photo, or on another model's grid, does not carry over."""
         vit, layout = plain_vit(model)
-        subject = f"{vit.name} {digest_of(photo)}"
+        subject = subject_of(vit, photo)
         if choice.subject not in (None, subject):
             choice = ExperimentChoice()
         pixels, order = vit.view(photo), torch.arange(layout.patches)

@@ -81,7 +81,8 @@ def declarations() -> str:
     for name in assets.NAMES:
         module = import_module(f"vitdemo.views.{name}")
         for value in vars(module).values():
-            if is_dataclass(value) and value.__module__ == module.__name__:
+            is_own = isinstance(value, type) and value.__module__ == module.__name__
+            if is_own and is_dataclass(value):
                 interfaces.type_of(value)
     return "\n".join([HEADER, *(text for _, text in sorted(interfaces.texts.items()))])
 

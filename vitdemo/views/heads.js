@@ -2,11 +2,12 @@
 
 import { chart, seriesColour, ticksUpTo } from "./kit/chart.js";
 import { legend, scaleOf } from "./kit/colours.js";
-import { button, slider } from "./kit/controls.js";
+import { button, slider, toggle } from "./kit/controls.js";
 import { html, pressOnly, put, say } from "./kit/dom.js";
 import { choose, hasPython, mount } from "./kit/frame.js";
 import { cellsOf, mean, sum } from "./kit/numbers.js";
 import { picture } from "./kit/picture.js";
+import { describeSinks, withoutCells } from "./kit/sinks.js";
 import { bold, percent, placeOf, readoutName, wholePercent } from "./kit/text.js";
 
 /** @import { Grid, Host, Sentence } from "./kit/types.js" */
@@ -22,19 +23,21 @@ export function mapOf({ maps }, layer, head) {
   return first.map((row, y) => row.map((_, x) => mean(maps[layer].map((map) => map[y][x]))));
 }
 
-/** @type {(heads: Heads, layer: number, head: number) => Sentence} */
-export function describe(heads, layer, head) {
-  const { model, layout, query, distance } = heads;
-  const cells = cellsOf(mapOf(heads, layer, head));
-  const peak = Math.max(...cells);
+/** @type {(heads: Heads, layer: number, head: number, hidden?: number[]) => Sentence} */
+export function describe(heads, layer, head, hidden = []) {
+  const { model, layout, query, distance, sinks } = heads;
+  const all = cellsOf(mapOf(heads, layer, head));
+  const cells = cellsOf(withoutCells(mapOf(heads, layer, head), hidden));
+  const [peak, sunk] = [Math.max(...cells), sum(sinks.patches.map((cell) => all[cell]))];
   const where = head === ALL ? "over all heads" : `head ${head}`;
   const who = query === null ? readoutName(layout) : `the patch in ${placeOf(query, layout.grid)}`;
   const reach = head === ALL ? mean(distance[layer]) : distance[layer][head - 1];
   return [
     `In layer ${layer + 1} of ${model}, ${where}, ${who} gives `,
     bold(percent(peak)),
-    ` of its attention to ${placeOf(cells.indexOf(peak), layout.grid)}, and `,
-    `${wholePercent(sum(cells))} to all patches together. `,
+    ` of its attention to ${placeOf(cells.indexOf(peak), layout.grid)}, `,
+    sinks.patches.length > 0 && `${wholePercent(sunk)} to the sinks, `,
+    `and ${wholePercent(sum(all))} to all patches together. `,
     `Patches here look ${Math.round(reach)} px away on average.`,
   ];
 }
@@ -76,23 +79,46 @@ function render(host) {
   const photo = picture(live ? help : "The query’s attention over the photo");
   const [scale, sentence] = [html("div"), html("p.sentence")];
   const [tiles, distances] = [html(".tiles"), html("div")];
-  const layerSlider = slider("Layer", (value) => show(value, head));
-  const headSlider = slider("Head", (value) => show(layer, value));
-  const reset = button("", () => choose(host.model, { query: null }));
+  const sinkNote = html("p.note");
+  const layerSlider = slider("Layer", (value) => move(value, head));
+  const headSlider = slider("Head", (value) => move(layer, value));
+  const sinks = toggle("Leave sinks out", () => show(layer, head));
+  const reset = button("", () => ask(null));
+  sinks.input.checked = true;
+
+  /** @param {number | null} query */
+  function share(query) {
+    const one = head === ALL ? (host.model.get("chosen_head")?.head ?? heads.opening[1]) : head - 1;
+    host.model.set("chosen_head", { subject: heads.subject, query, layer, head: one });
+  }
+
+  /** @type {(toLayer: number, toHead: number) => void} */
+  function move(toLayer, toHead) {
+    show(toLayer, toHead);
+    share(heads.query);
+  }
+
+  /** @param {number | null} query */
+  function ask(query) {
+    choose(host.model, { subject: heads.subject, query });
+    share(query);
+  }
 
   /** @type {(toLayer: number, toHead: number) => void} */
   function show(toLayer, toHead) {
     const { maps, framing } = heads;
     const [layers, perLayer] = [maps.length, maps[0].length];
     [layer, head] = [Math.min(toLayer, layers - 1), Math.min(toHead, perLayer)];
-    const map = mapOf(heads, layer, head);
+    const crossed = heads.sinks.patches;
+    const hidden = sinks.input.checked ? crossed : [];
+    const map = withoutCells(mapOf(heads, layer, head), hidden);
     layerSlider.show(layer, layers - 1, `${layer + 1} of ${layers}`);
     headSlider.show(head, perLayer, head === ALL ? "mean" : `${head} of ${perLayer}`);
-    photo.show(framing, { map, blocky: true, marked: cursor });
+    photo.show(framing, { map, blocky: true, crossed, marked: cursor });
     put(scale, legend(scaleOf(map), percent));
-    say(sentence, describe(heads, layer, head));
+    say(sentence, describe(heads, layer, head, hidden));
     for (const [index, thumbnail] of thumbnails.entries()) {
-      thumbnail.show(framing, { map: maps[layer][index], blocky: true });
+      thumbnail.show(framing, { map: withoutCells(maps[layer][index], hidden), blocky: true });
     }
     pressOnly(tiles.children, head - 1);
     put(distances, distanceChart(heads, layer, head, distances.clientWidth));
@@ -108,20 +134,26 @@ function render(host) {
   function pick(cell) {
     if (cell === null) return;
     point(cell);
-    choose(host.model, { query: cell });
+    ask(cell);
   }
 
   /** @param {Heads} message */
   function draw(message) {
-    if (!heads) layer = Math.floor(message.maps.length / 2); // the first see little but texture
+    const isNew = message.subject !== heads?.subject;
     heads = message;
+    if (isNew) {
+      [layer, head] = [heads.opening[0], heads.opening[1] + 1];
+      host.model.set("chosen_head", null);
+    }
+    say(sinkNote, describeSinks(heads.sinks));
+    sinks.node.hidden = !heads.sinks.patches.length;
     thumbnails = heads.maps[0].map((_, index) => picture(`Head ${index + 1}`, 168));
     const buttons = thumbnails.map(({ node }, index) => {
-      const onclick = () => show(layer, head === index + 1 ? ALL : index + 1);
+      const onclick = () => move(layer, head === index + 1 ? ALL : index + 1);
       return html("button", { onclick }, node, html("span.note", index + 1));
     });
     put(tiles, buttons);
-    reset.textContent = `Back to ${readoutName(heads.layout)}`;
+    reset.textContent = `Show ${readoutName(heads.layout)}`;
     reset.style.visibility = heads.query === null ? "hidden" : "";
     point(heads.query);
   }
@@ -139,8 +171,8 @@ function render(host) {
   );
   const body = html(
     ".split",
-    html("figure", prompt, photo.node, scale, sentence),
-    html(".stack", layerSlider.node, headSlider.node, tiles, reach),
+    html("figure", prompt, photo.node, scale, sentence, sinkNote),
+    html(".stack", html(".tools", sinks.node), layerSlider.node, headSlider.node, tiles, reach),
   );
   return mount(host, { name: "heads", title: "Heads and layers", body, draw });
 }

@@ -46,6 +46,14 @@ export interface BestCaption {
   matches: Matches | null;
 }
 
+/** vitdemo.explanations.block.BlockSum */
+export interface BlockSum {
+  before: Float32Array;
+  from_attention: Float32Array;
+  from_mlp: Float32Array;
+  after: Float32Array;
+}
+
 /** vitdemo.captioning.tree.Caption */
 export interface Caption {
   text: string;
@@ -188,6 +196,18 @@ export interface ExperimentChoice {
   positions: boolean;
 }
 
+/** vitdemo.views.features.Features */
+export interface Features {
+  model: string;
+  subject: string;
+  width: number;
+  colours: Float32Array[][];
+  explained: Float32Array;
+  patch: number;
+  here: Likeness;
+  there: Likeness;
+}
+
 /** vitdemo.attacks.closeup.Frame */
 export interface Frame {
   attacked: HTMLImageElement;
@@ -207,15 +227,19 @@ export interface Framing {
 /** vitdemo.views.heads.Heads */
 export interface Heads {
   model: string;
+  subject: string;
   framing: Framing;
   layout: TokenLayout;
+  sinks: Sinks;
   query: number | null;
+  opening: [number, number];
   maps: Float32Array[][][];
   distance: Float32Array[];
 }
 
 /** vitdemo.views.heads.HeadsChoice */
 export interface HeadsChoice {
+  subject: string;
   query: number | null;
 }
 
@@ -226,6 +250,40 @@ export interface HeldOutScores {
   high: number;
   macro_f1: number;
   loss: number;
+}
+
+/** vitdemo.views.inside_head.InsideHead */
+export interface InsideHead {
+  model: string;
+  subject: string;
+  framing: Framing;
+  layout: TokenLayout;
+  sinks: Sinks;
+  layer: number;
+  head: number;
+  heads: number;
+  token: number;
+  query: Float32Array;
+  keys: Float32Array[];
+  values: Float32Array[];
+  scale: number;
+  bias: Float32Array | null;
+  block: BlockSum | null;
+}
+
+/** vitdemo.views.inside_head.InsideHeadChoice */
+export interface InsideHeadChoice {
+  subject: string;
+  query: number | null;
+  layer: number;
+  head: number;
+}
+
+/** vitdemo.views.features.Likeness */
+export interface Likeness {
+  framing: Framing;
+  sinks: Sinks;
+  maps: Float32Array[][];
 }
 
 /** vitdemo.explanations.photo.Map */
@@ -288,6 +346,21 @@ export interface Predictions {
   images: Array<PredictedImage>;
 }
 
+/** vitdemo.views.registers.Received */
+export interface Received {
+  model: string;
+  framing: Framing;
+  sinks: Sinks;
+  registers: number;
+  maps: Float32Array[][];
+  on_registers: Float32Array;
+}
+
+/** vitdemo.views.registers.Registers */
+export interface Registers {
+  models: Array<Received>;
+}
+
 /** vitdemo.views.robustness.Robustness */
 export interface Robustness {
   epsilons: Array<number>;
@@ -301,8 +374,18 @@ export interface Rollout {
   model: string;
   framing: Framing;
   layout: TokenLayout;
-  maps: Float32Array[][];
+  sinks: Sinks;
+  discard: number;
+  first: number;
+  forms: Array<RolloutForm>;
   lens: Array<Array<Prediction>>;
+}
+
+/** vitdemo.views.rollout.RolloutForm */
+export interface RolloutForm {
+  without_sinks: boolean;
+  strong_links: boolean;
+  maps: Array<Float32Array[][]>;
 }
 
 /** vitdemo.evaluation.metrics.Scores */
@@ -346,6 +429,14 @@ export interface Side {
   history: Array<Epoch>;
 }
 
+/** vitdemo.explanations.sinks.Sinks */
+export interface Sinks {
+  patches: Array<number>;
+  layer: number;
+  share: number;
+  length: number;
+}
+
 /** vitdemo.views.robustness.Tile */
 export interface Tile {
   name: string;
@@ -365,6 +456,7 @@ export interface TokenLayout {
   prefix: number;
   pooling: "token" | "mean" | "token and mean" | "attention";
   read_tokens: number;
+  registers: number;
 }
 
 /** vitdemo.views.wire.Update */
@@ -383,6 +475,12 @@ export interface Word {
   attention: Float32Array[] | null;
 }
 
+/** vitdemo.views.zero_shot.Writing */
+export interface Writing {
+  word: string;
+  before: Array<Prediction>;
+}
+
 /** vitdemo.views.zero_shot.ZeroShot */
 export interface ZeroShot {
   model: string;
@@ -390,4 +488,6 @@ export interface ZeroShot {
   top: Array<Prediction>;
   maps: Array<Map>;
   independent: boolean;
+  read_out: boolean;
+  writing: Writing | null;
 }

@@ -1,13 +1,14 @@
-// Attention rollout by depth, beside what the model would predict if it ended there.
+// Attention rollout through a range of layers, beside what the model would predict at its end.
 
 import { bars } from "./kit/bars.js";
 import { legend, scaleOf } from "./kit/colours.js";
-import { slider } from "./kit/controls.js";
-import { html, put, say } from "./kit/dom.js";
+import { button, slider, toggle } from "./kit/controls.js";
+import { html, pressOnly, put, say } from "./kit/dom.js";
 import { mount } from "./kit/frame.js";
 import { cellsOf, sum } from "./kit/numbers.js";
 import { picture } from "./kit/picture.js";
-import { bold, count, readoutName, wholePercent, worded } from "./kit/text.js";
+import { describeSinks } from "./kit/sinks.js";
+import { bold, readoutName, wholePercent, worded } from "./kit/text.js";
 
 /** @import { Grid, Host, Sentence } from "./kit/types.js" */
 /** @import { Rollout } from "./messages.js" */
@@ -18,12 +19,32 @@ export function topTenth(map) {
   return sum(cells.slice(0, Math.ceil(cells.length / 10))) / (sum(cells) || 1);
 }
 
-/** @type {(rollout: Rollout, layer: number) => Sentence} */
-export const describe = ({ model, layout, maps }, layer) => [
-  `After ${count(layer + 1, "layer")} of ${model}, the brightest tenth of the patches makes up `,
-  bold(wholePercent(topTenth(maps[layer]))),
-  ` of what ${readoutName(layout)} has taken from the photo. An even spread would give 10%.`,
+/** @typedef {{ first: number, last: number, withoutSinks: boolean, strongLinks: boolean }} Form */
+
+/** The focused form, and the plain one of the paper. @type {(rollout: Rollout) => Form[]} */
+export const presetsOf = ({ first, lens }) => [
+  { first, last: lens.length - 1, withoutSinks: true, strongLinks: true },
+  { first: 0, last: lens.length - 1, withoutSinks: false, strongLinks: false },
 ];
+
+/** @type {(rollout: Rollout, form: Form) => Grid} */
+export function mapOf({ forms }, { first, last, withoutSinks, strongLinks }) {
+  const [{ maps }] = forms.filter(
+    (form) => form.without_sinks === withoutSinks && form.strong_links === strongLinks,
+  );
+  return maps[first][last - first];
+}
+
+/** @type {(rollout: Rollout, form: Form) => Sentence} */
+export function describe(rollout, form) {
+  const [first, last] = [form.first + 1, form.last + 1];
+  const layers = first === last ? `layer ${first}` : `layers ${first} to ${last}`;
+  return [
+    `Through ${layers} of ${rollout.model}, the brightest tenth of the patches makes up `,
+    bold(wholePercent(topTenth(mapOf(rollout, form)))),
+    ` of what ${readoutName(rollout.layout)} takes from the photo. An even spread would give 10%.`,
+  ];
+}
 
 /**
  * @param {Rollout} rollout
@@ -50,37 +71,55 @@ function lensOf({ lens }, layer) {
 function render(host) {
   /** @type {Rollout} */
   let rollout;
-  let wanted = Infinity; // the last layer, until the slider is moved
+  /** @type {Form} */
+  let form;
+
+  /** @param {Partial<Form>} changes */
+  function change(changes) {
+    form = { ...form, ...changes };
+    paint();
+  }
 
   const photo = picture("Attention rollout over the photo");
   const [scale, sentence, lens] = [html("div"), html("p.sentence"), html(".stack")];
-  const depth = slider("Depth", (value) => {
-    wanted = value;
-    paint();
-  });
+  const [sinkNote, linkName] = [html("p.note"), html("span")];
+  const from = slider("From", (first) => change({ first, last: Math.max(first, form.last) }));
+  const to = slider("To", (last) => change({ last, first: Math.min(last, form.first) }));
+  const sinks = toggle("Leave sinks out", () => change({ withoutSinks: sinks.input.checked }));
+  const links = toggle(linkName, () => change({ strongLinks: links.input.checked }));
+  const presets = ["Focused", "Plain"].map((name, at) =>
+    button(name, () => change(presetsOf(rollout)[at])),
+  );
 
   function paint() {
-    const { maps, framing } = rollout;
-    const layer = Math.min(wanted, maps.length - 1);
-    depth.show(layer, maps.length - 1, `${layer + 1} of ${maps.length}`);
-    photo.show(framing, { map: maps[layer] });
+    const [map, top] = [mapOf(rollout, form), rollout.lens.length - 1];
+    from.show(form.first, top, `layer ${form.first + 1}`);
+    to.show(form.last, top, `layer ${form.last + 1}`);
+    [sinks.input.checked, links.input.checked] = [form.withoutSinks, form.strongLinks];
+    const same = (/** @type {Form} */ preset) => JSON.stringify(preset) === JSON.stringify(form);
+    pressOnly(presets, presetsOf(rollout).findIndex(same));
+    photo.show(rollout.framing, { map, crossed: rollout.sinks.patches });
     put(
       scale,
-      legend(scaleOf(maps[layer]), (share) => `${(100 * share).toPrecision(2)}%`),
+      legend(scaleOf(map), (share) => `${(100 * share).toPrecision(2)}%`),
     );
-    say(sentence, describe(rollout, layer));
-    put(lens, lensOf(rollout, layer));
+    say(sentence, describe(rollout, form));
+    put(lens, lensOf(rollout, form.last));
   }
 
   /** @param {Rollout} message */
   function draw(message) {
-    if (message.model !== rollout?.model) wanted = Infinity;
+    const fits = message.model === rollout?.model && message.lens.length === rollout.lens.length;
+    if (!fits) [form] = presetsOf(message);
     rollout = message;
+    put(linkName, `Only the top ${wholePercent(1 - rollout.discard)} of links`);
+    say(sinkNote, describeSinks(rollout.sinks));
     paint();
   }
 
-  const figure = html("figure", photo.node, scale, sentence);
-  const body = html(".split", figure, html(".stack", depth.node, lens));
+  const figure = html("figure", photo.node, scale, sentence, sinkNote);
+  const tools = html(".tools", presets, sinks.node, links.node);
+  const body = html(".split", figure, html(".stack", tools, from.node, to.node, lens));
   return mount(host, { name: "rollout", title: "Attention rollout", body, draw });
 }
 

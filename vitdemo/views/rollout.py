@@ -1,14 +1,17 @@
-"""Attention rollout after each layer, beside what the model would predict if it ended there."""
+"""Attention rollout through any range of layers, beside what the model would predict there."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 from jaxtyping import Float
 from PIL import Image
 from torch import Tensor
 
+from vitdemo.explanations.focused_rollout import DISCARD, first_layer, ranged_rollouts
 from vitdemo.explanations.heads import logit_lens
-from vitdemo.explanations.rollout import Fusion, rollout_maps
+from vitdemo.explanations.rollout import Fusion
+from vitdemo.explanations.sinks import Sinks, find_sinks
 from vitdemo.explanations.trace import trace
 from vitdemo.models.base import ImageModel, TokenLayout
 from vitdemo.models.predictions import Prediction, top_predictions
@@ -16,18 +19,49 @@ from vitdemo.models.preprocess import Framing
 
 
 @dataclass(frozen=True)
+class RolloutForm:
+    without_sinks: bool
+    strong_links: bool
+    # [first][n] runs through the layers from `first` to `first + n`.
+    maps: tuple[Float[Tensor, "lasts rows columns"], ...]
+
+
+@dataclass(frozen=True)
 class Rollout:
     model: str
     framing: Framing
     layout: TokenLayout
-    maps: Float[Tensor, "layers rows columns"]
+    sinks: Sinks
+    discard: float  # the share of each token's links that does not count as strong
+    first: int  # the layer at which the focused form starts
+    forms: tuple[RolloutForm, ...]
     lens: tuple[tuple[Prediction, ...], ...]  # the prediction after each layer
 
     @classmethod
     def of(
-        cls, model: ImageModel, photo: Image.Image, *, fusion: Fusion = "mean", discard: float = 0
+        cls,
+        model: ImageModel,
+        photo: Image.Image,
+        *,
+        fusion: Fusion = "mean",
+        discard: float = DISCARD,
     ) -> Self:
         traced = trace(model, model.view(photo))
-        maps = rollout_maps(traced, fusion=fusion, discard=discard)
-        lens = tuple(top_predictions(model, logits[None]) for logits in logit_lens(model, traced))
-        return cls(model.name, model.preprocess.framing(photo), traced.layout, maps, lens)
+        sinks = find_sinks(traced)
+
+        def form(without_sinks: bool, strong_links: bool) -> RolloutForm:
+            maps = ranged_rollouts(
+                traced, fusion=fusion, discard=discard * strong_links, without=sinks & without_sinks
+            )
+            return RolloutForm(without_sinks, strong_links, tuple(maps))
+
+        return cls(
+            model=model.name,
+            framing=model.preprocess.framing(photo),
+            layout=traced.layout,
+            sinks=Sinks.of(traced),
+            discard=discard,
+            first=first_layer(len(traced.attention)),
+            forms=tuple(form(*each) for each in product((False, True), repeat=2)),
+            lens=tuple(top_predictions(model, each[None]) for each in logit_lens(model, traced)),
+        )

@@ -1,11 +1,28 @@
-"""A zero-shot model's score for each label, and a map for each of the leading ones."""
+"""A zero-shot model's score for each label, and where in the photo it finds the leading ones."""
 
 from dataclasses import dataclass
 from typing import Self
 
+import torch
+from PIL import Image
+
 from vitdemo.explanations.photo import Explanation, Map
-from vitdemo.models.predictions import Prediction
+from vitdemo.models.predictions import Prediction, top_predictions
 from vitdemo.models.preprocess import Framing
+from vitdemo.models.zero_shot import ZeroShot as Model
+
+
+@dataclass(frozen=True)
+class Writing:
+    """A word that was written on the photo, and the scores without it."""
+
+    word: str
+    before: tuple[Prediction, ...]
+
+    @classmethod
+    @torch.no_grad()
+    def of(cls, model: Model, photo: Image.Image, word: str) -> Self:
+        return cls(word, top_predictions(model, model(model.view(photo)), len(model.labels)))
 
 
 @dataclass(frozen=True)
@@ -15,7 +32,17 @@ class ZeroShot:
     top: tuple[Prediction, ...]
     maps: tuple[Map, ...]
     independent: bool  # whether each label has its own sigmoid, instead of a share of one softmax
+    read_out: bool  # whether the maps share one scale, from 0 to 1
+    writing: Writing | None
 
     @classmethod
-    def of(cls, result: Explanation, *, independent: bool) -> Self:
-        return cls(result.model, result.framing, result.top, result.maps, independent)
+    def of(cls, model: Model, result: Explanation, writing: Writing | None = None) -> Self:
+        return cls(
+            model=model.name,
+            framing=result.framing,
+            top=result.top,
+            maps=result.maps,
+            independent=model.independent_scores,
+            read_out=model.reads_patches,
+            writing=writing,
+        )

@@ -1,90 +1,103 @@
-// A walk through four tabs. The card stays in sight while the visitor tries each step.
+// A walk through the tabs. A step says what to try, and leaves every claim to the view, whose own
+// sentence it quotes. The card stands in the page above that view, so it can cover nothing.
 
 import { button } from "../../views/kit/controls.js";
 import { html, put } from "../../views/kit/dom.js";
 
 /** @import { Host } from "../../views/kit/types.js" */
 
-const MOUNT_MILLISECONDS = 200; // Gradio builds a tab when it is first opened
+/** The tab, the view, and what to try there. */
 const STEPS = [
-  {
-    tab: "Patches",
-    view: "anatomy",
-    text:
-      "A ViT reads a photo as a sequence of patches. Point at one to find its place in the " +
-      "sequence.",
-  },
-  {
-    tab: "Patches",
-    view: "experiment",
-    text:
-      "Paint over the photo to take patches away. How many can go before the answer changes? " +
-      "Then shuffle them.",
-  },
-  {
-    tab: "Attention",
-    view: "rollout",
-    text:
-      "Each layer mixes the patches. Drag Depth to watch the map close in, and the prediction " +
-      "form beside it.",
-  },
-  {
-    tab: "Attention",
-    view: "class_maps",
-    text:
-      "Can a map be believed? Grey out what it points at: if the map is faithful, the " +
-      "probability falls faster than at random.",
-  },
-  {
-    tab: "Captions",
-    view: "beams",
-    text:
-      "A captioner keeps several sentences alive at once. Press Play to watch them compete, " +
-      "then point at a word to see where it looked.",
-  },
-  {
-    tab: "Attack",
-    view: "robustness",
-    text:
-      "Drag epsilon to the right. A change of 1/255, the least that a file can hold, is enough " +
-      "to break many of the images.",
-  },
-  {
-    tab: "Attack",
-    view: "robustness",
-    text:
-      "Press “Standard against robust”. A model that was trained on attacks gives up some " +
-      "accuracy, and holds far longer. Click an image to look closely.",
-  },
+  [
+    "Patches",
+    "anatomy",
+    "A ViT reads a photo as a sequence of patches. Point at one to find its place.",
+  ],
+  [
+    "Patches",
+    "experiment",
+    "Paint over the photo to take patches away. How many can go before the answer changes?",
+  ],
+  [
+    "Attention",
+    "rollout",
+    "Rollout follows attention back to the patches. Press Plain, and compare the number.",
+  ],
+  [
+    "Attention",
+    "heads",
+    "Each head reads in its own way. Click a patch, and try the other heads and layers.",
+  ],
+  [
+    "Attention",
+    "inside_head",
+    "This is all that a head does. Point at patches, and watch the four steps change.",
+  ],
+  [
+    "Attention",
+    "class_maps",
+    "Can a map be believed? It is faithful if greying out its patches lowers the probability faster than chance.",
+  ],
+  [
+    "Features",
+    "features",
+    "Drag Layer from the first to the last, then click a part of the photo to find it in another.",
+  ],
+  [
+    "Captions",
+    "beams",
+    "A captioner keeps several sentences alive. Press Play to watch them compete.",
+  ],
+  [
+    "Zero-shot",
+    "zero_shot",
+    "These classes are only words. Type one that is in the photo, and one that is not.",
+  ],
+  [
+    "Attack",
+    "robustness",
+    "Drag epsilon: 1/255 is the least change that a file can hold. Then press “Standard against robust”.",
+  ],
 ];
 
-/** @param {(typeof STEPS)[number]} step */
-function reveal({ tab, view }) {
-  // On a phone, the later tabs are in a menu.
+/** On a phone, the later tabs are in a menu. @param {string} tab */
+function openTab(tab) {
   /** @type {NodeListOf<HTMLElement>} */
   const tabs = document.querySelectorAll("[role=tab], .overflow-dropdown button");
   [...tabs].find((each) => each.textContent.trim() === tab)?.click();
-  const scroll = () => document.getElementById(view)?.scrollIntoView({ block: "nearest" });
-  setTimeout(scroll, MOUNT_MILLISECONDS);
 }
 
 /** @param {Host} host */
 function render({ el }) {
   let place = 0;
 
-  const [title, text] = [html("b"), html("p")];
+  const [title, task, quote] = [html("b"), html("span"), html("p.note")];
   const start = button("Take the tour", () => go(0));
   const [back, next] = [button("Back", () => go(place - 1)), button("Next", () => go(place + 1))];
   const card = html(
-    "aside",
-    { hidden: "", "aria-label": "The tour" },
-    html("div", { "aria-live": "polite" }, title, text),
+    "aside.vd.tour",
+    { "aria-label": "The tour" },
+    html("div", html("p", { "aria-live": "polite" }, title, task), quote),
     html(".tools", back, next, button("Close", end)),
   );
   card.addEventListener("keydown", ({ key }) => key === "Escape" && end());
+  // Gradio builds a tab when it is first opened, and the views fill in after that.
+  const changes = new MutationObserver(follow);
+
+  function follow() {
+    const view = document.querySelector(`.vd[data-view="${STEPS[place][1]}"]`);
+    if (!view?.checkVisibility()) return;
+    const said = view.querySelector(".content:not([hidden], .stale) .sentence")?.textContent ?? "";
+    if (quote.textContent !== said) quote.textContent = said;
+    if (card.nextElementSibling === view) return;
+    view.before(card);
+    next.focus({ preventScroll: true });
+    card.scrollIntoView();
+  }
 
   function end() {
-    card.hidden = true;
+    changes.disconnect();
+    card.remove();
     start.focus();
   }
 
@@ -92,16 +105,20 @@ function render({ el }) {
   function go(to) {
     if (to === STEPS.length) return end();
     place = to;
-    put(title, `${place + 1} of ${STEPS.length} · ${STEPS[place].tab}`);
-    put(text, STEPS[place].text);
+    put(title, `${place + 1} of ${STEPS.length}. `);
+    put(task, STEPS[place][2]);
     put(next, place + 1 < STEPS.length ? "Next" : "Finish");
-    [card.hidden, back.hidden] = [false, place === 0];
-    next.focus();
-    reveal(STEPS[place]);
+    back.hidden = place === 0;
+    changes.observe(document.body, { subtree: true, childList: true, attributes: true });
+    openTab(STEPS[place][0]);
+    follow();
   }
 
-  const root = el.appendChild(html(".vd", start, card));
-  return () => root.remove();
+  const root = el.appendChild(html(".vd", start));
+  return () => {
+    end();
+    root.remove();
+  };
 }
 
 export default { render };

@@ -8,12 +8,17 @@ from vitdemo.app.serving.replies import Message, Progress, Work
 from vitdemo.app.serving.worker import Queue
 from vitdemo.errors import InputError
 from vitdemo.explanations.catalog import METHODS
+from vitdemo.explanations.focused_rollout import DISCARD
 from vitdemo.explanations.methods import default_method, usable_methods
 from vitdemo.explanations.photo import Explanation, explain_photo
 from vitdemo.explanations.rollout import FUSIONS, Fusion
 from vitdemo.views.class_maps import ClassMaps
 from vitdemo.views.heads import Heads, HeadsChoice
+from vitdemo.views.inside_head import InsideHead, InsideHeadChoice
+from vitdemo.views.registers import Received, Registers
 from vitdemo.views.rollout import Rollout
+
+DINOV2 = ("dinov2-s", "dinov2-s-reg")
 
 
 def build(page: Page, tab: gr.Tab) -> None:
@@ -21,20 +26,30 @@ def build(page: Page, tab: gr.Tab) -> None:
         model = page.model_picker("classifier", "backbone")
         with gr.Accordion("Rollout settings", open=False), gr.Row():
             fusion = gr.Radio(list(FUSIONS), value="mean", label="Merge the heads by")
-            shares = [(f"{share:.0%}", share) for share in (0, 0.5, 0.75, 0.9)]
-            discard = gr.Radio(shares, value=0, label="Discard the weakest links")
+            shares = [(f"the top {1 - share:.0%}", share) for share in (0.5, 0.75, DISCARD)]
+            discard = gr.Radio(shares, value=DISCARD, label="A token’s strong links")
 
     page.serve(tab, rollout, Queue.QUICK, model=model, fusion=fusion, discard=discard)
     page.serve(tab, heads, Queue.QUICK, choice=HeadsChoice, model=model)
+    page.serve(tab, inside_head, Queue.QUICK, choice=InsideHeadChoice, model=model)
     with gr.Row(elem_classes="controls"):
-        costed = [(f"{m.title}{'' if m.is_quick else ' (slow)'}", n) for n, m in METHODS.items()]
+        costed = [
+            (method.title if method.is_quick else f"{method.title} (slow)", name)
+            for name, method in METHODS.items()
+            if "text" not in method.needs
+        ]
         methods = gr.CheckboxGroup(
-            costed, value=["rollout", "grad-rollout", "legrad"], label="Methods", scale=4
+            costed, value=["focused-rollout", "grad-rollout", "legrad"], label="Methods", scale=4
         )
         target = gr.Textbox(
             label="Class to explain", placeholder="the predicted one", max_lines=1, min_width=200
         )
     page.serve(tab, class_maps, Queue.PHOTO, model=model, methods=methods, target=target)
+    with gr.Row(elem_classes="controls"):
+        beside = page.model_picker(
+            "backbone", "classifier", usual=list(DINOV2), own=False, label="Models beside it"
+        )
+    page.serve(tab, registers, Queue.QUICK, model=model, beside=beside)
 
 
 def rollout(context: Context, *, model: str, fusion: Fusion, discard: float) -> Work[Rollout]:
@@ -46,7 +61,26 @@ def rollout(context: Context, *, model: str, fusion: Fusion, discard: float) -> 
 def heads(context: Context, *, model: str, choice: HeadsChoice) -> Work[Heads]:
     loaded = yield from context.image_model(model, "classifier")
     yield Progress("Recording the attention")
-    yield Heads.of(loaded, context.photo.image, choice.query)
+    yield Heads.of(loaded, context.photo.image, choice)
+
+
+def inside_head(context: Context, *, model: str, choice: InsideHeadChoice) -> Work[InsideHead]:
+    loaded = yield from context.image_model(model, "classifier")
+    yield Progress("Recording the head")
+    yield InsideHead.of(loaded, context.photo.image, choice)
+
+
+def registers(context: Context, *, model: str, beside: list[str]) -> Work[Registers]:
+    found: dict[str, Received] = {}
+    for name in (model, *beside):
+        try:
+            loaded = yield from context.image_model(name, "classifier")
+            found[loaded.name] = Received.of(loaded, context.photo.image)
+        except InputError as error:  # the other models are still worth seeing
+            context.notices.append(str(error))
+    if not found:
+        raise InputError(context.notices.pop())
+    yield Registers(tuple(found.values()))
 
 
 def class_maps(context: Context, *, model: str, methods: list[str], target: str) -> Work[ClassMaps]:

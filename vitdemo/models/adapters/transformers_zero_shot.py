@@ -9,7 +9,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from vitdemo.models.base import Logits, TokenLayout, Tokens
-from vitdemo.models.hooks import output_and_logits
+from vitdemo.models.hooks import first_tensor, input_and_logits, output_and_logits
 from vitdemo.models.preprocess import Pixels, Preprocess
 from vitdemo.models.zero_shot import TextTower, ZeroShot
 
@@ -37,6 +37,8 @@ class _Text(TextTower):
 
 
 class TransformersZeroShot(ZeroShot):
+    reads_patches = True
+
     def __init__(
         self, name: str, network: Any, preprocess: Preprocess, text: _Text, bias: float
     ) -> None:
@@ -68,6 +70,12 @@ class Clip(TransformersZeroShot):
     def read_out(self, tokens: Tokens) -> Logits:
         return self.compare(self.projection(self.network.post_layernorm(tokens[:, 0])))
 
+    def patch_logits(self, pixels: Pixels) -> tuple[Tensor, Tensor]:
+        """A token that passes the last block alone gets its own value back, unmixed: MaskCLIP."""
+        tokens, logits = input_and_logits(self, self.blocks[-1], pixels)
+        alone = first_tensor(self.blocks[-1](tokens[0, 1:, None], None))
+        return logits[0], self.read_out(alone)
+
 
 class Siglip(TransformersZeroShot):
     independent_scores = True
@@ -80,3 +88,7 @@ class Siglip(TransformersZeroShot):
 
     def read_out(self, tokens: Tokens) -> Logits:
         return self.compare(self.network.head(self.network.post_layernorm(tokens)))
+
+    def patch_logits(self, pixels: Pixels) -> tuple[Tensor, Tensor]:
+        tokens, logits = output_and_logits(self, self.blocks[-1], pixels)
+        return logits[0], self.read_out(tokens[0, :, None])

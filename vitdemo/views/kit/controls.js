@@ -7,7 +7,7 @@ export const button = (label, onclick, attributes = {}) =>
   html("button.chip", { type: "button", onclick, ...attributes }, label);
 
 /**
- * @param {string} label
+ * @param {Child} label
  * @param {() => void} onchange
  */
 export function toggle(label, onchange) {

@@ -2,7 +2,7 @@
 
 import { colourOf, scaleOf } from "./colours.js";
 import { assign, html, penOf } from "./dom.js";
-import { clamp, range } from "./numbers.js";
+import { cellsOf, clamp, range } from "./numbers.js";
 
 /** @import { Framing } from "../messages.js" */
 /** @import { Scale } from "./colours.js" */
@@ -18,7 +18,11 @@ import { clamp, range } from "./numbers.js";
  * @property {number[]} [grid] Rows and columns; by default the map's.
  * @property {boolean} [lines] Whether the grid is drawn.
  * @property {Iterable<number>} [covered] Cells that are greyed out.
+ * @property {Iterable<number>} [crossed] Cells that get an ×.
+ * @property {((cell: number) => string) | null} [tint] Each cell's own colour, in place of a map.
+ * @property {{ cell: number, text: string, colour: string }[]} [names] Written on the picture.
  * @property {number | null} [marked]
+ * @property {number | null} [pointed] A second cell, outlined in another colour.
  */
 
 /** @type {(image: HTMLImageElement) => Framing} */
@@ -65,16 +69,56 @@ function hatchOutside(pen, area) {
   pen.restore();
 }
 
-/** One pixel for each cell. @type {(map: Grid, scale: Scale) => HTMLCanvasElement} */
-function heatOf(map, scale) {
-  const pen = penOf(html("canvas", { width: map[0].length, height: map.length }));
-  for (const [y, row] of map.entries()) {
-    for (const [x, value] of row.entries()) {
-      pen.fillStyle = colourOf(value, scale);
-      pen.fillRect(x, y, 1, 1);
-    }
+/**
+ * One pixel for each cell.
+ * @type {(grid: number[], tint: (cell: number) => string) => HTMLCanvasElement}
+ */
+function heatOf([rows, columns], tint) {
+  const pen = penOf(html("canvas", { width: columns, height: rows }));
+  for (const cell of range(rows * columns)) {
+    pen.fillStyle = tint(cell);
+    pen.fillRect(cell % columns, Math.floor(cell / columns), 1, 1);
   }
   return pen.canvas;
+}
+
+/** @type {(map: Grid, scale: Scale) => (cell: number) => string} */
+function tintOf(map, scale) {
+  const cells = cellsOf(map);
+  return (cell) => colourOf(cells[cell], scale);
+}
+
+/** @type {(pen: CanvasRenderingContext2D, rectangle: Rectangle) => void} */
+function cross(pen, [left, top, width, height]) {
+  const [x, y, arm] = [left + width / 2, top + height / 2, width / 4];
+  const [span, back] = [2 * arm, -2 * arm];
+  const path = new Path2D(`M${x - arm} ${y - arm}l${span} ${span}m0 ${back}l${back} ${span}`);
+  Object.assign(pen, { lineCap: "round", strokeStyle: "#000", lineWidth: width / 6 }).stroke(path);
+  Object.assign(pen, { strokeStyle: "#fff", lineWidth: width / 13 }).stroke(path);
+}
+
+/**
+ * Writes a name by its cell, inside the picture and clear of those already `taken`.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {{ text: string, colour: string }} name
+ * @param {Rectangle} cell
+ * @param {Rectangle[]} taken
+ */
+function write(pen, { text, colour }, [x, y], taken) {
+  const { width, height } = pen.canvas;
+  const size = Math.max(width, height) / 28;
+  Object.assign(pen, { font: `600 ${size}px system-ui, sans-serif`, textBaseline: "middle" });
+  const short = text.length > 24 ? `${text.slice(0, 23)}…` : text;
+  const [wide, high] = [pen.measureText(short).width + size, 1.5 * size];
+  const left = clamp(x - wide / 2, 0, width - wide);
+  const isClear = (/** @type {number} */ top) =>
+    taken.every(([l, t, w]) => Math.abs(t - top) >= high || l > left + wide || l + w < left);
+  const tops = [0, 1, -1, 2, -2].map((step) => clamp(y + (step - 0.5) * high, 0, height - high));
+  const top = tops.find(isClear) ?? tops[0];
+  taken.push([left, top, wide, high]);
+  Object.assign(pen, { fillStyle: "#000c" }).fillRect(left, top, wide, high);
+  Object.assign(pen, { fillStyle: colour }).fillRect(left, top, size / 3, high);
+  Object.assign(pen, { fillStyle: "#fff" }).fillText(short, left + 0.65 * size, top + high / 2);
 }
 
 /**
@@ -110,9 +154,17 @@ export function picture(label, longest = 672) {
     Object.assign(pen, { strokeStyle, lineWidth }).strokeRect(...rectangleOf(cell, area, grid));
   }
 
+  /** @type {(cell: number | null | undefined, colour: string) => void} */
+  function mark(cell, colour) {
+    if (cell === null || cell === undefined) return;
+    outline(cell, "#000", longest / 110);
+    outline(cell, colour, longest / 200);
+  }
+
   /** @type {(framing: Framing, layers?: Layers) => HTMLCanvasElement} */
   function show({ frame, box: [left, top, right, bottom] }, layers = {}) {
-    const { map, scale, blocky, lines, covered = [], marked = null } = layers;
+    const { map, scale, blocky, lines, covered = [], crossed = [], marked, pointed } = layers;
+    const tint = map ? tintOf(map, scale ?? scaleOf(map)) : layers.tint;
     const zoom = longest / Math.max(frame.naturalWidth, frame.naturalHeight);
     node.width = Math.max(1, Math.round(frame.naturalWidth * zoom));
     node.height = Math.max(1, Math.round(frame.naturalHeight * zoom));
@@ -122,14 +174,16 @@ export function picture(label, longest = 672) {
     pen.imageSmoothingEnabled = zoom < 6; // a tiny image is more honest as pixels than as a blur
     pen.drawImage(frame, 0, 0, node.width, node.height);
     hatchOutside(pen, area);
-    if (map) overlay(pen, area, heatOf(map, scale ?? scaleOf(map)), !blocky);
+    if (tint) overlay(pen, area, heatOf(grid, tint), !blocky);
     pen.fillStyle = "#808080";
     for (const cell of covered) pen.fillRect(...rectangleOf(cell, area, grid));
     if (lines) for (const cell of range(grid[0] * grid[1])) outline(cell, "#fff8", 1);
-    if (marked !== null) {
-      outline(marked, "#000", longest / 110);
-      outline(marked, "#5eead4", longest / 200);
-    }
+    for (const cell of crossed) cross(pen, rectangleOf(cell, area, grid));
+    const taken = /** @type {Rectangle[]} */ ([]);
+    for (const name of layers.names ?? [])
+      write(pen, name, rectangleOf(name.cell, area, grid), taken);
+    mark(pointed, "#fff");
+    mark(marked, "#5eead4");
     return node;
   }
 

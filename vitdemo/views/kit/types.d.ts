@@ -1,9 +1,11 @@
 // The contract between a view and its host: the part of anywidget's that the views use.
 
-import type { Update } from "../messages.js";
+import type { InsideHeadChoice, Update } from "../messages.js";
 
 /** What a host links between the models of views that belong together. */
 export interface Shared {
+  /** The layer, head and query that were last chosen among the heads. */
+  chosen_head: InsideHeadChoice | null;
   /** Where the epsilon slider stands. */
   epsilon_index: number;
   /** The model whose curve is followed, as the host names it. */

@@ -1,0 +1,41 @@
+"""Where several models put the attention that they do not need: on sinks, or on registers."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from jaxtyping import Float
+from PIL import Image
+from torch import Tensor
+
+from vitdemo.explanations.sinks import Sinks, attention_received
+from vitdemo.explanations.trace import trace
+from vitdemo.models.base import ImageModel
+from vitdemo.models.preprocess import Framing
+
+
+@dataclass(frozen=True)
+class Received:
+    model: str
+    framing: Framing
+    sinks: Sinks
+    registers: int
+    maps: Float[Tensor, "layers rows columns"]  # each patch's share of a layer's attention
+    on_registers: Float[Tensor, " layers"]
+
+    @classmethod
+    def of(cls, model: ImageModel, photo: Image.Image) -> Self:
+        traced = trace(model, model.view(photo))
+        layout, received = traced.layout, attention_received(traced)
+        return cls(
+            model=model.name,
+            framing=model.preprocess.framing(photo),
+            sinks=Sinks.of(traced),
+            registers=layout.registers,
+            maps=traced.on_grid(received),
+            on_registers=received[:, layout.prefix - layout.registers : layout.prefix].sum(1),
+        )
+
+
+@dataclass(frozen=True)
+class Registers:
+    models: tuple[Received, ...]

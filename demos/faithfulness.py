@@ -14,15 +14,16 @@ from vitdemo import load
 from vitdemo.data.labelled import open_set
 from vitdemo.evaluation.faithfulness import score_methods
 from vitdemo.explanations.catalog import METHODS
+from vitdemo.explanations.methods import usable_methods
 from vitdemo.models.hardware import pick_device
 from vitdemo.progress import finish
 
 
 def main(data: Path, photos: int = 50, photos_for_slow: int = 2) -> None:
-    rows = []
+    model, rows = load("vit-b16"), []
     for quick, limit in ((True, photos), (False, photos_for_slow)):
-        names = [name for name, method in METHODS.items() if method.is_quick == quick]
-        result = finish(score_methods(load("vit-b16"), open_set(data).sample(limit), names))
+        names = [name for name in usable_methods(model) if METHODS[name].is_quick == quick]
+        result = finish(score_methods(model, open_set(data).sample(limit), names))
         chance = result.methods["random"].deletion_auc
         for name, s in result.methods.items():
             scores = (s.deletion_auc, s.deletion_auc / chance, s.insertion_auc, s.seconds)

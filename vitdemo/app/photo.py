@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import gradio as gr
 from PIL import Image, ImageOps
@@ -19,18 +19,17 @@ from vitdemo.errors import InputError
 from vitdemo.models.labels import readable
 from vitdemo.views.wire import Update, encode
 
-DATA_EXAMPLES = 5
+DATA_EXAMPLES, KEPT_UPLOADS = 5, 4
 
 
 @dataclass(frozen=True)
 class Thumbnail:
     name: str
     image: Image.Image
-    is_example: bool
 
-    @classmethod
-    def of(cls, name: str, image: Image.Image, *, is_example: bool) -> Self:
-        return cls(name, ImageOps.fit(image, (88, 88)), is_example)
+
+def small(image: Image.Image) -> Image.Image:
+    return ImageOps.fit(image, (88, 88))
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Strip:
 
 @dataclass(frozen=True)
 class StripChoice:
-    example: NonNegativeInt
+    place: NonNegativeInt
 
 
 class PhotoStrip:
@@ -55,9 +54,7 @@ class PhotoStrip:
             files = (example for example, _ in sample if isinstance(example, FileExample))
             examples += [(readable(example.label), example.path) for example in files]
         self.paths = [path for _, path in examples]
-        self._thumbnails = tuple(
-            Thumbnail.of(name, open_image(path), is_example=True) for name, path in examples
-        )
+        self._thumbnails = tuple(Thumbnail(name, small(open_image(p))) for name, p in examples)
         strip = component("photo", Update("done", encode(Strip(self._thumbnails))))
         # Unlike gr.Image, a file input hands over the file as it is, for our own loader to read.
         upload = gr.UploadButton(elem_id="upload", visible="hidden")
@@ -65,7 +62,9 @@ class PhotoStrip:
         self.outputs = [strip, page.photo_changes]
 
         def pick(event: gr.EventData, visit: Visit, changes: int) -> tuple[Any, int]:
-            return self.show(self.paths[choice_in(event, StripChoice).example], visit, changes)
+            paths = dict(enumerate([*self.paths, *visit.uploads]))
+            place = choice_in(event, StripChoice).place
+            return self.show(paths.get(place, visit.photo.path), visit, changes)
 
         def uploaded(file: str, visit: Visit, changes: int) -> tuple[Any, int]:
             return self.show(Path(file), visit, changes)
@@ -80,9 +79,10 @@ class PhotoStrip:
             visit.photo = open_photo(path)
         except InputError as refusal:
             error = str(refusal)
-        if (photo := visit.photo).path in self.paths:
-            strip = Strip(self._thumbnails, self.paths.index(photo.path), error)
-        else:
-            own = Thumbnail.of(photo.path.name, photo.image, is_example=False)
-            strip = Strip((*self._thumbnails, own), len(self.paths), error)
+        if (photo := visit.photo).path not in self.paths:
+            uploads = visit.uploads | {photo.path: small(photo.image)}
+            visit.uploads = dict(list(uploads.items())[-KEPT_UPLOADS:])
+        own = (Thumbnail(path.name, image) for path, image in visit.uploads.items())
+        chosen = [*self.paths, *visit.uploads].index(photo.path)
+        strip = Strip((*self._thumbnails, *own), chosen, error)
         return as_value(Update("done", encode(strip))), changes + 1

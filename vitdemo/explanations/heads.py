@@ -41,19 +41,21 @@ def logit_lens(model: ImageModel, trace: Trace) -> Float[Tensor, "layers classes
 
 
 def telling_query(trace: Trace) -> int:
-    """A patch in the thick of what the model looks at, and no sink."""
-    looked_at = blurred(focused_rollout(trace)).flatten()
-    return int(looked_at.masked_fill(find_sinks(trace), -1).argmax())
+    """A patch in the thick of what the model looks at, rather near the middle, and no sink."""
+    y, x = (torch.hann_window(side + 2, periodic=False)[1:-1] for side in trace.layout.grid)
+    looked_at = (blurred(focused_rollout(trace)).cpu() * y[:, None] * x).flatten()
+    return int(looked_at.masked_fill(find_sinks(trace).cpu(), -1).argmax())
 
 
 def telling_head(trace: Trace, patch: int) -> tuple[int, int]:
     """The layer and head in which this patch attends most to patches like it, but not next to it.
 
-    Many heads look only at their neighbours, or at the sinks, and show nothing of the photo.
+    Many heads look only at their neighbours, or at the sinks, and show nothing of the photo. The
+    root favours a head that covers a part of the photo over one that picks out a single patch.
     """
     features, grid = patch_features(trace), trace.layout.grid
     alike = likeness(features, patch, features)[-1]
     places = torch.cartesian_prod(*map(torch.arange, grid))
     counts = ((places - places[patch]).abs().amax(1) > 1) & ~find_sinks(trace).cpu()
-    scores = query_maps(trace, patch).flatten(2).cpu() @ ((alike - alike.mean()) * counts)
+    scores = query_maps(trace, patch).flatten(2).cpu().sqrt() @ ((alike - alike.mean()) * counts)
     return divmod(int(scores.argmax()), scores.shape[1])

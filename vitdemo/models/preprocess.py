@@ -21,6 +21,7 @@ class Framing:
 
     frame: Image.Image
     box: tuple[int, int, int, int]
+    stretch: float = 1.0  # widened by this, a squashed frame has the photo's own shape again
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,10 @@ class Preprocess:
         frame = to_image(picture)
         if not (isinstance(picture, Tensor) and size_of(picture) == self.size):
             frame = self.resized(frame)
-        return Framing(frame, self.crop_box(frame.height, frame.width))
+        height, width = size_of(picture)
+        shape = min(max(width / height, 1 / LONGEST_STRIP), LONGEST_STRIP)
+        stretch = 1.0 if self.keep_aspect else shape * frame.height / frame.width
+        return Framing(frame, self.crop_box(frame.height, frame.width), stretch)
 
     def view(self, picture: Picture) -> Float[Tensor, "channels h w"]:
         """What the model sees. Pillow resizes a photo, as in the model's own library."""

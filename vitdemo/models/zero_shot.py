@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from functools import lru_cache
+from itertools import product
 from typing import Self
 
 import torch
@@ -60,6 +61,7 @@ class ZeroShot(ImageModel):
     def with_labels(self, labels: Sequence[str]) -> Self:
         if isinstance(labels, str) or not labels:
             raise InputError('Give a list of labels, such as "cat" and "dog".')
+        self._check_room(labels)
         prompts = [[each.replace("{}", label) for each in self.templates] for label in labels]
         means = [torch.stack([self.text.embed(text) for text in row]).mean(0) for row in prompts]
         model = shared_copy(self)
@@ -72,6 +74,15 @@ class ZeroShot(ImageModel):
             if any(map(self.text.is_cut, row))
         )
         return model
+
+    def _check_room(self, labels: Sequence[str]) -> None:
+        """Prompts that are cut before their labels are all the same, and rank nothing."""
+        for template, label in product(self.templates, labels):
+            if self.text.is_cut(template.partition("{}")[0] + label.partition(" ")[0][:12]):
+                raise InputError(
+                    f'The template "{template[:40]}…" is too long: {self.name} reads '
+                    f'{self.text.length} tokens, and would not reach "{label[:40]}". Shorten it.'
+                )
 
     def require_labels(self) -> None:
         if not self.labels:

@@ -4,7 +4,7 @@ import { bars } from "./kit/bars.js";
 import { button, toggle } from "./kit/controls.js";
 import { html, put } from "./kit/dom.js";
 import { choose, hasPython, mount } from "./kit/frame.js";
-import { picture, wholeOf } from "./kit/picture.js";
+import { picture, pointsAlong, wholeOf } from "./kit/picture.js";
 import { count, percent, quoted } from "./kit/text.js";
 
 /** @import { Host } from "./kit/types.js" */
@@ -67,23 +67,28 @@ function render(host) {
   /** @param {number | null} cell */
   const brushFor = (cell) => (cell !== null && dropped.has(cell) ? "restore" : "drop");
 
-  /** One patch always stays. @type {(cell: number | null, action: typeof brush) => void} */
-  function stroke(cell, action) {
-    if (cell === null || action === null) return;
+  /** One patch always stays. @type {(cells: (number | null)[], action: typeof brush) => void} */
+  function stroke(cells, action) {
     const [rows, columns] = experiment.grid;
-    if (action === "restore") dropped.delete(cell);
-    else if (dropped.size < rows * columns - 1) dropped.add(cell);
+    for (const cell of cells.filter((each) => each !== null)) {
+      if (action === "restore") dropped.delete(cell);
+      else if (dropped.size < rows * columns - 1) dropped.add(cell);
+    }
     paint();
   }
 
   function makePaintable() {
+    let last = { clientX: 0, clientY: 0 };
     photo.node.classList.add("paintable");
     photo.node.addEventListener("pointerdown", (event) => {
       photo.node.setPointerCapture(event.pointerId);
-      brush = brushFor(photo.cellAt(event));
-      stroke(photo.cellAt(event), brush);
+      [brush, last] = [brushFor(photo.cellAt(event)), event];
+      stroke([photo.cellAt(event)], brush);
     });
-    photo.node.addEventListener("pointermove", (event) => stroke(photo.cellAt(event), brush));
+    photo.node.addEventListener("pointermove", (event) => {
+      if (brush) stroke(pointsAlong(last, event).map(photo.cellAt), brush);
+      last = event;
+    });
     photo.node.addEventListener("lostpointercapture", () => {
       brush = null;
       send();
@@ -95,7 +100,7 @@ function render(host) {
         paint();
       },
       (cell) => {
-        stroke(cell, brushFor(cell));
+        stroke([cell], brushFor(cell));
         send();
       },
     );

@@ -5,7 +5,7 @@ import { legend } from "./kit/colours.js";
 import { html, put, say } from "./kit/dom.js";
 import { mount } from "./kit/frame.js";
 import { describeTest } from "./kit/map_card.js";
-import { cellsOf, clamp, range } from "./kit/numbers.js";
+import { cellsOf, clamp, mean, range } from "./kit/numbers.js";
 import { picture } from "./kit/picture.js";
 import { SEQUENTIAL } from "./kit/ramps.js";
 import { bold, percent, quoted, worded } from "./kit/text.js";
@@ -40,6 +40,13 @@ export const foundIn = ({ maps }) =>
     values && Math.max(...cellsOf(values)) >= FOUND ? [{ title, values }] : [],
   );
 
+/** Which of these points is nearest to their mean. @param {number[][]} points */
+export function middleOf(points) {
+  const [y, x] = [0, 1].map((axis) => mean(points.map((point) => point[axis])));
+  const distances = points.map((point) => Math.hypot(point[0] - y, point[1] - x));
+  return distances.indexOf(Math.min(...distances));
+}
+
 /** @param {ZeroShot} zeroShot */
 function regionsOf(zeroShot) {
   const found = foundIn(zeroShot);
@@ -52,18 +59,20 @@ function regionsOf(zeroShot) {
   ]);
   const fine = found.map(({ values }) => centres.map(([y, x]) => between(values, y, x)));
 
+  const best = centres.map((_, cell) => Math.max(...fine.map((cells) => cells[cell])));
+  const owners = best.map((strength, cell) => fine.findIndex((cells) => cells[cell] === strength));
+
   /** @param {number} cell */
   function tint(cell) {
-    const strengths = fine.map((cells) => cells[cell]);
-    const best = Math.max(...strengths);
-    const opacity = Math.round(255 * clamp(3 * (best - FOUND) + 0.7, 0, 1));
-    return `#${COLOURS[strengths.indexOf(best)]}${opacity.toString(16).padStart(2, "0")}`;
+    const opacity = Math.round(255 * clamp(4 * (best[cell] - FOUND) + 0.2, 0, 1));
+    return `#${COLOURS[owners[cell]]}${opacity.toString(16).padStart(2, "0")}`;
   }
-  const names = found.map(({ title }, at) => ({
-    text: worded(title),
-    cell: fine[at].indexOf(Math.max(...fine[at])),
-    colour: `#${COLOURS[at]}`,
-  }));
+  const names = found.flatMap(({ title }, at) => {
+    const region = range(best.length).filter((cell) => owners[cell] === at && best[cell] >= FOUND);
+    if (!region.length) return [];
+    const cell = region[middleOf(region.map((each) => centres[each]))];
+    return [{ text: worded(title), cell, colour: `#${COLOURS[at]}` }];
+  });
   return { grid, tint, names };
 }
 
@@ -94,17 +103,13 @@ export function describe(zeroShot) {
 }
 
 /** @param {ZeroShot} zeroShot */
-function cardsOf({ framing, top, maps, read_out: readOut }) {
-  return maps.map(({ title, values }, at) =>
+function cardsOf({ framing, maps, read_out: readOut }) {
+  return maps.map(({ title, values }) =>
     html(
       "figure.card",
       html("h3", { title }, worded(title)),
       picture(`The map of ${title}`, 336).show(framing, { map: values, scale: SCALE }),
-      html(
-        "p.note",
-        `Score ${percent(top[at].probability)}`,
-        readOut && values && `, peak ${Math.max(...cellsOf(values)).toFixed(2)}`,
-      ),
+      readOut && values && html("p.note", `Peak ${Math.max(...cellsOf(values)).toFixed(2)}`),
     ),
   );
 }
@@ -136,7 +141,7 @@ function render(host) {
   }
 
   const body = [
-    html(".split", html("figure", regions.node, sentence), html(".stack", scores, meaning)),
+    html(".split.even", html("figure", regions.node, sentence), html(".stack", scores, meaning)),
     html("div", method, cards, legend(SCALE, String), test),
   ];
   return mount(host, { name: "zero_shot", title: "Your labels, scored and found", body, draw });

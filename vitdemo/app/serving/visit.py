@@ -58,6 +58,7 @@ class Visit:
     def __init__(self) -> None:
         self.own: ModelRef | None = None  # the audited model, once it is opened in the other tabs
         self.tab = "patches"
+        self.uploads: dict[Path, Image.Image] = {}  # her latest photos' files, with thumbnails
         self.views: defaultdict[str, ViewState] = defaultdict(ViewState)
 
     @cached_property

@@ -10,7 +10,7 @@ import { follow } from "../../views/kit/wire.js";
 /**
  * `Strip` in `photo.py`.
  * @typedef {object} Strip
- * @property {{ name: string, image: HTMLImageElement, is_example: boolean }[]} thumbnails
+ * @property {{ name: string, image: HTMLImageElement }[]} thumbnails
  * @property {number} chosen
  * @property {string | null} error
  */
@@ -64,7 +64,7 @@ async function showWebcam(stream, parent) {
   parent.appendChild(dialog).showModal();
 }
 
-/** @param {Host<{ example: number }>} host */
+/** @param {Host<{ place: number }>} host */
 function render({ model, el }) {
   const list = html(".thumbnails");
   const problem = html("p.notice.error", { role: "alert", hidden: "" });
@@ -81,14 +81,12 @@ function render({ model, el }) {
   /** @param {Strip | null} strip */
   function draw(strip) {
     if (!strip) return;
-    const focused = [...list.children].findIndex((node) => node.matches(":focus"));
-    const buttons = strip.thumbnails.map(({ name, image, is_example }, example) => {
-      const onclick = () => is_example && choose(model, { example });
+    const buttons = strip.thumbnails.map(({ name, image }, place) => {
+      const onclick = () => choose(model, { place });
       return html("button", { onclick, title: name, "aria-label": name }, image.cloneNode());
     });
     put(list, buttons);
     pressOnly(buttons, strip.chosen);
-    buttons[focused]?.focus();
     complain(strip.error);
   }
 

@@ -9,14 +9,25 @@ function flattened(child) {
   return [typeof child === "number" ? String(child) : child];
 }
 
+const FOCUSABLE = "button, a[href], input, select, summary, [tabindex]";
+
 /**
- * Replaces a node's children. Arrays are flattened, and false and null left out.
+ * Replaces a node's children. Arrays are flattened, and false and null left out. If one of them had
+ * the keyboard's focus, it goes to the control that takes its place.
  * @template {ParentNode} Parent
  * @param {Parent} node
  * @param {Child[]} children
  */
 export function put(node, ...children) {
+  const controls = () => /** @type {HTMLElement[]} */ ([...node.querySelectorAll(FOCUSABLE)]);
+  const focused = node.querySelector(":focus");
+  const place = focused ? controls().indexOf(/** @type {HTMLElement} */ (focused)) : -1;
   node.replaceChildren(...flattened(children));
+  if (place >= 0) {
+    const now = controls();
+    const same = now.find((control) => control === focused);
+    (same ?? now[place] ?? now.at(-1))?.focus({ preventScroll: true });
+  }
   return node;
 }
 

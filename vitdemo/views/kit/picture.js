@@ -10,6 +10,8 @@ import { cellsOf, clamp, range } from "./numbers.js";
 
 /** @typedef {[x: number, y: number, width: number, height: number]} Rectangle */
 
+/** @typedef {{ clientX: number, clientY: number }} Point */
+
 /**
  * @typedef {object} Layers
  * @property {Grid | null} [map]
@@ -29,6 +31,7 @@ import { cellsOf, clamp, range } from "./numbers.js";
 export const wholeOf = (image) => ({
   frame: image,
   box: [0, 0, image.naturalWidth, image.naturalHeight],
+  stretch: 1,
 });
 
 /** @type {(cell: number, area: Rectangle, grid: number[]) => Rectangle} */
@@ -42,6 +45,16 @@ export function cellUnder(x, y, [left, top, width, height], [rows, columns]) {
   const [across, down] = [(x - left) / width, (y - top) / height];
   if (across < 0 || across >= 1 || down < 0 || down >= 1) return null;
   return Math.floor(down * rows) * columns + Math.floor(across * columns);
+}
+
+/** A point for each pixel of a stroke. @type {(from: Point, to: Point) => Point[]} */
+export function pointsAlong(from, to) {
+  const [across, down] = [to.clientX - from.clientX, to.clientY - from.clientY];
+  const steps = Math.max(1, Math.ceil(Math.hypot(across, down)));
+  return range(steps).map((step) => ({
+    clientX: from.clientX + (across * (step + 1)) / steps,
+    clientY: from.clientY + (down * (step + 1)) / steps,
+  }));
 }
 
 /**
@@ -90,11 +103,12 @@ function tintOf(map, scale) {
 
 /** @type {(pen: CanvasRenderingContext2D, rectangle: Rectangle) => void} */
 function cross(pen, [left, top, width, height]) {
-  const [x, y, arm] = [left + width / 2, top + height / 2, width / 4];
+  const side = Math.min(width, height);
+  const [x, y, arm] = [left + width / 2, top + height / 2, side / 4];
   const [span, back] = [2 * arm, -2 * arm];
   const path = new Path2D(`M${x - arm} ${y - arm}l${span} ${span}m0 ${back}l${back} ${span}`);
-  Object.assign(pen, { lineCap: "round", strokeStyle: "#000", lineWidth: width / 6 }).stroke(path);
-  Object.assign(pen, { strokeStyle: "#fff", lineWidth: width / 13 }).stroke(path);
+  Object.assign(pen, { lineCap: "round", strokeStyle: "#000", lineWidth: side / 6 }).stroke(path);
+  Object.assign(pen, { strokeStyle: "#fff", lineWidth: side / 13 }).stroke(path);
 }
 
 /**
@@ -162,13 +176,15 @@ export function picture(label, longest = 672) {
   }
 
   /** @type {(framing: Framing, layers?: Layers) => HTMLCanvasElement} */
-  function show({ frame, box: [left, top, right, bottom] }, layers = {}) {
+  function show({ frame, box: [left, top, right, bottom], stretch = 1 }, layers = {}) {
     const { map, scale, blocky, lines, covered = [], crossed = [], marked, pointed } = layers;
     const tint = map ? tintOf(map, scale ?? scaleOf(map)) : layers.tint;
-    const zoom = longest / Math.max(frame.naturalWidth, frame.naturalHeight);
-    node.width = Math.max(1, Math.round(frame.naturalWidth * zoom));
+    const zoom = longest / Math.max(stretch * frame.naturalWidth, frame.naturalHeight);
+    const across = stretch * zoom;
+    node.width = Math.max(1, Math.round(frame.naturalWidth * across));
     node.height = Math.max(1, Math.round(frame.naturalHeight * zoom));
-    area = [left * zoom, top * zoom, (right - left) * zoom, (bottom - top) * zoom];
+    node.style.setProperty("--shape", String(node.width / node.height));
+    area = [left * across, top * zoom, (right - left) * across, (bottom - top) * zoom];
     grid = layers.grid ?? (map ? [map.length, map[0].length] : [1, 1]);
 
     pen.imageSmoothingEnabled = zoom < 6; // a tiny image is more honest as pixels than as a blur
@@ -187,7 +203,7 @@ export function picture(label, longest = 672) {
     return node;
   }
 
-  /** @param {MouseEvent} event */
+  /** @param {Point} point */
   function cellAt({ clientX, clientY }) {
     const { left, top, width, height } = node.getBoundingClientRect();
     const [x, y] = [(clientX - left) / width, (clientY - top) / height];

@@ -15,6 +15,7 @@ export function describeSinks({ patches, layer, share, length }) {
     bold(`× marks ${count(patches.length, "sink")}`),
     `: ${one ? "a patch" : "patches"} where the model parks attention, whatever the photo shows `,
     `there. ${one ? "It takes" : "They take"} ${wholePercent(share)} of layer ${layer + 1}’s`,
+    " attention",
     length >= LONG && `, and a token there is up to ${Math.round(length)} times as long as most`,
     ".",
   ];

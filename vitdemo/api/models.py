@@ -29,10 +29,11 @@ class ModelRef:
     templates: tuple[str, ...] | None = None
     options: ModelOptions = NO_OPTIONS
     notices: tuple[str, ...] = ()  # such as that it stands in for a default
+    called: str | None = None  # for a folder whose path is the server's own business
 
     @property
     def title(self) -> str:
-        return title_of(self.name)
+        return self.called or title_of(self.name)
 
     def labelled(self, labels: tuple[str, ...]) -> "ModelRef":
         return replace(self, labels=labels)
@@ -40,7 +41,10 @@ class ModelRef:
     def load(self) -> Model:
         model = _load(self.name, self.device, self.options, file_stamp(self.name))
         model = labelled(model, self.labels, self.templates)
-        return model.with_notice(*self.notices) if self.notices else model
+        if self.notices or self.called:
+            model = model.with_notice(*self.notices)  # a copy
+            model.name = self.called or model.name
+        return model
 
 
 def choose(

@@ -1,6 +1,6 @@
 """A classifier's predictions over a labelled set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
@@ -9,10 +9,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vitdemo.data.images import Picture
 from vitdemo.data.labelled import Example, LabelledSet
 from vitdemo.data.reader import Reader, nothing_readable
 from vitdemo.evaluation.findings import Row
 from vitdemo.evaluation.metrics import Scores, score
+from vitdemo.evaluation.seen import was_seen
 from vitdemo.models.base import ImageModel
 from vitdemo.models.classes import for_classes, outputs_of
 from vitdemo.models.hardware import cpu_batch_size
@@ -28,28 +30,37 @@ class PredictedRows:
 
 
 @torch.no_grad()
-def predict(model: ImageModel, data: LabelledSet) -> Iterator[PredictedRows]:
+def predict(
+    model: ImageModel,
+    data: LabelledSet,
+    look: Callable[[Example, Picture], None] = lambda *_: None,
+) -> Iterator[PredictedRows]:
+    """`look` is shown each image as it is read, which saves the caller from decoding it again."""
     model = for_classes(model, data)
     outputs, reader = outputs_of(model, data), Reader(data, needs_one=False)
-    views = ((example, model.preprocess.view(image)) for example, image in reader)
+    images = iter(reader)
     size = cpu_batch_size(model) if model.device.type == "cpu" else GPU_BATCH
 
-    def next_batch() -> list[tuple[Example, Tensor]]:
-        return list(islice(views, size))
+    def read(example: Example, image: Picture) -> tuple[Example, Tensor, bool]:
+        look(example, image)
+        return example, model.preprocess.view(image), was_seen(image, model.trained_on)
+
+    def next_batch() -> list[tuple[Example, Tensor, bool]]:
+        return [read(*each) for each in islice(images, size)]
 
     rows: tuple[Row, ...] = ()
     with ThreadPoolExecutor(1) as decoder:  # it reads the next batch while the model runs this one
         coming = decoder.submit(next_batch)
         while batch := coming.result():
             coming = decoder.submit(next_batch)
-            examples, pixels = zip(*batch, strict=True)
+            examples, pixels, seen = zip(*batch, strict=True)
             stacked = torch.stack(pixels).to(model.device, memory_format=model.memory_format)
             logits = model(stacked).cpu()
             targets = torch.tensor([outputs[example.label] for example in examples])
             confidences, predicted = logits.softmax(1).max(1)
             losses = F.cross_entropy(logits, targets, reduction="none")
             columns = (column.tolist() for column in (targets, predicted, confidences, losses))
-            rows += tuple(map(Row, [e.name for e in examples], *columns))
+            rows += tuple(map(Row, [e.name for e in examples], *columns, seen))
             yield PredictedRows(model.labels, rows, reader.skipped)
     yield PredictedRows(model.labels, rows, reader.skipped)
 

@@ -15,6 +15,7 @@ class Row:
     predicted: int
     confidence: float  # the predicted class's share of the softmax
     loss: float
+    seen: bool = False  # in training, as far as the model has a record of that
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,7 @@ class ImageModel(Model):
     allows_bfloat16 = True
     memory_format = torch.channels_last  # of the fastest input that it can take
     label_ids: tuple[str, ...] = ()  # WordNet ids, where the labels have them
+    trained_on: str | None = None  # its record of training images; None where they are unknown
 
     def __init__(self, name: str, preprocess: Preprocess, labels: Sequence[str]) -> None:
         super().__init__()

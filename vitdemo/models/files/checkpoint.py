@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import torch
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
@@ -26,6 +26,7 @@ CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 Config = TypeVar("Config")
 Checksum = tuple[float, float]
 CHECKSUM_TOLERANCE = 1e-3
+BASE64 = r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Checkpoint:
     kind: Literal["classifier"] = "classifier"
     vitdemo_format: int = FORMAT_VERSION
     base_checksum: Checksum | None = None
+    trained_on: Annotated[str, Field(pattern=BASE64)] | None = None  # see evaluation/seen.py
 
 
 def kind_of(folder: Path) -> str | None:
@@ -123,7 +125,7 @@ def restore(
     name: str, folder: Path, config: Checkpoint, base: TimmClassifier | None
 ) -> TimmClassifier:
     model = build(name, config, base)
-    network = model.network
+    network, model.trained_on = model.network, config.trained_on
     fill(network, folder, head_names(network) if base else network.state_dict())
     return model
 

@@ -7,11 +7,14 @@ from typing import Self, Unpack
 from vitdemo.api.inputs import AnyImage, AnyModel, InputImage, ModelKeywords, any_images, any_model
 from vitdemo.api.models import as_captioner
 from vitdemo.api.results import Result, about
+from vitdemo.caller import setting
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.tree import Tree, grow_trees
 from vitdemo.data.images import to_image
-from vitdemo.errors import check_range
+from vitdemo.errors import InputError, check_range
 from vitdemo.progress import say, with_progress_bar
+
+MAX_BEGIN = 2000  # characters
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ def caption(
 ) -> Captions:
     """Captions by beam search, for an image or for each of several."""
     settings = beam_settings(beams, length_penalty, no_repeat, max_tokens)
+    _check_begin(begin)
     images = any_images(image)
     loaded = as_captioner(any_model(model, "captioner", keywords, map(InputImage.open, images)))
     say(*loaded.notices)
@@ -87,13 +91,24 @@ def caption(
     trees = with_progress_bar(
         grow_trees(loaded, photos, settings, begin=begin, words=len(images) == 1),
         loaded.name,
-        lambda so_far: sum(bool(tree.captions) for tree in so_far) / len(images),
+        lambda so_far: sum(bool(tree.stop) for tree in so_far) / len(images),
     )
     found = (
         CaptionedImage(each.file, Caption.all_of(tree), source=each, tree=tree)
         for each, tree in zip(images, trees, strict=True)
     )
     return Captions(images=tuple(found), settings=settings, **about(loaded))
+
+
+def _check_begin(begin: str) -> None:
+    if len(begin) > MAX_BEGIN:
+        raise InputError(
+            f"{setting('begin')} may have at most {MAX_BEGIN:,} characters, and not {len(begin):,}."
+        )
+    try:
+        begin.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"{setting('begin')} is not UTF-8 text.") from error
 
 
 def beam_settings(

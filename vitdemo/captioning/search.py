@@ -1,8 +1,8 @@
 """The beam search of `beam.py` for a batch of images, with a record of every step."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import torch
@@ -10,9 +10,12 @@ from PIL import Image
 from torch import Tensor
 
 from vitdemo.captioning.beam import Beam, BeamSettings
-from vitdemo.models.captioner import Captioner
+from vitdemo.errors import InputError
+from vitdemo.models.captioner import Captioner, Encodings
 
 Fate = Literal["kept", "pruned", "finished", "cut"]  # cut: it reached the limit without ending
+# Why no step follows: no live beam beats a finished caption, the length limit, or no beam is left.
+Stop = Literal["beaten", "limit", "exhausted"]
 SHOWN_TOKENS = 5
 
 
@@ -20,6 +23,7 @@ SHOWN_TOKENS = 5
 class Candidate(Beam):
     token_log_probability: float = 0.0  # of the last token, given those before
     fate: Fate = "kept"
+    forced: bool = False  # the user's first words, or the model's rule, left no free choice
 
 
 @dataclass(frozen=True)
@@ -36,17 +40,18 @@ class Search:
 
     settings: BeamSettings
     end_tokens: frozenset[int]
+    allowed: Callable[[tuple[int, ...]], frozenset[int] | None] = field(compare=False)
     live: list[Candidate] = field(default_factory=lambda: [Candidate()])
     finished: list[Candidate] = field(default_factory=list)  # the best first
     steps: list[list[Candidate]] = field(default_factory=list)
-    alternatives: dict[tuple[int, ...], Alternatives] = field(
-        default_factory=dict
-    )  # by the beam's tokens
+    alternatives: dict[tuple[int, ...], Alternatives] = field(default_factory=dict)  # by beam
+    stop: Stop | None = None
 
     def advance(self, log_probabilities: Tensor) -> list[int]:
         """One step, given (live beams, vocabulary). Returns the parent of each new live beam."""
         so_far = log_probabilities.new_tensor([beam.log_probability for beam in self.live])
-        totals = self._allowed(so_far[:, None] + log_probabilities).flatten()
+        choices = [self._choices(beam.tokens) for beam in self.live]
+        totals = self._rule_out(so_far[:, None] + log_probabilities, choices).flatten()
         # Enough candidates that `width` go on even if every beam's best moves are to end.
         best = totals.topk(min((1 + len(self.end_tokens)) * self.settings.width, len(totals)))
         beams, parents = self.live, []
@@ -59,7 +64,8 @@ class Search:
             parent, token = divmod(index, log_probabilities.shape[1])
             beam = beams[parent]
             fate = self._fate(token, rank)
-            candidate = Candidate((*beam.tokens, token), total, total - beam.log_probability, fate)
+            own, forced = total - beam.log_probability, choices[parent] is not None
+            candidate = Candidate((*beam.tokens, token), total, own, fate, forced)
             self.steps[-1].append(candidate)
             if fate == "kept":
                 self.live.append(candidate)
@@ -68,7 +74,8 @@ class Search:
                 self.finished.append(candidate)
         self.finished.sort(key=lambda caption: -caption.score(self.settings.length_penalty))
         del self.finished[self.settings.width :]
-        if not self._can_improve():
+        self.stop = self._reason_to_stop()
+        if self.stop:
             self.live, parents = [], []
         return parents
 
@@ -81,17 +88,20 @@ class Search:
                 possible, None if attention is None else attention[row]
             )
 
-    def _allowed(self, totals: Tensor) -> Tensor:
+    def _choices(self, said: tuple[int, ...]) -> frozenset[int] | None:
+        """The only tokens that may follow, or None if any may."""
+        forced = self.settings.forced
+        return frozenset({forced[len(said)]}) if len(said) < len(forced) else self.allowed(said)
+
+    def _rule_out(self, totals: Tensor, choices: list[frozenset[int] | None]) -> Tensor:
         """Rules a token out with minus infinity, which leaves the others' scores as they are."""
-        step, forced, n = len(self.steps), self.settings.forced, self.settings.no_repeat
-        if step < len(forced):
-            others = torch.arange(totals.shape[1], device=totals.device) != forced[step]
-            return totals.masked_fill(others, -math.inf)
-        for row, beam in enumerate(self.live if n else ()):
-            runs = (beam.tokens[start : start + n] for start in range(step - n + 1))
-            totals[
-                row, [run[-1] for run in runs if run[:-1] == beam.tokens[step - n + 1 :]]
-            ] = -math.inf
+        for row, beam, only in zip(totals, self.live, choices, strict=True):
+            if only is not None:
+                others = torch.ones_like(row, dtype=torch.bool)
+                others[list(only)] = False
+                row.masked_fill_(others, -math.inf)
+            elif self.settings.no_repeat:
+                row[_repeats(beam.tokens, self.settings.no_repeat)] = -math.inf
         return totals
 
     def _fate(self, token: int, rank: int) -> Fate:
@@ -102,12 +112,20 @@ class Search:
             return "pruned"
         return "finished" if ends else "cut"
 
-    def _can_improve(self) -> bool:
-        """Whether the best live beam, were it to end as it is, would beat a finished caption."""
-        if not self.live or len(self.finished) < self.settings.width:
-            return bool(self.live)
-        best, worst = self.live[0], self.finished[-1]
-        return best.score(self.settings.length_penalty) > worst.score(self.settings.length_penalty)
+    def _reason_to_stop(self) -> Stop | None:
+        if not self.live:
+            return "limit" if any(each.fate == "cut" for each in self.steps[-1]) else "exhausted"
+        if len(self.finished) < self.settings.width:
+            return None
+        # Would the best live beam, were it to end as it is, beat a finished caption?
+        best, worst, penalty = self.live[0], self.finished[-1], self.settings.length_penalty
+        return None if best.score(penalty) > worst.score(penalty) else "beaten"
+
+
+def _repeats(said: tuple[int, ...], n: int) -> list[int]:
+    """The tokens that would complete a run of `n` that has been said before."""
+    runs = (said[start : start + n] for start in range(len(said) - n + 1))
+    return [run[-1] for run in runs if run[:-1] == said[len(said) - n + 1 :]]
 
 
 @torch.no_grad()
@@ -118,11 +136,29 @@ def search_images(
     *,
     record: bool = False,
 ) -> Iterator[list[Search]]:
+    yield from search_encoded(captioner, captioner.encode(images), settings, record=record)
+
+
+@torch.no_grad()
+def search_encoded(
+    captioner: Captioner, encodings: Encodings, settings: BeamSettings, *, record: bool = False
+) -> Iterator[list[Search]]:
     """The searches of all images, after each step. Their live beams share one batch."""
-    searches = [Search(settings, captioner.end_tokens) for _ in images]
-    following, advance = captioner.start(images, maps=record)
+    if (room := captioner.max_length - len(settings.forced)) < 1:
+        raise InputError(
+            f"{captioner.name} writes at most {captioner.max_length} tokens, and the first words "
+            f"make {len(settings.forced)}."
+        )
+    settings = replace(settings, max_tokens=int(min(settings.max_tokens, room)))
+    searches = [Search(settings, captioner.end_tokens, captioner.allowed) for _ in encodings]
+    following, advance = captioner.start(encodings, maps=record)
     while True:
         log_probabilities, attention = following.logits.float().log_softmax(-1), following.attention
+        if log_probabilities.isnan().any():
+            raise InputError(
+                f"{captioner.name} is broken: its scores are not numbers (NaN). Its weights may be "
+                "damaged, or its training may have diverged."
+            )
         rows, first = [], 0
         for search in (search for search in searches if search.live):
             own = slice(first, first + len(search.live))

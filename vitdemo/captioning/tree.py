@@ -9,8 +9,13 @@ from PIL import Image
 from torch import Tensor
 
 from vitdemo.captioning.beam import BeamSettings
-from vitdemo.captioning.search import Candidate, Fate, Search, search_images
+from vitdemo.captioning.encodings import encode_once
+from vitdemo.captioning.search import Candidate, Fate, Search, Stop, search_encoded, search_images
+from vitdemo.captioning.sinks import CaptionSinks
+from vitdemo.errors import InputError
 from vitdemo.models.captioner import Captioner
+
+MAX_FORCED = 256  # tokens, each of which is a step of the search
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class Node:
     probability: float  # of this token, given those before
     log_probability: float  # of the whole path
     fate: Fate
+    forced: bool  # by the user's first words, or by the model's rule
 
 
 @dataclass(frozen=True)
@@ -38,13 +44,16 @@ class Caption:
     step: int
     place: int  # with `step`, where its last node stands in the tree
     words: tuple[Word, ...]
+    sinks: CaptionSinks
 
 
 @dataclass(frozen=True)
 class Tree:
     steps: tuple[tuple[Node, ...], ...]
     captions: tuple[Caption, ...]  # the best first
-    forced: int = 0  # how many of the first steps had no choice
+    forced: int = 0  # how many of the first steps are the user's words
+    rule: str = ""  # the model's own, in words
+    stop: Stop | None = None  # None while the search goes on
 
 
 def grow_trees(
@@ -58,11 +67,18 @@ def grow_trees(
     """The trees of the images so far, after each step. `words` has them explain each token."""
     if begin.strip():
         settings = replace(settings, forced=tuple(model.tokens(begin.strip())))
+    if (forced := len(settings.forced)) > MAX_FORCED:
+        raise InputError(f"The first words make {forced} tokens. Force at most {MAX_FORCED}.")
+    seedling = Tree((), (), forced, model.rule(begun=forced > 0))
     finished: tuple[Tree, ...] = ()
     waiting = iter(images)
     while batch := list(islice(waiting, model.batch_size)):
-        trees = [Tree((), ())] * len(batch)
-        for searches in search_images(model, batch, settings, record=words):
+        trees = [seedling] * len(batch)
+        if len(batch) == 1:  # a photo on its own is likely to come again, with other settings
+            steps = search_encoded(model, encode_once(model, batch[0]), settings, record=words)
+        else:
+            steps = search_images(model, batch, settings, record=words)
+        for searches in steps:
             trees = [_grown(model, *pair) for pair in zip(trees, searches, strict=True)]
             yield (*finished, *trees)
         finished += tuple(trees)
@@ -79,21 +95,25 @@ def _grown(model: Captioner, tree: Tree, search: Search) -> Tree:
             math.exp(candidate.token_log_probability),
             candidate.log_probability,
             candidate.fate,
+            candidate.forced,
         )
         for candidate in search.steps[-1]
     )
-    captions = tuple(
-        Caption(
-            model.text(candidate.tokens),
-            candidate.score(search.settings.length_penalty),
-            candidate.fate == "finished",
-            len(candidate.tokens) - 1,
-            places[candidate.tokens],
-            _words(model, search, candidate) if search.alternatives and not search.live else (),
-        )
-        for candidate in search.finished
+    captions = tuple(_caption(model, search, each, places[each.tokens]) for each in search.finished)
+    return replace(tree, steps=(*tree.steps, nodes), captions=captions, stop=search.stop)
+
+
+def _caption(model: Captioner, search: Search, found: Candidate, place: int) -> Caption:
+    words = _words(model, search, found) if search.alternatives and search.stop else ()
+    return Caption(
+        model.text(found.tokens),
+        found.score(search.settings.length_penalty),
+        found.fate == "finished",
+        len(found.tokens) - 1,
+        place,
+        words,
+        CaptionSinks.of([word.attention for word in words if word.attention is not None]),
     )
-    return Tree((*tree.steps, nodes), captions, len(search.settings.forced))
 
 
 def _words(model: Captioner, search: Search, caption: Candidate) -> tuple[Word, ...]:

@@ -51,7 +51,7 @@ DEFAULTS: dict[Kind, tuple[str, ...]] = {
     "classifier": ("vit-b16", "cifar10-vit"),
     "backbone": ("dinov2-s", "cifar10-vit"),
     "zero-shot": ("clip-b32", "siglip-b16"),
-    "captioner": ("flickr8k-siglip-transformer", "flickr8k-resnet50-transformer"),
+    "captioner": ("smolvlm", "flickr8k-siglip-transformer", "flickr8k-resnet50-transformer"),
 }
 
 

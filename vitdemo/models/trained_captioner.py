@@ -98,21 +98,19 @@ class TrainedCaptioner(Captioner):
                 logits.append(self.decoder(features, own, rows[:, : length - 1])[real])
         return torch.cat(logits)
 
-    def features(self, images: Sequence[Image.Image]) -> Features:
+    def encode(self, images: Sequence[Image.Image]) -> Features:
         pixels = torch.stack([self.encoder.preprocess.view(image) for image in images])
         return self.encoder(pixels.to(self.device))
 
-    def start(
-        self, images: Sequence[Image.Image], *, maps: bool = False
-    ) -> tuple[NextToken, Advance]:
-        step = self.decoder.begin(self.features(images), maps=maps)
+    def start(self, encodings: Features, *, maps: bool = False) -> tuple[NextToken, Advance]:
+        step = self.decoder.begin(encodings, maps=maps)
 
         def advance(parents: Rows, tokens: Rows) -> NextToken:
             following = step(parents, tokens)
             following.logits[:, :END] = -torch.inf  # no caption may say <unk>
             return following
 
-        rows = torch.arange(len(images), device=self.device)
+        rows = torch.arange(len(encodings), device=self.device)
         return advance(rows, torch.full_like(rows, START)), advance
 
     def text(self, tokens: Sequence[int]) -> str:

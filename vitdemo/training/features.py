@@ -48,7 +48,7 @@ class FeatureCache:
     @torch.no_grad()
     def _compute(self, rows: Sequence[int]) -> None:
         with mixed_precision(self.model.device):
-            features = self.model.features([open_image(self.images[row]) for row in rows])
+            features = self.model.encode([open_image(self.images[row]) for row in rows])
         for row, own in zip(rows, features.half().cpu(), strict=True):
             with atomic(self.files[row]) as draft:
                 draft.write_bytes(save({"features": own.clone()}))

@@ -1,8 +1,8 @@
 // Reading a recorded beam search, and saying what happened in it.
 
-import { count } from "./kit/text.js";
+import { count, wholePercent } from "./kit/text.js";
 
-/** @import { Beams } from "./messages.js" */
+/** @import { Beams, CaptionSinks } from "./messages.js" */
 
 /** @param {string} word */
 export const spelled = (word) => (word === "" ? "⟨end⟩" : word.trim() || "␣");
@@ -31,8 +31,10 @@ const goesOn = ({ steps }, step, place) =>
  * @type {(beams: Beams, step: number, place: number) => string}
  */
 export function fateOf(beams, step, place) {
-  const { fate, word } = beams.steps[step][place];
+  const { fate, word, forced } = beams.steps[step][place];
   if (step < beams.forced) return "forced";
+  if (forced && fate === "kept") return "kept: it is one of the few first words that were allowed";
+  if (forced && fate === "finished") return "made to end, as its sentence was complete";
   if (fate === "finished") return "finished, so it waits to be compared by its score";
   if (fate === "cut") return "cut at the length limit";
   if (fate === "pruned") {
@@ -72,15 +74,37 @@ export function describeStep(beams, step) {
   );
 }
 
+/** The texts that are still being extended, the likeliest first. @param {Beams} beams */
+export function liveBeams(beams) {
+  const step = beams.steps.length - 1;
+  const kept = [...(beams.steps[step] ?? []).entries()].filter(([, node]) => node.fate === "kept");
+  return kept.map(([place]) => ({ step, place, text: textUpTo(beams, step, place).slice(1, -1) }));
+}
+
 /** @param {Beams} beams */
-export function describeSearch({ model, steps, captions: [best], width, penalty }) {
-  if (!best) return "";
+function whyItStopped({ stop, width }) {
+  if (stop === "limit") return "It stopped at the length limit.";
+  if (stop === "exhausted") return "It stopped because every beam had ended.";
+  const ended = width === 1 ? "a caption had ended" : `${width} captions had ended`;
+  return `It stopped because ${ended}, and no live beam scored higher.`;
+}
+
+/** @param {Beams} beams */
+export function describeSearch(beams) {
+  const { model, steps, width, penalty, stop } = beams;
+  const [best] = beams.captions;
+  if (!stop || !best) return `${model} is choosing token ${steps.length + 1}.`;
   const pruned = steps.flat().filter((node) => node.fate === "pruned").length;
   const total = steps[best.step][best.place].log_probability.toFixed(2);
   return (
     `With ${count(width, "beam")}, ${model} took ${count(steps.length, "step")} and pruned ` +
-    `${pruned} candidates. The winner’s log-probability is ${total} over ` +
+    `${pruned} candidates. ${whyItStopped(beams)} The winner’s log-probability is ${total} over ` +
     `${count(best.step + 1, "token")}; divided by length to the power ${penalty}, that is ` +
     `${best.score.toFixed(3)}.`
   );
 }
+
+/** @param {CaptionSinks} sinks */
+export const describeCaptionSinks = ({ cells, share }) =>
+  `× marks ${count(cells.length, "sink")}: ${wholePercent(share)} of the attention goes there, ` +
+  "whatever the word.";

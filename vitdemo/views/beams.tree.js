@@ -22,11 +22,12 @@ function curveTo(step, place, parent) {
 }
 
 /** @param {Candidate} candidate */
-function boxOf({ word, probability }) {
+function boxOf({ word, probability, forced }) {
   const text = spelled(word);
   const squeezed = { textLength: WIDTH - 6, lengthAdjust: "spacingAndGlyphs" };
   return [
     svg("rect", { width: WIDTH, height: HEIGHT, rx: 7 }),
+    forced && svg("circle.pin", { cx: WIDTH - 4, cy: 4, r: 5 }),
     svg("text.word", { x: WIDTH / 2, y: 16, ...(text.length > MAX_LETTERS && squeezed) }, text),
     svg("text.chance", { x: WIDTH / 2, y: 31 }, percent(probability)),
   ];
@@ -42,7 +43,8 @@ export function treeOf(steps, shown, winning, onpoint) {
   const [edges, nodes] = /** @type {Element[][]} */ ([[], []]);
   for (const [step, candidates] of steps.slice(0, shown).entries()) {
     for (const [place, candidate] of candidates.entries()) {
-      const kind = `${candidate.fate}.${winning[step] === place ? "winning" : ""}`;
+      const marks = [winning[step] === place && "winning", candidate.forced && "forced"];
+      const kind = [candidate.fate, ...marks.filter(Boolean)].join(".");
       if (candidate.parent !== null) {
         edges.push(svg(`path.edge.${kind}`, { d: curveTo(step, place, candidate.parent) }));
       }
@@ -62,9 +64,14 @@ export function treeKey() {
     kept: "kept",
     pruned: "pruned",
     finished: "finished",
+    forced: "forced",
   };
   const samples = Object.entries(names).map(([kind, name]) => {
-    const box = svg(`g.node.${kind}`, svg("rect", { x: 1, y: 1, width: 20, height: 10, rx: 3 }));
+    const shape =
+      kind === "forced"
+        ? svg("circle.pin", { cx: 15, cy: 6, r: 5 })
+        : svg("rect", { x: 1, y: 1, width: 20, height: 10, rx: 3 });
+    const box = svg(`g.node.${kind}`, shape);
     return [svg("svg.swatch", { viewBox: "0 0 22 12" }, box), name];
   });
   const note = html("span", "Under each token is its probability, given those before it.");

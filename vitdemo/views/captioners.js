@@ -3,7 +3,7 @@
 import { button } from "./kit/controls.js";
 import { html, put } from "./kit/dom.js";
 import { choose, hasPython, mount } from "./kit/frame.js";
-import { count } from "./kit/text.js";
+import { count, distinctly } from "./kit/text.js";
 
 /** @import { Host } from "./kit/types.js" */
 /** @import { BestCaption, Captioners, CaptionersChoice } from "./messages.js" */
@@ -17,14 +17,16 @@ const BLEU_CAVEAT =
 export function describe({ captions }) {
   const searches = count(captions.length, "search", "searches");
   const different = count(new Set(captions.map(({ text }) => text)).size, "different caption");
-  return `${searches} gave ${different}.${captions[0].matches ? BLEU_CAVEAT : ""}`;
+  const several = new Set(captions.map(({ model }) => model)).size > 1;
+  const caveat = several ? " Only scores of one model can be compared." : "";
+  return `${searches} gave ${different}.${caveat}${captions[0].matches ? BLEU_CAVEAT : ""}`;
 }
 
 /** @type {(text: string, longestRun: number) => (HTMLElement | string)[]} */
 const underlined = (text, longestRun) => [html(`span.gram-${longestRun}`, text), " "];
 
-/** @param {BestCaption} caption */
-function row({ model, width, text, matches }) {
+/** @type {(caption: BestCaption, score: string) => HTMLElement} */
+function row({ model, width, text, finished, matches }, score) {
   const words = matches?.words.map(([word, longestRun]) => underlined(word, longestRun));
   const bleu =
     matches &&
@@ -34,8 +36,8 @@ function row({ model, width, text, matches }) {
   return html(
     ".row",
     html("h3", `${model}, ${width === 1 ? "greedy" : count(width, "beam")}`),
-    html("p.caption", words ?? (text || "(nothing)")),
-    html(".tools", bleu),
+    html("p.caption", words ?? (text || "(nothing)"), !finished && html("i", " (unfinished)")),
+    html(".tools", html("span", html("span.note", "score "), score), bleu),
   );
 }
 
@@ -46,7 +48,8 @@ function render(host) {
   /** @param {Captioners} message */
   function draw(message) {
     const samples = RUNS.map((n) => underlined(count(n, "word"), n));
-    put(rows, message.captions.map(row));
+    const scores = distinctly(message.captions.map(({ score }) => score), 3);
+    put(rows, message.captions.map((caption, index) => row(caption, scores[index])));
     put(key, message.captions[0].matches && ["Found in a reference as part of a run of", samples]);
     put(sentence, describe(message));
   }

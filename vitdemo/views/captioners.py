@@ -10,6 +10,8 @@ class BestCaption:
     model: str
     width: int
     text: str
+    score: float
+    finished: bool  # False if it reached the length limit without ending
     matches: Matches | None  # with the references, if there are any
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import gradio as gr
 
 from vitdemo.api.cache import key_of
+from vitdemo.api.caption import Caption
 from vitdemo.app.page import Page
 from vitdemo.app.serving.context import Context
 from vitdemo.app.serving.replies import Progress, Work
@@ -18,11 +19,12 @@ from vitdemo.models.captioner import Captioner
 from vitdemo.models.loading import file_stamp
 from vitdemo.views.beams import Beams
 from vitdemo.views.captioners import BestCaption, Captioners, CaptionersChoice
+from vitdemo.views.wire import Json
 
 MAX_FORCED, MAX_REFERENCES = 200, 5000  # characters
 FLICKR_NOTICE = (
     "This small captioner learned from Flickr8k, which shows mostly people and dogs, so it sees "
-    "them everywhere. Pick smolvlm for one that is slower and knows far more."
+    "them everywhere. Pick smolvlm for one that knows far more."
 )
 
 
@@ -30,17 +32,24 @@ def build(page: Page, tab: gr.Tab) -> None:
     with gr.Row(elem_classes="controls"):
         model = page.model_picker("captioner")
         width = gr.Radio([1, 2, 3, 5, 8], value=3, label="Beam width", min_width=330)
-        begin = gr.Textbox(label="Force the first words", placeholder="a photo of", max_lines=1)
+        begin = gr.Textbox(label="Force the first words", placeholder="A close-up of", max_lines=1)
         with gr.Accordion("Search settings", open=False):
             penalty = gr.Radio([0, 0.5, 1, 2], value=1, label="Length penalty")
             runs = [("none", 0), ("pairs", 2), ("triples", 3)]
             no_repeat = gr.Radio(runs, value=0, label="Block repeated runs of tokens")
     search = {"model": model, "width": width, "penalty": penalty, "no_repeat": no_repeat}
+    search["begin"] = begin
 
-    page.serve(tab, beams, Queue.PHOTO, begin=begin, **search)
+    page.serve(tab, beams, Queue.PHOTO, **search)
     with gr.Row(elem_classes="controls"):
         others = page.model_picker("captioner", label="Other captioners", usual=[], own=False)
-        references = gr.Textbox(label="Reference captions, one to a line", max_lines=6, scale=2)
+        references = gr.Textbox(
+            label="Reference captions, one to a line",
+            placeholder="Shift+Enter, or a click elsewhere, scores against them",
+            lines=2,  # in a box of one line, Enter submits
+            max_lines=6,
+            scale=2,
+        )
 
     controls = search | {"others": others, "references": references}
     page.serve(tab, captioners, Queue.PHOTO, choice=CaptionersChoice, **controls)
@@ -49,8 +58,7 @@ def build(page: Page, tab: gr.Tab) -> None:
 def beams(
     context: Context, *, model: str, begin: str, width: int, penalty: float, no_repeat: int
 ) -> Work[Beams]:
-    if len(begin) > MAX_FORCED:
-        raise InputError(f"Force at most {MAX_FORCED} characters.")
+    _check_length(begin)
     loaded = yield from context.captioner(model)
     if loaded.name.startswith("flickr8k-"):
         context.notices.append(FLICKR_NOTICE)
@@ -68,6 +76,7 @@ def captioners(
     model: str,
     others: list[str],
     references: str,
+    begin: str,
     width: int,
     penalty: float,
     no_repeat: int,
@@ -79,29 +88,35 @@ def captioners(
     lines = [line for line in references.splitlines() if line.strip()]
     if not (choice.requested or others or lines):
         return
+    _check_length(begin)
     beam, rows = BeamSettings(width, penalty, no_repeat=no_repeat), {}
     for name in (model, *others):
         try:
             loaded = yield from context.captioner(name)
+            for settings in (replace(beam, width=1), beam):
+                best = yield from _best(context, loaded, settings, begin, earlier)
+                matches = Matches.of(best["text"], lines) if lines else None
+                row = BestCaption(loaded.name, settings.width, **best, matches=matches)
+                rows[loaded.source, settings] = row
+                yield Progress(f"Running {loaded.name}", message=Captioners(tuple(rows.values())))
         except InputError as error:  # the other captioners are still worth having
             context.notices.append(str(error))
-            continue
-        for settings in (replace(beam, width=1), beam):
-            text = yield from _best(context, loaded, settings, earlier)
-            matches = Matches.of(text, lines) if lines else None
-            rows[loaded.source, settings] = BestCaption(loaded.name, settings.width, text, matches)
-            yield Progress(f"Running {loaded.name}", message=Captioners(tuple(rows.values())))
+
+
+def _check_length(begin: str) -> None:
+    if len(begin) > MAX_FORCED:
+        raise InputError(f"Force at most {MAX_FORCED} characters.")
 
 
 def _best(
-    context: Context, model: Captioner, settings: BeamSettings, earlier: dict[str, str]
-) -> Generator[Progress, None, str]:
+    context: Context, model: Captioner, settings: BeamSettings, begin: str, earlier: Json
+) -> Generator[Progress, None, Json]:
     """It is saved, so that typing a reference does not run the models again."""
     files = model.source and file_stamp(model.source)
-    key = key_of((model.source, files, settings, context.photo.digest))
-    if (text := earlier.get(key)) is None:
-        for (tree,) in grow_trees(model, [context.photo.image], settings):
+    key = key_of((model.source, files, settings, begin, context.photo.digest))
+    if (best := earlier.get(key)) is None:
+        for (tree,) in grow_trees(model, [context.photo.image], settings, begin=begin):
             yield Progress(f"Running {model.name}, step {len(tree.steps)}")
-        text = tree.captions[0].text
-    context.saved = context.saved | {key: text}
-    return text
+        best = vars(Caption.all_of(tree)[0])
+    context.saved = context.saved | {key: best}
+    return best

@@ -1,17 +1,23 @@
 """BLIP and SmolVLM, as beam search needs them."""
 
 import math
+import re
 import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.models.captioner import Advance, Captioner, NextToken, Rows
+from vitdemo.models.captioner import Advance, Captioner, Encodings, NextToken, Rows
 from vitdemo.models.recorder import AttentionRecorder
+
+# The point of an initial, a title or a decimal number does not end a sentence.
+_NO_END = r"(?<![ .][A-Za-z])(?<!\b(?:St|Mt|Mr|Ms|Dr|Jr|No|vs))(?<!\bMrs)(?<!\d)"
+_FULL_STOP = re.compile(rf"{_NO_END}\.\W*$")
 
 
 class _Pretrained(Captioner):
@@ -46,14 +52,14 @@ class Blip(_Pretrained):
     def __init__(self, name: str, network: Any, processor: Any) -> None:
         super().__init__(name, network, processor)
         self.end_tokens = frozenset({network.config.text_config.sep_token_id})
+        self.max_length = network.config.text_config.max_position_embeddings
 
-    def start(
-        self, images: Sequence[Image.Image], *, maps: bool = False
-    ) -> tuple[NextToken, Advance]:
-        device = self.network.device
+    def encode(self, images: Sequence[Image.Image]) -> Encodings:
         pixels = self.processor.image_processor(list(images), return_tensors="pt").pixel_values
-        seen = self.network.vision_model(pixels.to(device)).last_hidden_state
-        cache = None
+        return self.network.vision_model(pixels.to(self.network.device)).last_hidden_state
+
+    def start(self, encodings: Encodings, *, maps: bool = False) -> tuple[NextToken, Advance]:
+        seen, cache = encodings, None
 
         def advance(parents: Rows, tokens: Rows) -> NextToken:
             nonlocal seen, cache
@@ -71,24 +77,54 @@ class Blip(_Pretrained):
             attention = _mean_map(output.cross_attentions, slice(1, None)) if maps else None
             return NextToken(output.logits[:, -1], attention)
 
-        rows = torch.arange(len(images), device=device)
+        rows = torch.arange(len(encodings), device=encodings.device)
         begin = torch.full_like(rows, self.network.config.text_config.bos_token_id)
         return advance(rows, begin), advance
 
 
+@dataclass(frozen=True)
+class CaptionForm:
+    """What a chat model is asked, and the shape that its answer is held to."""
+
+    request: str = "Describe this image in one short sentence."
+    openings: tuple[str, ...] = ("A", "An", "Two")  # with none, it may begin as it likes
+    one_sentence: bool = True
+
+
 class ChatCaptioner(_Pretrained):
-    """A language model that reads the image as tokens, and is asked for a caption: SmolVLM."""
+    """A language model that reads the image as tokens, and is asked for a caption: SmolVLM.
+
+    Left alone it chats: "In this image we can see...". So its answer is held to a caption's form.
+    """
 
     lead = " "
-    request = "Describe this image in one short sentence."
 
     def __init__(self, name: str, network: Any, processor: Any) -> None:
         super().__init__(name, network, processor)
         ends = network.generation_config.eos_token_id
         self.end_tokens = frozenset(ends if isinstance(ends, list) else [ends])
+        self.hold_to(CaptionForm())
+
+    def hold_to(self, form: CaptionForm) -> None:
+        self.form = form
+        self.first_tokens = frozenset(self.tokens(word)[0] for word in form.openings)
+        self.prompt_ids = self.prompt([Image.new("RGB", (64, 64))]).input_ids  # any photo's
+
+    def allowed(self, said: Sequence[int]) -> frozenset[int] | None:
+        if not said:
+            return self.first_tokens or None
+        ended = self.form.one_sentence and _FULL_STOP.search(self.text(said))
+        return self.end_tokens if ended else None
+
+    def rule(self, *, begun: bool) -> str:
+        openings = "your words" if begun else " or ".join(f"“{w}”" for w in self.form.openings)
+        held = [f"to begin with {openings}"] if openings else []
+        held += ["to end at the first full stop"] if self.form.one_sentence else []
+        asked = f"{self.name} was asked “{self.form.request}”"
+        return f"{asked} It was made {', and '.join(held)}." if held else asked
 
     def prompt(self, images: Sequence[Image.Image]) -> Any:
-        content = [{"type": "image"}, {"type": "text", "text": self.request}]
+        content = [{"type": "image"}, {"type": "text", "text": self.form.request}]
         with self._tokenizing:
             text = self.processor.apply_chat_template(
                 [{"role": "user", "content": content}], add_generation_prompt=True
@@ -101,15 +137,18 @@ class ChatCaptioner(_Pretrained):
                 return_tensors="pt",
             ).to(self.network.device)
 
-    def start(
-        self, images: Sequence[Image.Image], *, maps: bool = False
-    ) -> tuple[NextToken, Advance]:
+    def encode(self, images: Sequence[Image.Image]) -> Encodings:
         prompt = self.prompt(images)
-        ids = prompt.pop("input_ids")
-        del prompt["attention_mask"]  # nothing is padded
+        seen = self.network.get_image_features(prompt.pixel_values, prompt.pixel_attention_mask)
+        return torch.stack(list(seen.pooler_output))
+
+    def start(self, encodings: Encodings, *, maps: bool = False) -> tuple[NextToken, Advance]:
+        ids = self.prompt_ids.to(encodings.device).expand(len(encodings), -1)
         image_tokens = (ids[0] == self.network.config.image_token_id).nonzero()[:, 0]
-        # The prompt's last token is the first step, so that the image tower is never recorded.
-        cache = self.network(ids[:, :-1], **prompt, use_cache=True, logits_to_keep=1).cache
+        # The prompt's last token is the first step, as its attention is the first word's map.
+        before = self.network.get_input_embeddings()(ids[:, :-1])
+        before[:, image_tokens] = encodings
+        cache = self.network(inputs_embeds=before, use_cache=True, logits_to_keep=1).cache
 
         def advance(parents: Rows, tokens: Rows) -> NextToken:
             cache.reorder_cache(parents)

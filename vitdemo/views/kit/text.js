@@ -24,6 +24,16 @@ export function percent(share) {
   return `${(100 * share).toFixed(share > 0 && share < 0.001 ? 3 : 1)}%`;
 }
 
+/**
+ * With as many more decimals as it takes for values that differ to look different.
+ * @type {(values: number[], decimals: number) => string[]}
+ */
+export function distinctly(values, decimals) {
+  const texts = values.map((value) => value.toFixed(decimals));
+  const enough = new Set(texts).size === new Set(values).size || decimals >= 8;
+  return enough ? texts : distinctly(values, decimals + 1);
+}
+
 /** @type {(cell: number, grid: number[]) => string} */
 export const placeOf = (cell, [, columns]) =>
   `row ${Math.floor(cell / columns) + 1}, column ${(cell % columns) + 1}`;

@@ -13,15 +13,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from diskcache import Cache, Timeout
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from vitdemo.attacks.plan import Plan, Sweep, attack_set
 from vitdemo.storage import cache_folder
 
-FORMAT_VERSION = 2  # raise it when the attack changes, so that its old results are not served
+FORMAT_VERSION = 3  # raise it when the attack changes, so that its old results are not served
 MAX_BYTES = 500_000_000
 _FAULTS = (OSError, EOFError, zlib.error, sqlite3.Error, Timeout)
-_SWEEP = TypeAdapter(Sweep)
+_SWEEP = TypeAdapter(
+    tuple[Sweep], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+)
 
 
 def key_of(identity: object) -> str:
@@ -57,10 +59,11 @@ def cached_attack(plan: Plan) -> Iterator[Sweep]:
         yield from attack_set(plan)
         return
     items = [(item.number, item.digest, item.target) for item in plan.items]
-    key = key_of((plan.model.fingerprint(), items, plan.native, plan.settings))
+    key = key_of((plan.model.fingerprint(), items, plan.native, plan.kept, plan.settings))
     if stored := read(key):
-        yield replace(_SWEEP.validate_json(stored), cached=True)
+        yield replace(_SWEEP.validate_json(stored)[0], cached=True)
         return
     for sweep in attack_set(plan):
         yield sweep
-    write(key, _SWEEP.dump_json(sweep))
+    if sum(len(outcome.change or b"") for outcome in sweep.outcomes) < MAX_BYTES / 10:
+        write(key, _SWEEP.dump_json((sweep,)))

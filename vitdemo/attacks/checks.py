@@ -1,15 +1,18 @@
 """Checks on the attack itself, after Carlini et al. 2019. A failed attack is not a robust model."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vitdemo.attacks.catalog import ATTACKS
+from vitdemo.attacks.norms import NORMS
 from vitdemo.attacks.outcome import Outcome
 from vitdemo.attacks.settings import AttackSettings
+from vitdemo.caller import setting
 
 UPPER_BOUND = "The curve is an upper bound on robustness: a stronger attack can only lower it."
 DEAD_SHARE = 0.05
-ALWAYS_BREAKS = 16  # an undefended model has no image left at this epsilon
+PROBES = {"square": "a search without gradients", "restart": "a fresh start", "fgsm": "one step"}
 
 
 @dataclass(frozen=True)
@@ -20,33 +23,34 @@ class Check:
 
 def run_checks(outcomes: Sequence[Outcome], settings: AttackSettings) -> list[Check]:
     used = max(outcome.budget_used for outcome in outcomes)
-    checks = [Check(used < 1.001, f"The largest change to a pixel measures {used:.0%} of epsilon.")]
+    checks = [Check(used < 1.001, f"The largest change measures {used:.0%} of its epsilon.")]
     if gradients := sum(outcome.gradients for outcome in outcomes):
         dead = sum(outcome.dead_gradients for outcome in outcomes) / gradients
         fine = dead <= DEAD_SHARE
-        blind = "" if fine else " The attack is blind there, so this is no sign of robustness."
+        blind = "" if fine else " They are masked there, which is no sign of robustness."
         checks.append(Check(fine, f"{dead:.0%} of the gradients are dead (all zero).{blind}"))
     if not ATTACKS[settings.attack].is_baseline:
-        checks += [_reaches_zero(outcomes, settings.epsilons[-1]), _beats_weaker_attacks(outcomes)]
+        checks += [_reaches_zero(outcomes, settings), _not_masked(outcomes, settings)]
     return checks
 
 
-def _reaches_zero(outcomes: Sequence[Outcome], largest: float) -> Check:
-    standing = sum(outcome.breaks_at is None for outcome in outcomes)
-    if not standing:
-        return Check(True, f"The largest budget, {largest:g}/255, breaks every image.")
-    text = f"The largest budget, {largest:g}/255, leaves {standing} of {len(outcomes)} standing."
-    if largest < ALWAYS_BREAKS:
+def _reaches_zero(outcomes: Sequence[Outcome], settings: AttackSettings) -> Check:
+    norm, largest = NORMS[settings.norm], settings.epsilons[-1]
+    budget = f"The largest budget, {norm.text(largest)},"
+    if not (standing := sum(outcome.breaks_at is None for outcome in outcomes)):
+        return Check(True, f"{budget} breaks every image.")
+    text = f"{budget} leaves {standing} of {len(outcomes)} standing."
+    if largest < norm.usual:
         return Check(True, text)
     return Check(False, f"{text} Unless the model was trained to resist, suspect the attack.")
 
 
-def _beats_weaker_attacks(outcomes: Sequence[Outcome]) -> Check:
-    fgsm, noise = (sum(name in o.beaten_by for o in outcomes) for name in ("fgsm", "noise"))
-    if not fgsm and not noise:
-        return Check(True, "Neither FGSM nor noise breaks an image where the attack last failed.")
-    return Check(
-        False,
-        f"FGSM breaks {fgsm} and noise {noise} of {len(outcomes)} images at an epsilon where "
-        "the attack failed. The gradient may be masked: try the thorough setting.",
-    )
+def _not_masked(outcomes: Sequence[Outcome], settings: AttackSettings) -> Check:
+    beaten = Counter(name for outcome in outcomes for name in outcome.beaten_by)
+    if not beaten:
+        return Check(True, "No probe, with gradients or without, did clearly better than PGD.")
+    found = ", ".join(f"{title} on {beaten[name]}" for name, title in PROBES.items() if beaten[name])
+    text = f"The gradients are masked: PGD was beaten by {found} of the images."
+    if settings.queries:
+        return Check(False, f"{text} More was spent there, but an adaptive attack may go lower.")
+    return Check(False, f"{text} Do not believe this curve: use {setting('thorough')}.")

@@ -11,7 +11,7 @@ import torch
 from jaxtyping import Int
 from torch import Tensor
 
-from vitdemo.attacks.norms import LINF, Norm, PerImage, per_pixel
+from vitdemo.attacks.norms import LINF, TINY, Norm, PerImage, per_pixel
 from vitdemo.models.base import Logits
 from vitdemo.models.hardware import Forward
 from vitdemo.models.preprocess import Pixels
@@ -51,31 +51,38 @@ def pgd(
         yield attacked
 
 
-def margin(logits: Logits, classes: Classes, *, soft: bool = False) -> PerImage:
+def margin(logits: Logits, classes: Classes, *, soft: bool = False, rivals: Classes | None = None) -> PerImage:
     """The true class's logit less the best other one. Below zero, the model is wrong.
 
     The soft margin weighs every other class. Its gradient points the way cross-entropy's does, but
-    does not vanish when the model is sure.
+    does not vanish when the model is sure. With `rivals`, it is the lead on that one class.
     """
     others = logits.scatter(1, classes[:, None], -torch.inf)
     best = others.logsumexp(1) if soft else others.amax(1)
+    best = best if rivals is None else logits.gather(1, rivals[:, None])[:, 0]
     return logits.gather(1, classes[:, None])[:, 0] - best
 
 
 def margin_gradient(
-    model: Forward, pixels: Pixels, classes: Classes, *, soft: bool = False
+    model: Forward,
+    pixels: Pixels,
+    classes: Classes,
+    *,
+    soft: bool = False,
+    rivals: Classes | None = None,
 ) -> tuple[Logits, Pixels]:
     """The logits, and the direction in which each image's margin grows."""
     with torch.enable_grad():
         pixels = pixels.detach().requires_grad_()
         logits = model(pixels)
-        (gradient,) = torch.autograd.grad(margin(logits, classes, soft=soft).sum(), pixels)
+        lead = margin(logits, classes, soft=soft, rivals=rivals)
+        (gradient,) = torch.autograd.grad(lead.sum(), pixels)
     return logits.detach(), gradient.nan_to_num()
 
 
 def accelerate(velocity: Pixels, push: Pixels, norm: Norm, momentum: float = MOMENTUM) -> Pixels:
     """Earlier directions fade slowly, which damps a zigzag. Steep or flat, each counts alike."""
-    return momentum * velocity + push / per_pixel(norm.slope(push).clamp(min=1e-30))
+    return momentum * velocity + push / per_pixel(norm.slope(push).clamp(min=TINY))
 
 
 def shrinking(progress: Tensor, decay: float = DECAY) -> Tensor:
@@ -87,7 +94,7 @@ def step(
     attacked: Pixels,
     clean: Pixels,
     velocity: Pixels,
-    length: Tensor,
+    length: float | Tensor,
     radius: float | Tensor,
     norm: Norm,
 ) -> Pixels:

@@ -43,6 +43,7 @@ class Plan:
     native: bool
     items: tuple[Item, ...]
     skipped: tuple[str, ...]
+    kept: int = 0  # the items numbered below this keep their change, to be shown or saved
 
     @property
     def resolution(self) -> str:
@@ -63,11 +64,12 @@ class Sweep:
     outcomes: tuple[Outcome, ...]  # in the order of the plan's items
     seconds: float
     cached: bool = False
+    finished: bool = True  # the probes run on after the last epsilon is settled
 
     @property
     def done(self) -> float:
         settled = sum(None not in outcome.predictions for outcome in self.outcomes)
-        return settled / max(1, len(self.outcomes))
+        return 1.0 if self.finished else 0.99 * settled / max(1, len(self.outcomes))
 
 
 def is_native(
@@ -117,7 +119,7 @@ def attack_set(plan: Plan) -> Iterator[Sweep]:
         for changed in steps:
             for row, outcome in changed.items():
                 outcomes[places[row]] = outcome
-            yield Sweep(tuple(outcomes), time.perf_counter() - started)
+            yield Sweep(tuple(outcomes), time.perf_counter() - started, finished=False)
 
     for places in by_size.values():  # a batch holds images of one size
         runner = Runner(plan.model, _images(plan, [plan.items[place] for place in places]))
@@ -128,7 +130,8 @@ def attack_set(plan: Plan) -> Iterator[Sweep]:
 
 def _images(plan: Plan, items: Sequence[Item]) -> LabelledImages:
     classes, seeds = [item.target for item in items], [item.number for item in items]
-    return LabelledImages(lambda row: plan.pixels(items[row]), classes, seeds)
+    kept = sum(item.number < plan.kept for item in items)
+    return LabelledImages(lambda row: plan.pixels(items[row]), classes, seeds, kept)
 
 
 def merged(shares: Sequence[Sweep]) -> Sweep:

@@ -1,7 +1,7 @@
 """Feeding a set to a device in batches as large as it can hold."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
@@ -13,11 +13,12 @@ from torch import Tensor
 from vitdemo.attacks.outcome import Outcome
 from vitdemo.attacks.pgd import Classes, margin, margin_gradient
 from vitdemo.models.base import ImageModel, Logits
-from vitdemo.models.hardware import Forward, cpu_batch_size, fast_forward
+from vitdemo.models.hardware import cpu_batch_size, exact_forward, fast_forward
 from vitdemo.models.preprocess import Pixels
 
 T = TypeVar("T")
-DOUBT = 0.02  # a margin this near zero in bfloat16 may be below it in float32
+DOUBT = 0.1  # a margin this near zero in bfloat16 may be below it in float32
+GROUP_PIXELS = 2**21
 
 
 @dataclass(frozen=True)
@@ -27,25 +28,27 @@ class LabelledImages:
     load: Callable[[int], Float[Tensor, "channels h w"]]
     classes: Sequence[int]
     seeds: Sequence[int]  # so that an image's luck does not depend on its batch or process
+    kept: int = 0  # the first so many keep their change in their outcome
 
     def __len__(self) -> int:
         return len(self.classes)
 
+    def generators(self, rows: Sequence[int], *seed: int) -> list[torch.Generator]:
+        seeds = (hash((*seed, self.seeds[row])) % 2**32 for row in rows)
+        return [torch.Generator().manual_seed(each) for each in seeds]
+
     def noise(self, rows: Sequence[int], like: Pixels, *, seed: int) -> Pixels:
         """+1 or -1 for each pixel."""
-        seeds = (hash((seed, self.seeds[row])) % 2**32 for row in rows)
-        generators = (torch.Generator().manual_seed(each) for each in seeds)
-        bits = torch.stack(
-            [torch.randint(2, like.shape[1:], generator=g, dtype=torch.int8) for g in generators]
-        )
-        return 2 * bits.to(like.device).float() - 1
+        shape, generators = like.shape[1:], self.generators(rows, seed)
+        bits = [torch.randint(2, shape, generator=g, dtype=torch.int8) for g in generators]
+        return 2 * torch.stack(bits).to(like.device).float() - 1
 
 
 class Runner:
     """A model under attack: fast for gradients, exact for its answers, and fed what fits."""
 
     def __init__(self, model: ImageModel, images: LabelledImages) -> None:
-        self.exact: Forward = model
+        self.exact = exact_forward(model)
         self.fast = fast_forward(model)
         self.images = images
         self.device = model.device
@@ -60,15 +63,23 @@ class Runner:
         classes = torch.tensor([self.images.classes[row] for row in rows], device=self.device)
         return torch.stack([image.to(self.device) for image in images]), classes
 
-    def in_batches(self, work: Callable[[list[int]], T]) -> Iterator[T]:
-        waiting = deque(range(len(self.images)))
+    def in_batches(
+        self, work: Callable[[list[int]], T], rows: Iterable[int] | None = None
+    ) -> Iterator[T]:
+        waiting = deque(range(len(self.images)) if rows is None else rows)
         while waiting:
-            rows = [waiting.popleft() for _ in range(min(self.batch_size, len(waiting)))]
+            batch = [waiting.popleft() for _ in range(min(self.batch_size, len(waiting)))]
             try:
-                yield work(rows)
+                yield work(batch)
             except torch.OutOfMemoryError:
-                self.halve(len(rows))
-                waiting.extendleft(reversed(rows))
+                self.halve(len(batch))
+                waiting.extendleft(reversed(batch))
+
+    def groups(self, rows: Sequence[int]) -> Iterator[Sequence[int]]:
+        """As many images at a time as an attack may hold in memory, with its notes on them."""
+        if rows:
+            size = max(4 * self.batch_size, GROUP_PIXELS // self.images.load(rows[0]).numel())
+            yield from (rows[start : start + size] for start in range(0, len(rows), size))
 
     def clean_pass(self, epsilons: int) -> Iterator[dict[int, Outcome]]:
         """The outcomes before any attack. An image that is wrong is so at every epsilon."""

@@ -6,13 +6,23 @@ from fractions import Fraction
 from typing import Any, Literal, Self
 
 from vitdemo.attacks.catalog import ATTACKS, DEFAULT_ATTACK
-from vitdemo.attacks.norms import NORMS
-from vitdemo.data.images import LEVELS
+from vitdemo.attacks.norms import NORMS, Norm
 from vitdemo.errors import InputError, check_choice, check_range
 
 Resolution = Literal["native", "model"]
-EPSILONS = (0.0, *(2.0**power for power in range(-5, 5)))
-THOROUGH: dict[str, Any] = {"steps": 50, "restarts": 3, "stops_early": False}
+DOUBLINGS = 9  # between the smallest default epsilon and the largest
+FINE = 8  # stops to a doubling, on the page
+THOROUGH: dict[str, Any] = {"restarts": 2, "rivals": 9, "queries": 10_000}
+
+
+def stops(norm: str = "linf", to_a_doubling: int = 1) -> tuple[float, ...]:
+    """0, then rising by equal factors to the norm's usual largest epsilon."""
+    check_choice("norm", norm, NORMS)
+    below = range(DOUBLINGS * to_a_doubling, -1, -1)
+    return (0.0, *(NORMS[norm].usual * 2.0 ** (-count / to_a_doubling) for count in below))
+
+
+EPSILONS = stops()
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,8 @@ class AttackSettings:
     steps: int = 10  # at most, for each epsilon that is tried
     step_size: float = 1.0  # of the first step, as a share of epsilon; later ones shrink
     restarts: int = 0  # further tries from random starts, at the largest epsilon that held
+    rivals: int = 0  # the likeliest other classes, each of which is aimed at there too
+    queries: int = 0  # at most, for a search there that needs no gradient
     stops_early: bool = True  # leave an epsilon once the margin is out of reach
     seed: int = 0
 
@@ -35,34 +47,50 @@ class AttackSettings:
         check_range("step_size", self.step_size, 0.001, 2)
         check_range("restarts", self.restarts, 0)
 
+    @property
+    def tries_harder(self) -> bool:
+        """Whether an epsilon that held in the sweep is attacked again."""
+        return bool(self.restarts or self.rivals or self.queries)
+
+    @property
+    def coarse(self) -> list[int]:
+        """The indices of epsilons that lie a doubling or more apart. They are settled first."""
+        chosen = [len(self.epsilons) - 1]
+        for index in range(chosen[0] - 1, 0, -1):
+            if self.epsilons[index] <= 0.501 * self.epsilons[chosen[-1]]:
+                chosen.append(index)
+        return chosen[::-1]
+
     @classmethod
     def of(
         cls,
         *,
         thorough: bool = False,
+        norm: str = "linf",
         epsilons: str | float | Iterable[float] | None = None,
         **chosen: Any,
     ) -> Self:
         """`thorough` changes the defaults. A setting that is given, and not None, stands."""
-        chosen["epsilons"] = None if epsilons is None else parse_epsilons(epsilons)
+        usual = stops(norm)
+        chosen["epsilons"] = usual if epsilons is None else parse_epsilons(epsilons, NORMS[norm])
         given = {name: value for name, value in chosen.items() if value is not None}
-        return cls(**(THOROUGH if thorough else {}) | given)
+        return cls(norm=norm, **(THOROUGH if thorough else {}) | given)
 
 
-def parse_epsilons(given: str | float | Iterable[float]) -> tuple[float, ...]:
+def parse_epsilons(given: str | float | Iterable[float], norm: Norm) -> tuple[float, ...]:
     """From numbers, or from text such as "1/4, 0.5, 1": in rising order, after 0."""
-    advice = f'Give epsilons in 255ths, from 0 to {LEVELS}, as in "0.5,1,4"'
+    advice = f'Give epsilons {norm.unit_name}, from 0 to {norm.most}, as in "0.5,1,4"'
     try:
         if not isinstance(given, str):
             epsilons = set(map(float, given if isinstance(given, Iterable) else [given]))
-        elif "/255" in given:
-            raise InputError(f'{advice}: leave out the "/255".')
+        elif norm.suffix and norm.suffix in given:
+            raise InputError(f'{advice}: leave out the "{norm.suffix}".')
         else:
             epsilons = {float(Fraction(part)) for part in given.split(",") if part.strip()}
     except InputError:
         raise
     except (ValueError, TypeError, ZeroDivisionError, OverflowError) as error:
         raise InputError(f'{advice}, not "{given}".') from error
-    if not any(epsilons) or not all(0 <= epsilon <= LEVELS for epsilon in epsilons):
+    if not any(epsilons) or not all(0 <= epsilon <= norm.most for epsilon in epsilons):
         raise InputError(f'{advice}, not "{given}".')
     return tuple(sorted({0.0, *epsilons}))

@@ -1,7 +1,11 @@
 """Choosing a device, and using bfloat16 where it has that in hardware."""
 
+import platform
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,6 +19,7 @@ from vitdemo.models.recorder import PlainAttention
 
 Forward = Callable[[Pixels], Logits]
 CPU_TOKENS = 1600  # about what keeps a CPU's cores busy and its activations in cache
+_PRECISION = threading.RLock()
 
 
 def pick_device(name: str | None = None) -> torch.device:
@@ -36,7 +41,46 @@ def cpu_batch_size(model: ImageModel) -> int:
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and _cpu_has_fast_bfloat16()
+
+
+@cache
+def _cpu_has_fast_bfloat16() -> bool:
+    """Without AMX, Intel's bfloat16 instructions are slower than its float32."""
+    info = Path("/proc/cpuinfo")
+    if "GenuineIntel" in (info.read_text() if info.exists() else platform.processor()):
+        return torch.cpu._is_amx_tile_supported()
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """CUDA may round float32 to TF32's ten bits, which is coarser than a small attack."""
+    if device.type != "cuda":
+        yield
+        return
+    switches = (torch.backends.cuda.matmul, torch.backends.cudnn.conv)
+    with _PRECISION:  # the switches belong to the process
+        before = [switch.fp32_precision for switch in switches]
+        try:
+            for switch in switches:
+                switch.fp32_precision = "ieee"
+            yield
+        finally:
+            for switch, precision in zip(switches, before, strict=True):
+                switch.fp32_precision = precision
+
+
+def exact_forward(model: ImageModel) -> Forward:
+    """The model in true float32, for a verdict."""
+    if model.device.type != "cuda":
+        return model
+
+    def forward(pixels: Pixels) -> Logits:
+        with full_precision(model.device):
+            return model(pixels)
+
+    return forward
 
 
 @contextmanager

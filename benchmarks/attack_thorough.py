@@ -81,7 +81,9 @@ def autoattack(case: Case) -> tuple[list[bool], int]:
     """Which images stand, and the passes spent."""
     radius = NORMS[case.norm].radius(case.epsilon)
     standing, passes = [], 0
-    for pixels, classes in zip(*(t.split(case.chunk) for t in (case.pixels, case.classes)), strict=True):
+    for pixels, classes in zip(
+        *(t.split(case.chunk) for t in (case.pixels, case.classes)), strict=True
+    ):
         key = key_of((case.model.fingerprint(), pixels.tolist(), case.norm, radius))
         file = cache_folder() / "autoattack" / f"{key}.json"
         if not file.exists():

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from vitdemo.api.classify import classify
     from vitdemo.api.evaluate import evaluate
     from vitdemo.api.explain import explain
+    from vitdemo.api.transfer import transfer
     from vitdemo.data.images import open_image
     from vitdemo.models.loading import load
     from vitdemo.models.wrapping import wrap
@@ -27,6 +28,7 @@ __all__ = [
     "explain",
     "load",
     "open_image",
+    "transfer",
     "wrap",
 ]
 

@@ -1,16 +1,19 @@
 """How every output is written: its place is checked before the work, and it is written whole."""
 
 import os
+import shutil
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from vitdemo.errors import InputError
+
+SIGNATURE = ".vitdemo"  # a file that says which work a folder holds
 
 
 def cache_folder() -> Path:
@@ -42,11 +45,22 @@ def check_file(path: str | Path, inputs: Iterable[object] = ()) -> Path:
     return path
 
 
+def check_own_folder(folder: Path, signature: str, keyword: str) -> None:
+    """Refuses a folder that holds anything but what `atomic_folder` wrote under this signature."""
+    check_folder(folder)
+    with suppress(OSError):
+        if (folder / SIGNATURE).read_bytes() == signature.encode():
+            return
+    if folder.exists() and not all(map(is_draft, folder.iterdir())):
+        raise InputError(f"{folder} is not an empty folder. Choose another place for {keyword}.")
+
+
 def _is_same_file(path: Path, given: object) -> bool:
     if not isinstance(given, str | Path):
         return False
-    given = os.path.expanduser(given)
-    return os.path.isfile(given) and path.samefile(given)
+    with suppress(OSError, ValueError, RuntimeError):  # a model's name is no path
+        return path.samefile(Path(given).expanduser())
+    return False
 
 
 def free_name(path: Path, start: bytes) -> Path:
@@ -71,12 +85,35 @@ def atomic(path: Path) -> Iterator[Path]:
     """A hidden draft to write to, which takes the place of `path` once it is whole."""
     path = path.resolve()  # a link stays a link
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:8]}.draft{path.suffix}")
+    draft = path.with_name(_draft_name() + path.suffix)
     try:
         yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(folder: Path, signature: str) -> Iterator[Path]:
+    """A hidden folder to write to, whose files go to `folder` once they are all there."""
+    folder = folder.resolve()
+    draft = (folder if folder.exists() else folder.parent) / _draft_name()
+    try:
+        write_bytes(draft / SIGNATURE, signature.encode())
+        yield draft
+        if not folder.exists():
+            draft.rename(folder)
+            return
+        # It may be a mount or someone's working directory, so it stays. The signature goes first.
+        for file in [draft / SIGNATURE, *filter(Path.is_file, draft.rglob("[!.]*"))]:
+            (place := folder / file.relative_to(draft)).parent.mkdir(parents=True, exist_ok=True)
+            file.replace(place)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _draft_name() -> str:
+    return f".{uuid.uuid4().hex[:8]}.draft"
 
 
 def is_draft(path: Path) -> bool:

@@ -19,7 +19,7 @@ TABS = {
     "Features": ("features",),
     "Captions": ("beams",),
     "Zero-shot": ("zero_shot",),
-    "Attack": ("robustness",),
+    "Attack": ("closeup", "robustness"),
     "Compare": ("compare",),
     "Your model": ("audit",),
 }
@@ -83,7 +83,7 @@ def small_models(page):
     """The Attack tab on the two CIFAR models. A pretrained model's curve would take minutes."""
     open_tab(page, "Attack")
     page.get_by_role("button", name="Standard against robust").click()
-    expect(page.locator("#robustness .readout")).to_contain_text("robust", timeout=PATIENCE)
+    expect(page.locator("#robustness .vd")).to_contain_text("vit-robust, PGD", timeout=PATIENCE)
     return settled(page, "robustness")
 
 

@@ -13,8 +13,9 @@ from tempfile import TemporaryDirectory
 import vitdemo
 from tests.views.stored import FOLDER
 from vitdemo.attacks.closeup import closeup as attack_photo
-from vitdemo.attacks.plan import attack_set, plan_attack
+from vitdemo.attacks.plan import attack_set, plan_attack, plan_photo
 from vitdemo.attacks.settings import AttackSettings
+from vitdemo.attacks.transfer import transfer
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.metrics import Matches
 from vitdemo.captioning.tree import grow_trees
@@ -42,6 +43,7 @@ from vitdemo.views.predictions import PredictedImage, Predictions
 from vitdemo.views.registers import Received, Registers
 from vitdemo.views.robustness import Robustness
 from vitdemo.views.rollout import Rollout
+from vitdemo.views.transfer import Transfer
 from vitdemo.views.wire import encode
 from vitdemo.views.zero_shot import ZeroShot
 
@@ -78,6 +80,18 @@ def robustness():
     return Robustness.of(plan, finish(attack_set(plan)))
 
 
+def closeup():
+    plan = plan_photo(model(), SHIP, AttackSettings())
+    (outcome,) = finish(attack_set(plan)).outcomes
+    return Closeup.of(finish(attack_photo(plan, plan.items[0], outcome)), None, "ship")
+
+
+def transferred():
+    images, names = open_set(CIFAR10).sample(10), ("cifar10-vit", "cifar10-vit-robust")
+    plans = [plan_attack(model(name), images, AttackSettings()) for name in names]
+    return Transfer.of(finish(transfer(plans, range(11), attack_set)))
+
+
 def side(name):
     return Side.of(finish(explain_photo(model(name), SHIP, tested=True)), profile(model(name)))
 
@@ -104,7 +118,7 @@ MESSAGES = {
     "class_maps": lambda: ClassMaps.of(
         finish(explain_photo(model(), SHIP, ["rollout", "legrad"], tested=True))
     ),
-    "closeup": lambda: Closeup.of(finish(attack_photo(model(), SHIP))),
+    "closeup": closeup,
     "compare": lambda: Compare((side("cifar10-vit"), side("cifar10-vit-robust"))),
     "evaluation": lambda: Evaluation(findings().model, findings().scores, ()),
     "experiment": lambda: Experiment.of(model(), SHIP, ExperimentChoice(dropped=(0, 9))),
@@ -117,6 +131,7 @@ MESSAGES = {
     "registers": lambda: Registers((Received.of(model("dinov2-s-reg"), CAT),)),
     "robustness": robustness,
     "rollout": lambda: Rollout.of(model(), SHIP),
+    "transfer": transferred,
     "zero_shot": zero_shot,
 }
 

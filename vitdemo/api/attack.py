@@ -5,17 +5,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
-from vitdemo.api.cache import cached_attack
+from vitdemo.api.cache import cached_attack, key_of, key_of_attack
 from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_set, model_for_set
 from vitdemo.api.processes import Processes
 from vitdemo.api.results import FIGURES, Result, about, text_table, warned
 from vitdemo.attacks.catalog import ATTACKS, DEFAULT_ATTACK
 from vitdemo.attacks.checks import UPPER_BOUND, run_checks
+from vitdemo.attacks.norms import NORMS, written
 from vitdemo.attacks.plan import Plan, Sweep, merged, plan_attack
-from vitdemo.attacks.saving import check_folder, save_attacked
-from vitdemo.attacks.settings import AttackSettings, Resolution
+from vitdemo.attacks.saving import Destination
+from vitdemo.attacks.settings import AttackSettings, Resolution, parse_epsilons
+from vitdemo.caller import setting
+from vitdemo.errors import InputError
 from vitdemo.evaluation.robustness import failed_checks, robustness_curve, set_warnings
 from vitdemo.progress import is_first_process, with_progress_bar
+from vitdemo.storage import check_folder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,11 +47,12 @@ class RobustnessCurve(Result):
     seconds: float
     cached: bool
     warnings: list[str]
+    saved_accuracy: float | None  # of the set as it was written, under `save_at`
     plan: Plan = field(repr=False, kw_only=True)
     sweep: Sweep = field(repr=False, kw_only=True)
 
     @classmethod
-    def of(cls, plan: Plan, sweep: Sweep) -> Self:
+    def of(cls, plan: Plan, sweep: Sweep, saved_accuracy: float | None = None) -> Self:
         curve = robustness_curve(sweep.outcomes, plan.settings.epsilons)
         return cls(
             attack=plan.settings.attack,
@@ -61,6 +66,7 @@ class RobustnessCurve(Result):
             seconds=sweep.seconds,
             cached=sweep.cached,
             warnings=failed_checks(plan, sweep) + set_warnings(plan, sweep),
+            saved_accuracy=saved_accuracy,
             plan=plan,
             sweep=sweep,
             **about(plan.model),
@@ -72,17 +78,19 @@ class RobustnessCurve(Result):
 
     def __str__(self) -> str:
         rows = (
-            (f"{p.epsilon:g}", f"{p.accuracy:.1%}", f"{p.low:.1%} to {p.high:.1%}")
+            (written(p.epsilon), f"{p.accuracy:.1%}", f"{p.low:.1%} to {p.high:.1%}")
             for p in self.curve
         )
         cost = f"{self.gradient_evaluations:,} gradients in {self.seconds:.1f} s"
         checks = run_checks(self.sweep.outcomes, self.plan.settings)
+        saved = self.saved_accuracy
         lines = [
             f"{ATTACKS[self.attack].title} on {self._title}",
-            text_table(("epsilon (255ths)", "accuracy", "95% interval"), rows),
+            text_table((f"epsilon {NORMS[self.norm].unit_name}", "accuracy", "95% interval"), rows),
             f"{cost}{' (cached)' if self.cached else ''}.",
             *(check.text for check in checks if check.passed),
             UPPER_BOUND,
+            *(() if saved is None else [f"On the saved set, accuracy is {saved:.1%}."]),
         ]
         return "\n".join(lines)
 
@@ -93,7 +101,7 @@ class RobustnessCurve(Result):
         from vitdemo.evaluation.figures import robustness_curves
 
         curve = robustness_curve(self.sweep.outcomes, self.plan.settings.epsilons)
-        return robustness_curves({ATTACKS[self.attack].title: curve}, self._title)
+        return robustness_curves({ATTACKS[self.attack].title: curve}, self._title, self.norm)
 
     def _message(self) -> object:
         from vitdemo.views.robustness import Robustness
@@ -114,12 +122,16 @@ def attack(
     restarts: int | None = None,
     resolution: Resolution | None = None,
     save: str | Path | None = None,
+    save_at: str | float | None = None,
     split: str | None = None,
     limit: int | None = None,
     seed: int = 0,
     **keywords: Unpack[ModelKeywords],
 ) -> RobustnessCurve:
-    """Accuracy under a white-box attack at each epsilon. Epsilons are in 255ths."""
+    """Accuracy under a white-box attack at each epsilon. L-infinity's are in 255ths.
+
+    `save` keeps each broken image at its least budget or, with `save_at`, all at that epsilon.
+    """
     settings = AttackSettings.of(
         attack=attack,
         epsilons=epsilons,
@@ -131,14 +143,24 @@ def attack(
         resolution=resolution,
         seed=seed,
     )
+    at = None if save_at is None else parse_epsilons(save_at, NORMS[norm])[-1]
+    if at is not None:
+        if not save:
+            raise InputError(f"{setting('save_at')} needs a place: give {setting('save')} too.")
+        settings = replace(settings, epsilons=tuple(sorted({*settings.epsilons, at})))
     if save:
-        check_folder(Path(save))
+        check_folder(Path(save).parent)
     images, processes = any_set(data, split, limit, seed), Processes(keywords)
     plan = plan_attack(model_for_set(model, "zero-shot", keywords, images), images, settings)
+    if save:
+        plan = replace(plan, kept=len(plan.items))
+        place = Destination(Path(save).expanduser(), at, key_of((key_of_attack(plan), at)))
+        place.check(plan)
     work = cached_attack(replace(plan, items=processes.share(plan.items)))
     sweep = merged(processes.gather(with_progress_bar(work, plan.model.name, lambda so: so.done)))
+    saved = None
     if save and is_first_process():
-        with_progress_bar(save_attacked(plan, sweep, Path(save)), "Saving", float)
-    result = RobustnessCurve.of(plan, sweep)
+        saved = with_progress_bar(place.write(plan, sweep), "Saving", lambda so: so.done).accuracy
+    result = RobustnessCurve.of(plan, sweep, saved)
     warned(result.warnings)
     return result

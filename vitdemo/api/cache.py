@@ -53,13 +53,18 @@ def _opened() -> Iterator[Cache]:
         raise
 
 
+def key_of_attack(plan: Plan) -> str:
+    items = [(item.number, item.digest, item.target) for item in plan.items]
+    choices = (plan.native, plan.kept, plan.goal, plan.settings)
+    return key_of((plan.model.fingerprint(), items, choices))
+
+
 def cached_attack(plan: Plan) -> Iterator[Sweep]:
     """`attack_set`, unless it has run to the end on this model, these pixels and these settings."""
     if plan.model.source is None:  # a wrapped module's code may have changed in any way
         yield from attack_set(plan)
         return
-    items = [(item.number, item.digest, item.target) for item in plan.items]
-    key = key_of((plan.model.fingerprint(), items, plan.native, plan.kept, plan.settings))
+    key = key_of_attack(plan)
     if stored := read(key):
         yield replace(_SWEEP.validate_json(stored)[0], cached=True)
         return

@@ -13,7 +13,7 @@ from vitdemo.data.tables import as_csv
 from vitdemo.errors import InputError
 from vitdemo.models.base import Model
 from vitdemo.progress import say
-from vitdemo.storage import write_bytes
+from vitdemo.storage import check_file, write_bytes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,11 +50,11 @@ class Result:
         return path
 
     @classmethod
-    def check_path(cls, path: str | Path) -> Path:
+    def check_path(cls, path: str | Path, inputs: Iterable[object] = ()) -> Path:
         path = Path(path).expanduser()
         if path.is_dir() or path.suffix.lower() not in cls.suffixes:
             raise InputError(f"{path} has to be a file that ends in {', '.join(cls.suffixes)}.")
-        return path
+        return check_file(path, inputs)
 
     def _message(self) -> object:
         """The view that shows it, for a result that saves as HTML."""

@@ -14,10 +14,15 @@ from vitdemo.app.serving.replies import Work
 from vitdemo.app.serving.runs import Runs
 from vitdemo.app.serving.visit import Visit, open_photo
 from vitdemo.app.serving.worker import Queue
-from vitdemo.data.places import BUNDLED
+from vitdemo.data.places import BUNDLED, BUNDLED_200
 from vitdemo.models import catalog
 
 MAX_UPLOAD_GB = 2
+SETS = (
+    ("20 CIFAR-10 images", BUNDLED),
+    ("200 CIFAR-10 images", BUNDLED_200),
+    ("CIFAR-10 test set", "cifar10"),
+)
 UNLISTED: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
 ALL_AT_ONCE: dict[str, Any] = {"trigger_mode": "multiple", "concurrency_limit": None}  # they wait
 
@@ -64,12 +69,12 @@ class Page:
             self.followers.append(picker)
         return picker
 
-    def set_picker(self) -> gr.Dropdown:
+    def set_picker(self, usual: str = BUNDLED) -> gr.Dropdown:
         """It starts on the operator's set only beside the operator's model, which can read it."""
         own = [(Path(self.data).resolve().name, self.data)] if self.data else []
         return gr.Dropdown(
-            [("20 CIFAR-10 images", BUNDLED), ("CIFAR-10 test set", "cifar10"), *own],
-            value=self.data if self.data and self.usual.own else BUNDLED,
+            [*SETS, *own],
+            value=self.data if self.data and self.usual.own else usual,
             label="Set, or its path" if self.usual.local else "Set",
             allow_custom_value=self.usual.local,
             interactive=True,

@@ -9,7 +9,7 @@ from dataclasses import replace
 import torch
 
 from vitdemo.attacks.norms import NORMS
-from vitdemo.attacks.outcome import Outcome
+from vitdemo.attacks.outcome import Outcome, as_bytes
 from vitdemo.attacks.pgd import Classes, margin_gradient
 from vitdemo.attacks.runner import Runner
 from vitdemo.attacks.settings import AttackSettings
@@ -43,22 +43,25 @@ def one_direction(
     """After each epsilon of each batch, the outcomes that it changed."""
     norm = NORMS[settings.norm]
 
-    def aim(batch: list[int]) -> tuple[list[int], Pixels, Pixels] | None:
-        # An image that is wrong already needs no attack, and stays wrong at every epsilon.
-        rows = [row for row in batch if clean[row].breaks_at is None]
-        if not rows:
-            return None
-        pixels, classes = runner.batch(rows)
-        return rows, pixels, norm.steepest(direction_of(rows, pixels, classes))
+    def aim(batch: list[int]) -> tuple[list[int], Pixels, Pixels]:
+        pixels, classes = runner.batch(batch)
+        return batch, pixels, norm.steepest(direction_of(batch, pixels, classes))
 
-    for rows, pixels, direction in filter(None, runner.in_batches(aim)):
-        dead = (~direction.flatten(1).any(1)).tolist()
+    # An image that is wrong already needs no attack, and stays wrong at every epsilon.
+    right = (row for row, outcome in enumerate(clean) if outcome.breaks_at is None)
+    for rows, pixels, directions in runner.in_batches(aim, right):
         outcomes = [
-            replace(clean[row], gradients=gradients, dead_gradients=int(no_slope))
-            for row, no_slope in zip(rows, dead, strict=True)
+            replace(
+                clean[row],
+                gradients=gradients,
+                dead_gradients=int(not direction.any()),
+                change=as_bytes(direction) if row < runner.images.kept else None,
+            )
+            for row, direction in zip(rows, directions, strict=True)
         ]
-        for index, radius in enumerate(map(norm.radius, settings.epsilons[1:]), 1):
-            attacked = norm.project(pixels + radius * direction, pixels, radius)
+        for index in settings.coarse_first:
+            radius = norm.radius(settings.epsilons[index])
+            attacked = norm.project(pixels + radius * directions, pixels, radius)
             with torch.no_grad():
                 predicted = runner.exact(attacked).argmax(1).tolist()
             used = (norm.size(attacked - pixels) / radius).tolist()

@@ -49,7 +49,9 @@ def _not_masked(outcomes: Sequence[Outcome], settings: AttackSettings) -> Check:
     beaten = Counter(name for outcome in outcomes for name in outcome.beaten_by)
     if not beaten:
         return Check(True, "No probe, with gradients or without, did clearly better than PGD.")
-    found = ", ".join(f"{title} on {beaten[name]}" for name, title in PROBES.items() if beaten[name])
+    found = ", ".join(
+        f"{title} on {beaten[name]}" for name, title in PROBES.items() if beaten[name]
+    )
     text = f"The gradients are masked: PGD was beaten by {found} of the images."
     if settings.queries:
         return Check(False, f"{text} More was spent there, but an adaptive attack may go lower.")

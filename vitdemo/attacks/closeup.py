@@ -1,94 +1,69 @@
-"""The attack on one image: a PGD run at every epsilon, and a file that keeps the attack."""
+"""One image of a sweep, up close: what the model makes of it at each epsilon, and a file of it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import torch
-from PIL import Image
 from torch import Tensor
 
+from vitdemo.attacks.attacked import Changes
 from vitdemo.attacks.files import AttackedFile, attack_file
-from vitdemo.attacks.norms import LINF
-from vitdemo.attacks.pgd import pgd
-from vitdemo.attacks.plan import attacked_pixels, check_attackable, is_native
-from vitdemo.attacks.settings import EPSILONS, Resolution
-from vitdemo.data.images import size_of, to_image
+from vitdemo.attacks.outcome import Outcome
+from vitdemo.attacks.plan import Item, Plan
 from vitdemo.explanations.last_attention import last_attention
 from vitdemo.explanations.trace import trace
-from vitdemo.models.base import ImageModel
-from vitdemo.models.hardware import fast_forward
-from vitdemo.models.labels import class_index
+from vitdemo.models.hardware import full_precision
 from vitdemo.models.predictions import Prediction, top_predictions
-from vitdemo.models.preprocess import Pixels
-from vitdemo.models.zero_shot import ZeroShot
 
 
 @dataclass(frozen=True)
 class Frame:
-    attacked: Image.Image
-    perturbation: Image.Image  # grey is no change; black and white are minus and plus epsilon
-    view: Image.Image  # what the attention map lies on
-    attention: Tensor | None
-    top: tuple[Prediction, ...]
+    scale: float  # the attacked image is the clean one plus so many times the change
     distance: float  # in epsilon's unit
+    top: tuple[Prediction, ...]
+    attention: Tensor | None
 
 
 @dataclass(frozen=True)
 class Closeup:
-    model: str
-    labels: tuple[str, ...]
-    epsilons: tuple[float, ...]
-    goal: int  # the class to leave or, if `targeted`, to reach
-    targeted: bool
-    frames: tuple[Frame | None, ...]
+    plan: Plan
+    item: Item
+    outcome: Outcome
+    frames: tuple[Frame | None, ...]  # for each epsilon
     file: AttackedFile | None = None
     file_sought: bool = False
 
 
-def closeup(
-    model: ImageModel,
-    image: Image.Image,
-    *,
-    truth: int | None = None,
-    become: str | None = None,
-    first: int = 1,
-    resolution: Resolution | None = None,
-) -> Iterator[Closeup]:
-    """Outwards from the epsilon at index `first`, then a file. `truth` defaults to the answer."""
-    is_new = become and become.casefold() not in map(str.casefold, model.labels)
-    if become and is_new and isinstance(model, ZeroShot) and model.labels:
-        model = model.with_labels((*model.labels, become))
-    check_attackable(model)
-    native = is_native(model, [size_of(image)], resolution)
-    clean = attacked_pixels(model, image, native=native)[None].to(model.device)
-    frames: list[Frame | None] = [None] * len(EPSILONS)
-    frames[0] = before = _frame(model, clean, clean, 0)
-    truth = before.top[0].index if truth is None else truth
-    goal, targeted = class_index(model, become) if become else truth, bool(become)
-    result = Closeup(model.name, model.labels, EPSILONS, goal, targeted, tuple(frames))
-    yield result
-
-    forward, classes = fast_forward(model), torch.tensor([goal], device=model.device)
-    for index in sorted(range(1, len(EPSILONS)), key=lambda index: abs(index - first)):
-        radius, attacked = LINF.radius(EPSILONS[index]), clean
-        for attacked in pgd(forward, clean, classes, radius=radius, targeted=targeted):  # noqa: B007
-            yield result
-        frames[index] = _frame(model, clean, attacked, radius)
-        result = replace(result, frames=tuple(frames))
-        yield result
-    for file in attack_file(model, image, goal, native=native, targeted=targeted):
-        yield replace(result, file=file) if file else result
-    yield replace(result, file=file, file_sought=True)
+def closeup(plan: Plan, item: Item, outcome: Outcome) -> Iterator[Closeup]:
+    """A result after each frame, and at each step towards the file. It attacks nothing anew."""
+    ((_, runner),) = replace(plan, items=(item,)).runners()
+    changes, stops = Changes(runner, [0], [outcome], plan.settings), len(plan.settings.epsilons)
+    frames: list[Frame | None] = [None] * stops
+    broken = outcome.breaks_at
+    # From there on the image stays as it is, unless the attack is one long step.
+    last = stops - 1 if broken is None or (broken and changes.is_baseline) else broken
+    for index in dict.fromkeys([0, last, *(i for i in plan.settings.coarse_first if i < last)]):
+        frame = _frame(plan, changes, index)
+        end = stops if index == last else index + 1
+        frames[index:end] = [frame] * (end - index)
+        yield (result := Closeup(plan, item, outcome, tuple(frames)))
+    for file in attack_file(plan, item, outcome, runner):
+        yield replace(result, file=file, file_sought=True) if file else result
+        if file:
+            return
+    yield replace(result, file_sought=True)
 
 
 @torch.no_grad()
-def _frame(model: ImageModel, clean: Pixels, attacked: Pixels, radius: float) -> Frame:
-    traced = trace(model, attacked) if model.layout else None
+def _frame(plan: Plan, changes: Changes, index: int) -> Frame:
+    model, scales = plan.model, changes.scales(index)
+    attacked = changes.scaled(scales)
+    with full_precision(model.device):
+        traced = trace(model, attacked) if model.layout else None
+        logits = traced.logits if traced else model(attacked)
     return Frame(
-        attacked=to_image(attacked[0]),
-        perturbation=to_image(0.5 + (attacked - clean)[0] / (2 * radius or 1)),
-        view=to_image(model.preprocess.fit(attacked)[0]),
+        scale=scales.item(),
+        distance=changes.norm.size(attacked - changes.clean).item() / changes.norm.unit,
+        top=top_predictions(model, logits),
         attention=last_attention(traced).cpu() if traced else None,
-        top=top_predictions(model, traced.logits if traced else model(attacked)),
-        distance=LINF.size(attacked - clean).item() / LINF.unit,
     )

@@ -37,7 +37,7 @@ class Ledger:
 
         self.gradients, self.dead, self.queries = self.classes.new_zeros(3, len(rows))
         self.used = torch.zeros_like(self.clean_margins)
-        self.beaten_by = {name: self.classes < 0 for name in PROBES}
+        self.beaten_by = dict.fromkeys(PROBES, self.classes < 0)
 
     def gradient(
         self, places: Indices, pixels: Pixels, *, soft: bool, rivals: Classes | None = None

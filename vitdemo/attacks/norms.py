@@ -1,6 +1,7 @@
 """How the size of a change to an image is measured."""
 
 import math
+from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
 import torch
@@ -40,6 +41,9 @@ class Norm(Protocol):
     def to_levels(self, attacked: Pixels, clean: Pixels, radius: float) -> Pixels:
         """On the 8-bit grid, which `clean` lies on, and still within `radius`."""
 
+    def file_epsilons(self, held: float, broke: float) -> Sequence[float]:
+        """The budgets to try for an 8-bit file, given the stops that a sweep found."""
+
     def slope(self, gradient: Pixels) -> PerImage:
         """What a change of size 1 can do to a linear function with this gradient."""
         return (gradient * self.steepest(gradient)).sum((1, 2, 3))
@@ -64,6 +68,9 @@ class LInfinity(Norm):
         whole = math.floor(radius * LEVELS + 1e-4) / LEVELS
         return (self.project(attacked, clean, whole) * LEVELS).round() / LEVELS
 
+    def file_epsilons(self, held: float, broke: float) -> Sequence[float]:
+        return range(math.floor(held) + 1, math.ceil(max(broke, self.usual)) + 1)
+
 
 class L2(Norm):
     """The length of the change, as a vector of all the pixels in [0, 1]."""
@@ -87,12 +94,16 @@ class L2(Norm):
     def to_levels(self, attacked: Pixels, clean: Pixels, radius: float) -> Pixels:
         """Rounding may lengthen a change, so this bisects for the longest multiple that fits."""
         change = (attacked - clean) * LEVELS
-        fits, too_long = (clean.new_full((len(clean), 1, 1, 1), end) for end in (0, 1.5))
-        for _ in range(12):
+        fits, too_long = (clean.new_full((len(clean), 1, 1, 1), end) for end in (0, 64))
+        for _ in range(18):
             scale = (fits + too_long) / 2
             within = per_pixel(self.size((scale * change).round()) <= radius * LEVELS)
             fits, too_long = scale.where(within, fits), too_long.where(within, scale)
         return (clean * LEVELS + (fits * change).round()).round().clamp(0, LEVELS) / LEVELS
+
+    def file_epsilons(self, held: float, broke: float) -> Sequence[float]:
+        larger = (broke * 2 ** (count / 2) for count in range(1, 20))
+        return [broke, *(epsilon for epsilon in larger if epsilon <= self.usual)]
 
 
 LINF = LInfinity()

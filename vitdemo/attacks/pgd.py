@@ -51,7 +51,9 @@ def pgd(
         yield attacked
 
 
-def margin(logits: Logits, classes: Classes, *, soft: bool = False, rivals: Classes | None = None) -> PerImage:
+def margin(
+    logits: Logits, classes: Classes, *, soft: bool = False, rivals: Classes | None = None
+) -> PerImage:
     """The true class's logit less the best other one. Below zero, the model is wrong.
 
     The soft margin weighs every other class. Its gradient points the way cross-entropy's does, but

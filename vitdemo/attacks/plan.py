@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 
+import torch
 from PIL import Image
 from torch import Tensor
 
@@ -16,9 +17,11 @@ from vitdemo.attacks.settings import AttackSettings, Resolution
 from vitdemo.data.images import Picture, digest_of, size_of, to_image, to_pixels
 from vitdemo.data.labelled import Example, LabelledSet
 from vitdemo.data.reader import Reader
+from vitdemo.data.tensors import DatasetExample
 from vitdemo.errors import InputError
 from vitdemo.models.base import ImageModel
 from vitdemo.models.classes import for_classes, outputs_of
+from vitdemo.models.hardware import exact_forward
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Plan:
     items: tuple[Item, ...]
     skipped: tuple[str, ...]
     kept: int = 0  # the items numbered below this keep their change, to be shown or saved
+    goal: int | None = None  # a class to reach. Targets and predictions are then 0, or 1 for it
 
     @property
     def resolution(self) -> str:
@@ -57,6 +61,20 @@ class Plan:
 
     def pixels(self, item: Item) -> Tensor:
         return attacked_pixels(self.model, item.example.open(), native=self.native)
+
+    def runners(self) -> Iterator[tuple[list[int], Runner]]:
+        """One for each size of image, with the places of its items."""
+        by_size = defaultdict(list)
+        for place, item in enumerate(self.items):
+            by_size[item.size].append(place)
+        for places in by_size.values():
+            yield places, Runner(self.model, self._images(places), self.goal)
+
+    def _images(self, places: Sequence[int]) -> LabelledImages:
+        items = [self.items[place] for place in places]
+        classes, seeds = [item.target for item in items], [item.number for item in items]
+        kept = sum(item.number < self.kept for item in items)
+        return LabelledImages(lambda row: self.pixels(items[row]), classes, seeds, kept)
 
 
 @dataclass(frozen=True)
@@ -106,14 +124,25 @@ def plan_attack(model: ImageModel, data: LabelledSet, settings: AttackSettings) 
     return Plan(model, settings, native, tuple(items), reader.skipped)
 
 
+def plan_photo(
+    model: ImageModel, photo: Image.Image, settings: AttackSettings, goal: int | None = None
+) -> Plan:
+    """An attack on the model's own answer or, with a `goal`, towards that class."""
+    check_attackable(model)
+    native = is_native(model, [size_of(photo)], None)
+    with torch.no_grad():
+        clean = attacked_pixels(model, photo, native=native)[None].to(model.device)
+        answer = int(exact_forward(model)(clean).argmax())
+    example = DatasetExample("0", model.labels[answer], [(photo, answer)])
+    item = Item(0, example, answer if goal is None else 0, size_of(clean[0]), digest_of(photo))
+    return Plan(model, settings, native, (item,), (), kept=1, goal=goal)
+
+
 def attack_set(plan: Plan) -> Iterator[Sweep]:
     """Clean predictions first, then a result after every step of the attack."""
     settings, started = plan.settings, time.perf_counter()
     attack = resolve_name(ATTACKS[settings.attack].function)
     outcomes = [Outcome(item.target, (None,) * len(settings.epsilons)) for item in plan.items]
-    by_size = defaultdict(list)
-    for place, item in enumerate(plan.items):
-        by_size[item.size].append(place)
 
     def follow(places: list[int], steps: Iterator[dict[int, Outcome]]) -> Iterator[Sweep]:
         for changed in steps:
@@ -121,17 +150,10 @@ def attack_set(plan: Plan) -> Iterator[Sweep]:
                 outcomes[places[row]] = outcome
             yield Sweep(tuple(outcomes), time.perf_counter() - started, finished=False)
 
-    for places in by_size.values():  # a batch holds images of one size
-        runner = Runner(plan.model, _images(plan, [plan.items[place] for place in places]))
+    for places, runner in plan.runners():
         yield from follow(places, runner.clean_pass(len(settings.epsilons)))
         yield from follow(places, attack(runner, [outcomes[place] for place in places], settings))
     yield Sweep(tuple(outcomes), time.perf_counter() - started)
-
-
-def _images(plan: Plan, items: Sequence[Item]) -> LabelledImages:
-    classes, seeds = [item.target for item in items], [item.number for item in items]
-    kept = sum(item.number < plan.kept for item in items)
-    return LabelledImages(lambda row: plan.pixels(items[row]), classes, seeds, kept)
 
 
 def merged(shares: Sequence[Sweep]) -> Sweep:

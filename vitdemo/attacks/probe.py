@@ -35,7 +35,9 @@ def probe(ledger: Ledger) -> Iterator[Indices]:
 
     for places in filter(len, chosen.nonzero()[:, 0].split(ledger.runner.batch_size)):
         clean, radius, norm = ledger.clean[places], ledger.radius(stops[places]), ledger.norm
-        judge("fgsm", places, pgd.step(clean, clean, ledger.first_direction[places], 1, radius, norm))
+        judge(
+            "fgsm", places, pgd.step(clean, clean, ledger.first_direction[places], 1, radius, norm)
+        )
         start = norm.project(shaken[places], clean, radius)
         _, gradient = ledger.gradient(places, start, soft=True)
         judge("restart", places, pgd.step(start, clean, -gradient, 2, radius, norm))

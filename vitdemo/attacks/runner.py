@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
+import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
 from vitdemo.attacks.outcome import Outcome
 from vitdemo.attacks.pgd import Classes, margin, margin_gradient
 from vitdemo.models.base import ImageModel, Logits
-from vitdemo.models.hardware import cpu_batch_size, exact_forward, fast_forward
+from vitdemo.models.hardware import Forward, cpu_batch_size, exact_forward, fast_forward
 from vitdemo.models.preprocess import Pixels
 
 T = TypeVar("T")
@@ -47,9 +48,10 @@ class LabelledImages:
 class Runner:
     """A model under attack: fast for gradients, exact for its answers, and fed what fits."""
 
-    def __init__(self, model: ImageModel, images: LabelledImages) -> None:
-        self.exact = exact_forward(model)
-        self.fast = fast_forward(model)
+    def __init__(self, model: ImageModel, images: LabelledImages, goal: int | None = None) -> None:
+        self.exact, self.fast = exact_forward(model), fast_forward(model)
+        if goal is not None:
+            self.exact, self.fast = _against(goal, self.exact), _against(goal, self.fast)
         self.images = images
         self.device = model.device
         self.batch_size = self._fitting_batch(model)
@@ -120,3 +122,15 @@ class Runner:
         each = (torch.cuda.max_memory_allocated(self.device) - before) / 4
         free, _ = torch.cuda.mem_get_info(self.device)
         return max(1, min(2048, int(0.6 * free / each)))
+
+
+def _against(goal: int, model: Forward) -> Forward:
+    """Two classes: any other, and `goal`. To break this is to make the model say `goal`."""
+
+    def forward(pixels: Pixels) -> Logits:
+        logits = model(pixels)
+        goals = torch.full((len(logits),), goal, device=logits.device)
+        soft, lead = margin(logits, goals, soft=True), margin(logits, goals)
+        return F.pad((soft + (lead - soft).detach())[:, None], (1, 0))  # with the soft gradient
+
+    return forward

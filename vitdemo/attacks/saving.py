@@ -1,56 +1,125 @@
-"""A folder of attacked images, with a table of where each image broke."""
+"""Saving a sweep: each broken image at its least budget, or the whole set at one epsilon."""
 
-import math
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from vitdemo.attacks.files import attack_file
+import torch
+
+from vitdemo.attacks.attacked import attacked_batches
+from vitdemo.attacks.files import ImageFile, attack_file
+from vitdemo.attacks.norms import LINF, NORMS
 from vitdemo.attacks.outcome import Outcome
 from vitdemo.attacks.plan import Item, Plan, Sweep
+from vitdemo.attacks.runner import Runner
 from vitdemo.caller import setting
 from vitdemo.data.tables import as_csv
 from vitdemo.errors import InputError
-from vitdemo.progress import finish
-from vitdemo.storage import write_bytes
+from vitdemo.storage import atomic, atomic_folder, check_file, check_own_folder, write_bytes
 
 COLUMNS = (
     *("file", "label", "breaking_epsilon", "predicted"),
-    *("png", "png_epsilon", "png_predicted", "survives_jpeg"),
+    *("png", "png_epsilon", "png_predicted", "survives_jpeg", "norm"),
 )
+TENSOR_SUFFIXES = (".pt", ".pth")
+FORMAT_VERSION = 1  # of the tensor file
 
 
-def check_folder(folder: Path) -> None:
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        place = setting("save")
-        raise InputError(f"{folder} is not an empty folder. Choose another place for {place}.")
+@dataclass(frozen=True)
+class Saving:
+    done: float
+    accuracy: float | None = None  # of a whole set, on what was written
 
 
-def save_attacked(plan: Plan, sweep: Sweep, folder: Path) -> Iterator[float]:
-    """Writes a PNG of each image that the attack broke, and `breaking.csv` for all of them."""
-    rows = []
-    for item, outcome in zip(plan.items, sweep.outcomes, strict=True):
-        row = _saved(plan, item, outcome, folder)
-        rows.append([*row, *[""] * (len(COLUMNS) - len(row))])
-        yield len(rows) / len(plan.items)
-    write_bytes(folder / "breaking.csv", as_csv([COLUMNS, *rows]).encode(errors="replace"))
+@dataclass(frozen=True)
+class Destination:
+    path: Path
+    epsilon: float | None  # at which the whole set is saved
+    signature: str  # of the attack, so that the same command may write to its own folder again
+
+    @property
+    def is_tensor(self) -> bool:
+        return self.epsilon is not None and self.path.suffix.lower() in TENSOR_SUFFIXES
+
+    def check(self, plan: Plan) -> None:
+        if self.is_tensor:
+            check_file(self.path, [plan.model.source])
+            if len({item.size for item in plan.items}) > 1:
+                same = f"Set {setting('resolution')} to model"
+                raise InputError(f"One tensor cannot hold images of several sizes. {same}.")
+            return
+        check_own_folder(self.path, self.signature, setting("save"))
+        if self.epsilon and NORMS[plan.settings.norm] is LINF and not self.epsilon.is_integer():
+            raise InputError(
+                f"A PNG cannot hold {LINF.text(self.epsilon)}. Give {setting('save_at')} a whole "
+                f"number, or {setting('save')} a file that ends in .pt."
+            )
+
+    def write(self, plan: Plan, sweep: Sweep) -> Iterator[Saving]:
+        yield Saving(0)
+        if self.epsilon is None:
+            with atomic_folder(self.path, self.signature) as folder:
+                yield from _broken_images(plan, sweep, folder)
+        elif self.is_tensor:
+            yield from _tensor(plan, sweep, self.epsilon, self.path)
+        else:
+            with atomic_folder(self.path, self.signature) as folder:
+                yield from _all_images(plan, sweep, self.epsilon, folder)
 
 
-def _saved(plan: Plan, item: Item, outcome: Outcome, folder: Path) -> list[object]:
-    labels, epsilons, index = plan.model.labels, plan.settings.epsilons, outcome.breaks_at
+def _broken_images(plan: Plan, sweep: Sweep, folder: Path) -> Iterator[Saving]:
+    """A PNG of each image that the attack broke, and `breaking.csv` for all of them."""
+    rows = {}
+    for places, runner in plan.runners():
+        for place in places:
+            row = _saved(plan, plan.items[place], sweep.outcomes[place], runner, folder)
+            rows[place] = [*row, *[""] * (len(COLUMNS) - 1 - len(row)), plan.settings.norm]
+            yield Saving(len(rows) / len(plan.items))
+    table = as_csv([COLUMNS, *(rows[place] for place in sorted(rows))])
+    write_bytes(folder / "breaking.csv", table.encode(errors="replace"))
+
+
+def _saved(plan: Plan, item: Item, outcome: Outcome, runner: Runner, folder: Path) -> list[object]:
+    labels, index = plan.model.labels, outcome.breaks_at
     row: list[object] = [item.name, labels[item.target]]
     if index is not None:
-        row += [f"{epsilons[index]:g}", labels[outcome.predictions[index] or 0]]
-    if not index:
-        return row
-    between = math.floor(epsilons[index - 1]) + 1, math.ceil(epsilons[index])
-    attempts = attack_file(
-        plan.model, plan.image(item), item.target, native=plan.native, between=between
-    )
-    if file := finish(attempts):
+        row += [f"{plan.settings.epsilons[index]:g}", labels[outcome.predictions[index] or 0]]
+    if file := next(filter(None, attack_file(plan, item, outcome, runner)), None):
         write_bytes(folder / (name := _png_name(item)), file.png)
-        row += [name, file.epsilon, labels[file.predicted], file.survives_jpeg]
+        row += [name, f"{file.epsilon:g}", labels[file.predicted], file.survives_jpeg]
     return row
+
+
+def _all_images(plan: Plan, sweep: Sweep, epsilon: float, folder: Path) -> Iterator[Saving]:
+    norm, right = NORMS[plan.settings.norm], 0
+    for batch in attacked_batches(plan, sweep, [plan.settings.epsilons.index(epsilon)]):
+        for place, change in zip(batch.places, batch.attacked - batch.clean, strict=True):
+            image = ImageFile(plan, item := plan.items[place])
+            attacked = norm.to_levels(image.clean + change, image.clean, norm.radius(epsilon))
+            write_bytes(folder / _png_name(item), png := image.encoded(attacked))
+            right += image.predicted(png) == item.target
+        yield Saving(batch.done, right / len(plan.items))
+
+
+def _tensor(plan: Plan, sweep: Sweep, epsilon: float, path: Path) -> Iterator[Saving]:
+    index, items = plan.settings.epsilons.index(epsilon), plan.items
+    pixels = torch.empty(len(items), *plan.pixels(items[0]).shape)
+    right = sum(outcome.predictions[index] == outcome.target for outcome in sweep.outcomes)
+    for batch in attacked_batches(plan, sweep, [index]):
+        pixels[batch.places] = batch.attacked.cpu()
+        yield Saving(batch.done, right / len(items))
+    contents = {
+        "format_version": FORMAT_VERSION,
+        "pixels": pixels,
+        "labels": torch.tensor([item.target for item in items]),
+        "files": [item.name for item in items],
+        "classes": list(plan.model.labels),
+        "norm": plan.settings.norm,
+        "epsilon": epsilon,
+    }
+    with atomic(path) as draft:
+        torch.save(contents, draft)
 
 
 def _png_name(item: Item) -> str:

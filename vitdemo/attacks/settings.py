@@ -61,6 +61,11 @@ class AttackSettings:
                 chosen.append(index)
         return chosen[::-1]
 
+    @property
+    def coarse_first(self) -> list[int]:
+        """The indices of all epsilons but 0."""
+        return list(dict.fromkeys([*self.coarse, *range(1, len(self.epsilons))]))
+
     @classmethod
     def of(
         cls,

@@ -26,7 +26,9 @@ DRAWN_AHEAD = 64
 class Squares:
     """The search on a ledger's images, each at its stop. It can be paused, and resumed for some."""
 
-    def __init__(self, ledger: Ledger, stops: Indices, start: Pixels, *, counts: bool, attempt: int = 0) -> None:
+    def __init__(
+        self, ledger: Ledger, stops: Indices, start: Pixels, *, counts: bool, attempt: int = 0
+    ) -> None:
         """Unless it `counts`, a success is only noted, and the curve stays as it is."""
         self.ledger, self.stops, self.counts, self.attempt = ledger, stops, counts, attempt
         self.attacked = ledger.norm.project(start, ledger.clean, ledger.radius(stops))

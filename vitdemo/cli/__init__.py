@@ -26,6 +26,7 @@ for command in (
     sets.audit,
 ):
     app.command()(with_model_flags(command))
+app.command()(attack.transfer)
 app.command()(sets.score_captions)
 app.command()(warm.warm)
 app.add_typer(train.app, name="train")

@@ -1,8 +1,8 @@
 """Matplotlib figures. They avoid pyplot, whose global state is not safe across threads."""
 
 from collections.abc import Mapping, Sequence
-from fractions import Fraction
 from pathlib import Path
+from textwrap import fill
 
 import numpy as np
 from matplotlib import colormaps
@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from PIL import Image
 from torch import Tensor
 
+from vitdemo.attacks.norms import NORMS, written
 from vitdemo.evaluation.robustness import CurvePoint
 from vitdemo.models.preprocess import Framing
 from vitdemo.storage import atomic
@@ -30,7 +31,8 @@ def save(figure: Figure, path: Path) -> None:
 def tidy(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
-    axes.legend(frameon=False)
+    for text in axes.legend(frameon=False).get_texts():
+        text.set_parse_math(False)
 
 
 def training_curves(history: Sequence[Mapping[str, float]]) -> Figure:
@@ -69,6 +71,7 @@ def draw_map(axes: Axes, framing: Framing, values: Tensor) -> AxesImage:
         zorder=3,
     )
     axes.set(xlim=(0, frame.width), ylim=(frame.height, 0))
+    axes.set_aspect(1 / framing.stretch)
     axes.set_axis_off()
     return drawn
 
@@ -85,23 +88,26 @@ def overlay(framing: Framing, values: Tensor, title: str) -> Figure:
     figure = Figure(figsize=(7, 5.6), layout="compressed")
     axes = figure.subplots()
     figure.colorbar(draw_map(axes, framing, values), shrink=0.8)
-    axes.set_title(title, parse_math=False)
+    axes.set_title(fill(title, 60, max_lines=3), parse_math=False)
     return figure
 
 
-def robustness_curves(curves: Mapping[str, Sequence[CurvePoint]], title: str) -> Figure:
-    """Curves that share their epsilons, each with its 95% interval."""
+def robustness_curves(
+    curves: Mapping[str, Sequence[CurvePoint]], title: str, norm: str = "linf"
+) -> Figure:
+    """Curves that share their epsilons, each with its 95% interval. Each doubling is one step."""
     figure = Figure(figsize=(7.5, 4), layout="constrained")
     axes = figure.subplots()
+    epsilons = [point.epsilon for point in next(iter(curves.values()))]
+    places = np.log2([epsilons[1] / 2, *epsilons[1:]])  # 0 stands a step before the first
     for name, points in curves.items():
-        places = range(len(points))
-        axes.plot(places, [point.accuracy for point in points], marker="o", label=name)
+        accuracies, marker = [point.accuracy for point in points], "o" * (len(points) < 20)
+        axes.plot(places, accuracies, marker=marker, label=fill(name, 60, max_lines=2))
         axes.fill_between(places, [p.low for p in points], [p.high for p in points], alpha=0.13)
-        axes.set_xticks(
-            places, [str(Fraction(point.epsilon).limit_denominator(1000)) for point in points]
-        )
-    axes.set(xlabel="epsilon, in 255ths", ylabel="accuracy", ylim=(-0.02, 1.02))
-    axes.set_title(title, parse_math=False)
+    ticks = [0, *range(1, len(places), -(-(len(places) - 1) // 10))]
+    axes.set_xticks(places[ticks], [written(epsilons[tick]) for tick in ticks])
+    axes.set(xlabel=f"epsilon, {NORMS[norm].unit_name}", ylabel="accuracy", ylim=(-0.02, 1.02))
+    axes.set_title(fill(title, 70, max_lines=3), parse_math=False)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     tidy(axes)
     return figure

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from vitdemo.attacks.checks import run_checks
 from vitdemo.attacks.outcome import Outcome
 from vitdemo.attacks.plan import Plan, Sweep
+from vitdemo.attacks.transfer import Transfer
 from vitdemo.data.reader import skip_warnings
 from vitdemo.evaluation.metrics import chance_warnings, interval
 
@@ -28,6 +29,16 @@ def robustness_curve(outcomes: Sequence[Outcome], epsilons: Sequence[float]) -> 
         low, high = interval(right, count)[0], interval(right + unsettled, count)[1]
         points.append(CurvePoint(epsilon, (right + unsettled) / count, low, high, right, unsettled))
     return points
+
+
+def transfer_curves(transfer: Transfer) -> list[list[list[CurvePoint]]]:
+    """By the model that was attacked, and the model that scored."""
+
+    def point(epsilon: float, right: int) -> CurvePoint:
+        return CurvePoint(epsilon, right / count, *interval(right, count), right, 0)
+
+    count, counts = transfer.count, transfer.right.int().tolist()
+    return [[list(map(point, transfer.epsilons, curve)) for curve in row] for row in counts]
 
 
 def failed_checks(plan: Plan, sweep: Sweep) -> list[str]:

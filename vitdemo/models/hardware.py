@@ -33,9 +33,17 @@ def pick_device(name: str | None = None) -> torch.device:
 
 
 def cpu_batch_size(model: ImageModel) -> int:
+    return max(1, CPU_TOKENS // _tokens(model))
+
+
+def cost_of(model: ImageModel) -> int:
+    """Roughly, the multiplications in one pass."""
+    return max(1, _tokens(model) * sum(weights.numel() for weights in model.parameters()))
+
+
+def _tokens(model: ImageModel) -> int:
     height, width = model.preprocess.size
-    tokens = model.layout.tokens if model.layout else max(height * width // 256, 16)
-    return max(1, CPU_TOKENS // tokens)
+    return model.layout.tokens if model.layout else max(height * width // 256, 16)
 
 
 def has_bfloat16(device: torch.device) -> bool:

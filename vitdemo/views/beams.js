@@ -1,6 +1,14 @@
 // The beam search: its captions, each token's alternatives, and the tree, step by step.
 
-import { describeCaptionSinks, liveBeams, describeNode, describeSearch, describeStep, pathOf, spelled } from "./beams.search.js";
+import {
+  describeCaptionSinks,
+  describeNode,
+  describeSearch,
+  describeStep,
+  liveBeams,
+  pathOf,
+  spelled,
+} from "./beams.search.js";
 import { COLUMN, treeKey, treeOf } from "./beams.tree.js";
 import { bars } from "./kit/bars.js";
 import { legend, scaleOf } from "./kit/colours.js";
@@ -131,7 +139,10 @@ function render(host) {
     [beams, shown] = [message, Infinity];
     pause();
     play.disabled = stepper.input.disabled = !beams.steps.length;
-    const scores = distinctly(beams.captions.map(({ score }) => score), 3);
+    const scores = distinctly(
+      beams.captions.map(({ score }) => score),
+      3,
+    );
     put(
       list,
       beams.stop

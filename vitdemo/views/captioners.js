@@ -48,8 +48,14 @@ function render(host) {
   /** @param {Captioners} message */
   function draw(message) {
     const samples = RUNS.map((n) => underlined(count(n, "word"), n));
-    const scores = distinctly(message.captions.map(({ score }) => score), 3);
-    put(rows, message.captions.map((caption, index) => row(caption, scores[index])));
+    const scores = distinctly(
+      message.captions.map(({ score }) => score),
+      3,
+    );
+    put(
+      rows,
+      message.captions.map((caption, index) => row(caption, scores[index])),
+    );
     put(key, message.captions[0].matches && ["Found in a reference as part of a run of", samples]);
     put(sentence, describe(message));
   }

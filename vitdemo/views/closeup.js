@@ -1,74 +1,103 @@
-// One image under a real PGD run at each epsilon.
+// One image of a sweep: clean, its magnified change, and attacked, at each epsilon.
 
 import { bars } from "./kit/bars.js";
 import { legend, scaleOf } from "./kit/colours.js";
-import { button } from "./kit/controls.js";
-import { download, html, put, say } from "./kit/dom.js";
-import { epsilonIndex, epsilonSlider, inLevels } from "./kit/epsilon.js";
+import { button, toggle } from "./kit/controls.js";
+import { download, html, penOf, put, say } from "./kit/dom.js";
+import { epsilonIndex, epsilonSlider, withUnit } from "./kit/epsilon.js";
 import { choose, hasPython, mount } from "./kit/frame.js";
 import { onChange } from "./kit/model.js";
 import { picture, wholeOf } from "./kit/picture.js";
-import { bold, percent, quoted } from "./kit/text.js";
+import { bold, percent, quoted, worded } from "./kit/text.js";
 
-/** @import { Grid, Host, Sentence } from "./kit/types.js" */
-/** @import { Closeup, CloseupChoice, Download } from "./messages.js" */
+/** @import { Host, Sentence } from "./kit/types.js" */
+/** @import { Closeup, CloseupChoice, Frame } from "./messages.js" */
+
+const GREY = 127.5;
 
 /** @type {(closeup: Closeup, index: number) => Sentence} */
-export function describe({ model, frames, epsilons, goal, goal_label, targeted }, index) {
-  const [frame, epsilon] = [frames[index], epsilons[index]];
-  if (!frame) return [`The run at ${inLevels(epsilon)} has not finished.`];
-  const [answer] = frame.top;
-  const success = (answer.index === goal) === targeted;
-  const aim = `${targeted ? "becoming" : "leaving"} ${quoted(goal_label)}`;
-  return [
-    `${epsilon ? `At ${inLevels(epsilon)}` : "With no attack"}, ${model} says `,
-    bold(quoted(answer.label), success ? "bad" : undefined),
-    epsilon > 0 && `, so the attack ${success ? "succeeds" : "fails"} at ${aim}`,
-    epsilon > 0 && `. No pixel moved more than ${inLevels(frame.distance)}`,
-    `, at ${frame.attacked.naturalWidth} × ${frame.attacked.naturalHeight} px.`,
-    epsilon > 0 &&
-      epsilon < 1 &&
-      " A file cannot hold a change of under 1/255: saving would round it away.",
-  ];
+export function describe(closeup, index) {
+  const { model, attack, stops, label, targeted, breaks_at, fooled } = closeup;
+  const frame = closeup.frames[index];
+  const at = (/** @type {number} */ stop) => withUnit(stops.epsilons[stop], stops);
+  if (!frame) return [`The scores at ${at(index)} are on their way.`];
+  const answer = bold(quoted(frame.top[0].label), fooled[index] ? "bad" : undefined);
+  if (breaks_at === 0) {
+    const already = targeted ? " already" : `, and not ${quoted(label)}`;
+    return [`With no attack, ${model} says `, answer, `${already}. There is nothing to attack.`];
+  }
+  const where = index ? `Under ${attack} at ${at(index)}` : "With no attack";
+  const aim = targeted ? `reaches ${quoted(label)}` : `breaks ${quoted(label)}`;
+  const fate =
+    breaks_at === null
+      ? `${attack} never ${aim}, up to ${at(fooled.length - 1)}.`
+      : `${attack} first ${aim} at ${at(breaks_at)}`;
+  const spare = frame.distance < 0.99 * stops.epsilons[index] && fooled[index];
+  const end = breaks_at !== null && (spare ? ", and that change is the one shown." : ".");
+  return [`${where}, ${model} says `, answer, `. ${fate}`, end];
 }
-
-/** @param {Download} file */
-export const describeFile = ({ epsilon, label, survives_jpeg }) =>
-  `Attacked at ${epsilon}/255 on the 8-bit grid. Read back from the file, it is ${quoted(label)}. ` +
-  `The attack ${survives_jpeg ? "survives" : "does not survive"} JPEG at quality 90.`;
 
 /** @param {Closeup} closeup */
-function fileTools({ file, file_sought }) {
-  if (!file) {
-    return file_sought && html("span.note", "No 8-bit image within 16/255 fooled the model.");
-  }
-  const save = () => download("attacked.png", `data:image/png;base64,${file.png}`);
-  return [button("Download the attacked PNG", save), html("span.note", describeFile(file))];
+export function describeFile({ file, stops }) {
+  if (!file) return "No 8-bit file of this attack fools the model.";
+  return (
+    `Fitted to 8 bits at ${withUnit(file.epsilon, stops)}, it reads back as ${quoted(file.label)}, ` +
+    `and ${file.survives_jpeg ? "survives" : "does not survive"} JPEG at quality 90.`
+  );
 }
 
-/** @type {(title: string, image: HTMLImageElement, map?: Grid | null) => HTMLElement} */
-function panel(title, image, map) {
-  const drawn = picture(title, 448).show(wholeOf(image), { map });
-  return html("figure", html("h3", title), drawn, map && legend(scaleOf(map), percent));
+/** @param {Closeup} closeup */
+function fileTools(closeup) {
+  const { file, file_sought, breaks_at } = closeup;
+  const save = () => download("attacked.png", `data:image/png;base64,${file?.png}`);
+  const note = file_sought && Boolean(breaks_at) && html("span.note", describeFile(closeup));
+  return [file && button("Download the attacked PNG", save), note];
+}
+
+/** @param {HTMLImageElement} image */
+function pixelsOf(image) {
+  const { naturalWidth: width, naturalHeight: height } = image;
+  const pen = penOf(html("canvas", { width, height }));
+  pen.drawImage(image, 0, 0);
+  return pen.getImageData(0, 0, width, height);
 }
 
 /**
- * The clean image stands in while the run at this epsilon has not finished.
- * @param {Closeup} closeup
- * @param {number} index
+ * `base` plus `gain` times the change, whose grey is zero.
+ * @type {(base: ArrayLike<number> | null, change: ArrayLike<number>, gain: number) => Uint8ClampedArray}
  */
-function panelsOf({ frames, epsilons }, index) {
-  const [clean] = frames;
-  if (!clean) return null;
-  const frame = frames[index] ?? clean;
-  const gain = frame === clean ? "" : `, × ${Math.round(127.5 / epsilons[index])}`;
-  return [
-    panel("Attacked", frame.attacked),
-    panel(`The change${gain}`, frame.perturbation),
-    frame.attention && panel("Attention before", clean.view, clean.attention),
-    frame.attention && panel("Attention after", frame.view, frame.attention),
-    html("div", html("h3", "Scores"), bars(frame.top)),
-  ];
+export function changed(base, change, gain) {
+  const levels = new Uint8ClampedArray(change.length);
+  for (let at = 0; at < levels.length; at++) {
+    levels[at] = at % 4 === 3 ? 255 : (base ? base[at] : GREY) + gain * (change[at] - GREY);
+  }
+  return levels;
+}
+
+/** @param {string} title */
+function panel(title) {
+  const [heading, holder] = [html("h3"), html("div")];
+  const canvas = html("canvas.pixels", { role: "img", "aria-label": title });
+  const attention = picture(`${title}, with attention`, 448);
+
+  /** @type {(text: string, like: ImageData, levels: Uint8ClampedArray) => void} */
+  function showPixels(text, { width, height }, levels) {
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
+    const pixels = new ImageData(width, height);
+    pixels.data.set(levels);
+    penOf(canvas).putImageData(pixels, 0, 0);
+    canvas.classList.toggle("coarse", width < 100);
+    heading.textContent = text;
+    if (holder.firstChild !== canvas) put(holder, canvas);
+  }
+
+  /** @type {(view: HTMLImageElement, map: Float32Array[]) => void} */
+  function showMap(view, map) {
+    put(holder, attention.show(wholeOf(view), { map }), legend(scaleOf(map), percent));
+  }
+
+  return { node: html("figure", heading, holder), showPixels, showMap };
 }
 
 /** @param {Host<CloseupChoice>} host */
@@ -76,47 +105,96 @@ function render(host) {
   const { model, el } = host;
   /** @type {Closeup} */
   let closeup;
+  /** @type {{ clean: ImageData, change: ImageData }} */
+  let pixels;
+  /** @type {Frame | null} */
+  let painted = null;
+  let sent = "";
 
   const live = hasPython(model);
-  const epsilon = epsilonSlider(model);
-  const [panels, sentence, tools] = [html(".panels"), html("p.sentence"), html(".tools")];
-  const photoButton = () => button("Attack the shared photo", () => request(null));
+  const [epsilon, attention] = [epsilonSlider(model), toggle("Attention", () => paint(true))];
+  const [before, change, after] = ["Clean", "The change", "Attacked"].map(panel);
+  const [scores, sentence, tools] = [html("div"), html("p.sentence"), html(".tools")];
+  const panels = html(".panels", before.node, change.node, after.node, scores);
+  const photoButton = () => button("Back to the photo", () => model.set("closeup_tile", null));
 
-  /** @param {string | null} image A tile's name, or null for the shared photo. */
-  function request(image) {
-    const followed = model.get("followed_model");
+  function request() {
+    const [followed, tile = null] = [model.get("followed"), model.get("closeup_tile")];
     if (!live || !followed) return;
-    choose(model, { model: followed, image, epsilon_index: model.get("epsilon_index") ?? 0 });
-    el.scrollIntoView({ behavior: "smooth", block: "center" });
+    const { search, chosen } = followed;
+    const forPhoto = chosen ? { ...search, key: null } : null;
+    const choice = { search: tile ? search : forPhoto, tile, photo: closeup?.photo ?? null };
+    const about = JSON.stringify([choice.search, tile]);
+    if (about !== (sent || "[null,null]")) choose(model, choice);
+    sent = about;
   }
 
-  function paint() {
+  /** @param {Frame} frame */
+  function paintPictures(frame) {
+    const [{ clean }, [first]] = [pixels, closeup.frames];
+    const reach = closeup.breaks_at === 0 ? 0 : frame.scale * closeup.peak;
+    const gain = Math.max(1, Math.round(0.5 / reach));
+    const named = (/** @type {Frame} */ { top }) => worded(top[0].label);
+    const title = reach ? `The change, × ${gain.toLocaleString("en")}` : "No change";
+    before.showPixels(`Clean: ${named(first ?? frame)}`, clean, clean.data);
+    change.showPixels(title, clean, changed(null, pixels.change.data, reach && 2 * reach * gain));
+    after.showPixels(
+      `Attacked: ${named(frame)}`,
+      clean,
+      changed(clean.data, pixels.change.data, 2 * reach),
+    );
+    if (attention.input.checked && first?.attention && frame.attention) {
+      before.showMap(closeup.view, first.attention);
+      after.showMap(closeup.view, frame.attention);
+    }
+    put(scores, html("h3", "Scores"), bars(frame.top));
+  }
+
+  function paint(anew = false) {
     if (!closeup) return;
-    const index = epsilonIndex(model, closeup.epsilons);
-    epsilon.show(closeup.epsilons);
-    panels.classList.toggle("stale", !closeup.frames[index]);
-    put(panels, panelsOf(closeup, index));
+    const index = epsilonIndex(model, closeup.stops);
+    const frame = closeup.frames[index];
+    epsilon.show(closeup.stops);
+    panels.classList.toggle("stale", !frame);
+    after.node.classList.toggle(
+      "fooled",
+      Boolean(frame && closeup.breaks_at && closeup.fooled[index]),
+    );
+    const shown = frame ?? closeup.frames[0];
+    if (shown && (anew || shown.scale !== painted?.scale)) paintPictures(shown);
+    painted = shown;
     say(sentence, describe(closeup, index));
   }
 
   /** @param {Closeup} message */
   function draw(message) {
+    const isNewPhoto = closeup && message.photo !== closeup.photo;
     closeup = message;
-    put(tools, live && photoButton(), fileTools(closeup));
-    paint();
+    pixels = { clean: pixelsOf(message.clean), change: pixelsOf(message.change) };
+    attention.node.hidden = !message.frames[0]?.attention;
+    put(tools, attention.node, live && message.tile !== null && photoButton(), fileTools(closeup));
+    if (isNewPhoto) model.set("closeup_tile", message.tile);
+    paint(true);
   }
 
-  const hint = html("span.note", "Or click an image in the gallery.");
+  function open() {
+    request();
+    if (model.get("closeup_tile")) el.scrollIntoView({ behavior: "smooth", block: "nearest" });
+  }
+
+  const hint = html("span.note", "This image opens here when its curve is complete.");
   return mount(host, {
     name: "closeup",
     title: "One image, up close",
     strict: true,
     empty: live && html(".tools", photoButton(), hint),
-    body: [epsilon.node, panels, sentence, tools],
+    // In the app, the slider of the curves lies just below.
+    body: [!live && epsilon.node, panels, html(".spread", sentence, tools)],
     draw,
     cleanups: [
-      onChange(model, "epsilon_index", paint),
-      onChange(model, "closeup_tile", () => request(model.get("closeup_tile")?.name ?? null)),
+      onChange(model, "epsilon", () => paint()),
+      onChange(model, "followed", request),
+      onChange(model, "closeup_tile", open),
     ],
   });
 }

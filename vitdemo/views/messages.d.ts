@@ -16,6 +16,13 @@ export interface Anatomy {
   filters: Array<HTMLImageElement>;
 }
 
+/** vitdemo.views.robustness.Answer */
+export interface Answer {
+  since: number;
+  label: string | null;
+  right: boolean;
+}
+
 /** vitdemo.views.audit.Audit */
 export interface Audit {
   html: string;
@@ -36,6 +43,8 @@ export interface Beams {
   steps: Array<Array<Node>>;
   captions: Array<Caption>;
   forced: number;
+  rule: string;
+  stop: "beaten" | "limit" | "exhausted" | null;
 }
 
 /** vitdemo.views.captioners.BestCaption */
@@ -43,6 +52,8 @@ export interface BestCaption {
   model: string;
   width: number;
   text: string;
+  score: number;
+  finished: boolean;
   matches: Matches | null;
 }
 
@@ -62,6 +73,7 @@ export interface Caption {
   step: number;
   place: number;
   words: Array<Word>;
+  sinks: CaptionSinks;
 }
 
 /** vitdemo.captioning.metrics.CaptionScores */
@@ -73,6 +85,12 @@ export interface CaptionScores {
   bleu_4: number;
   rouge_l: number;
   cider: number | null;
+}
+
+/** vitdemo.captioning.sinks.CaptionSinks */
+export interface CaptionSinks {
+  cells: Array<number>;
+  share: number;
 }
 
 /** vitdemo.views.captioners.Captioners */
@@ -112,10 +130,18 @@ export interface ClassScores {
 /** vitdemo.views.closeup.Closeup */
 export interface Closeup {
   model: string;
-  epsilons: Array<number>;
-  goal: number;
-  goal_label: string;
+  attack: string;
+  stops: Stops;
+  tile: string | null;
+  photo: string;
+  label: string;
   targeted: boolean;
+  breaks_at: number | null;
+  fooled: Array<boolean>;
+  clean: HTMLImageElement;
+  view: HTMLImageElement;
+  change: HTMLImageElement;
+  peak: number;
   frames: Array<Frame | null>;
   file: Download | null;
   file_sought: boolean;
@@ -123,9 +149,9 @@ export interface Closeup {
 
 /** vitdemo.views.closeup.CloseupChoice */
 export interface CloseupChoice {
-  model: string | null;
-  image: string | null;
-  epsilon_index: number;
+  search: Search | null;
+  tile: string | null;
+  photo: string | null;
 }
 
 /** vitdemo.views.compare.Compare */
@@ -210,18 +236,17 @@ export interface Features {
 
 /** vitdemo.attacks.closeup.Frame */
 export interface Frame {
-  attacked: HTMLImageElement;
-  perturbation: HTMLImageElement;
-  view: HTMLImageElement;
-  attention: Float32Array[] | null;
-  top: Array<Prediction>;
+  scale: number;
   distance: number;
+  top: Array<Prediction>;
+  attention: Float32Array[] | null;
 }
 
 /** vitdemo.models.preprocess.Framing */
 export interface Framing {
   frame: HTMLImageElement;
   box: [number, number, number, number];
+  stretch: number;
 }
 
 /** vitdemo.views.heads.Heads */
@@ -318,6 +343,7 @@ export interface Node {
   probability: number;
   log_probability: number;
   fate: "kept" | "pruned" | "finished" | "cut";
+  forced: boolean;
 }
 
 /** vitdemo.views.audit.OpenMistake */
@@ -363,8 +389,8 @@ export interface Registers {
 
 /** vitdemo.views.robustness.Robustness */
 export interface Robustness {
-  epsilons: Array<number>;
-  gallery: Array<Tile>;
+  stops: Stops;
+  thumbnails: Record<string, HTMLImageElement>;
   series: Array<Series>;
   caveat: string;
 }
@@ -400,15 +426,22 @@ export interface Scores {
   confusion: Array<Array<number>>;
 }
 
+/** vitdemo.views.robustness.Search */
+export interface Search {
+  model: string;
+  attack: string;
+  key: string | null;
+}
+
 /** vitdemo.views.robustness.Series */
 export interface Series {
   model: string;
-  source: string;
   attack: string;
+  search: Search;
   resolution: string;
   count: number;
   curve: Array<CurvePoint>;
-  tiles: Array<TileOutcome>;
+  tiles: Array<Tile>;
   gradients: number;
   seconds: number;
   cached: boolean;
@@ -437,17 +470,19 @@ export interface Sinks {
   length: number;
 }
 
+/** vitdemo.views.epsilon.Stops */
+export interface Stops {
+  epsilons: Array<number>;
+  norm: string;
+  suffix: string;
+  unit_name: string;
+}
+
 /** vitdemo.views.robustness.Tile */
 export interface Tile {
   name: string;
-  image: HTMLImageElement;
-}
-
-/** vitdemo.views.robustness.TileOutcome */
-export interface TileOutcome {
   label: string;
-  right: Array<boolean | null>;
-  predicted: Array<string | null>;
+  answers: Array<Answer>;
 }
 
 /** vitdemo.models.base.TokenLayout */
@@ -457,6 +492,20 @@ export interface TokenLayout {
   pooling: "token" | "mean" | "token and mean" | "attention";
   read_tokens: number;
   registers: number;
+}
+
+/** vitdemo.views.transfer.Transfer */
+export interface Transfer {
+  models: Array<string>;
+  attack: string;
+  stops: Stops;
+  count: number;
+  curves: Array<Array<Array<CurvePoint>>>;
+}
+
+/** vitdemo.views.transfer.TransferChoice */
+export interface TransferChoice {
+  wanted: boolean;
 }
 
 /** vitdemo.views.wire.Update */

@@ -3,15 +3,16 @@
 import { chart, seriesColour, shareTicks, swatch } from "./kit/chart.js";
 import { button } from "./kit/controls.js";
 import { html, pressOnly, put } from "./kit/dom.js";
-import { asFraction, epsilonIndex, epsilonSlider, inLevels } from "./kit/epsilon.js";
+import { epsilonIndex, epsilonSlider, epsilonTicks, placesOf, withUnit } from "./kit/epsilon.js";
 import { hasPython, mount } from "./kit/frame.js";
 import { onChange } from "./kit/model.js";
 import { clamp } from "./kit/numbers.js";
-import { count, wholePercent, worded } from "./kit/text.js";
+import { count, wholePercent } from "./kit/text.js";
+import { gallery } from "./robustness.gallery.js";
 
 /** @import { Stroke } from "./kit/chart.js" */
 /** @import { Host } from "./kit/types.js" */
-/** @import { Check, Robustness, Series, TileOutcome, Update } from "./messages.js" */
+/** @import { Check, Robustness, Series, Stops, Update } from "./messages.js" */
 
 const DASHES = [null, "7 4", "2 4", "10 3 2 3"];
 
@@ -19,13 +20,11 @@ const DASHES = [null, "7 4", "2 4", "10 3 2 3"];
 export const nameOf = ({ model, attack }) => `${model}, ${attack}`;
 
 /**
- * The curve of the chosen name, or else the last model under the first attack.
+ * The curve of the chosen name, or else the first of those with the most images.
  * @type {(all: Series[], chosen: string | null) => Series}
  */
 export const followed = (all, chosen) =>
-  all.find((each) => nameOf(each) === chosen) ??
-  all.findLast((each) => each.attack === all[0].attack) ??
-  all[0];
+  all.find((each) => nameOf(each) === chosen) ?? all.reduce((a, b) => (b.count > a.count ? b : a));
 
 /**
  * A colour for each model, and dashes for each attack.
@@ -37,30 +36,34 @@ export function strokeOf(series, all) {
   return { colour: seriesColour(order("model")), dashes: DASHES[order("attack") % DASHES.length] };
 }
 
-/** @type {(low: number, high: number) => string} */
-const between = (low, high) => `${Math.round(100 * low)} to ${wholePercent(high)}`;
-
-/** A range, while some images are not settled. @type {(series: Series, index: number) => string} */
-export function accuracyText(series, index) {
-  const { right, unsettled, accuracy } = series.curve[index];
-  return unsettled ? between(right / series.count, accuracy) : wholePercent(accuracy);
-}
-
 /** @type {(series: Series, index: number) => string} */
-export function describe(series, index) {
-  const { epsilon, right, unsettled, accuracy, low, high } = series.curve[index];
-  const where = epsilon ? `At ${inLevels(epsilon)}` : "With no attack";
+export const accuracyText = ({ curve }, index) =>
+  curve[index].unsettled ? "…" : wholePercent(curve[index].accuracy);
+
+/** @type {(series: Series, stops: Stops, index: number) => string} */
+export function describe(series, stops, index) {
+  const { epsilon, right, unsettled, low, high } = series.curve[index];
+  const where = epsilon ? `At ${withUnit(epsilon, stops)}` : "With no attack";
+  const images = count(series.count, "image");
+  if (unsettled) return `${where} there is no result yet: ${unsettled} of ${images} to settle.`;
   const verb = `${right === 1 ? "is" : "are"}${epsilon ? " still" : ""}`;
-  const tally = `${where}, ${right} of ${count(series.count, "image")} ${verb} right`;
-  if (unsettled) return `${tally}, and ${unsettled} not yet settled.`;
-  return `${tally} (${wholePercent(accuracy)}, ${between(low, high)}).`;
+  const interval = `${Math.round(100 * low)} to ${wholePercent(high)}`;
+  return `${where}, ${right} of ${images} ${verb} right (95% interval: ${interval}).`;
 }
 
-/** @type {(outcome: TileOutcome, index: number) => { state: string, text: string }} */
-export function tileAt({ label, right, predicted }, index) {
-  if (right[index] === null) return { state: "unsettled", text: `${label}?` };
-  if (right[index]) return { state: "right", text: label };
-  return { state: "broken", text: `✗ ${predicted[index]}` };
+/**
+ * The settled stops, in runs. A line may bridge one doubling, and no more.
+ * @type {(series: Series, places: number[]) => number[][]}
+ */
+export function settledRuns({ curve }, places) {
+  const runs = /** @type {number[][]} */ ([]);
+  for (const [index, { unsettled }] of curve.entries()) {
+    if (unsettled) continue;
+    const last = runs.at(-1)?.at(-1) ?? -2;
+    if (index - last === 1 || places[index] - places[last] < 1.001) runs.at(-1)?.push(index);
+    else runs.push([index]);
+  }
+  return runs;
 }
 
 /** @type {(series: Series, cached: boolean) => string} */
@@ -70,115 +73,122 @@ function describeCost({ resolution, gradients, seconds, ...series }, cached) {
 }
 
 /** @param {Check} check */
-const checkItem = ({ passed, text }) =>
-  html("li", passed ? html("b.good", "✓") : html("b.bad", "!"), text);
+const checkItem = ({ text }) => html("li", html("b.good", "✓"), text);
 
-/** @type {(robustness: Robustness, series: Series, index: number, width: number) => Element} */
-function curves({ series: all, epsilons }, series, index, width) {
-  return chart({
-    label: "Accuracy against epsilon",
-    lines: all.map((each) => ({
+/**
+ * @param {Robustness} robustness
+ * @param {Series} series
+ * @param {number} width
+ */
+function curves({ series: all, stops }, series, width) {
+  const places = placesOf(stops);
+  const lines = all.flatMap((each) =>
+    settledRuns(each, places).map((run) => ({
       ...strokeOf(each, all),
-      points: each.curve.map(({ accuracy }, at) => [at, accuracy]),
-      band: each === series && each.curve.map(({ low, high }, at) => [at, low, high]),
-      dots: true,
+      points: run.map((at) => [places[at], each.curve[at].accuracy]),
+      band:
+        each === series && run.map((at) => [places[at], each.curve[at].low, each.curve[at].high]),
+      dots: run.length < 12,
       faint: each !== series,
     })),
-    xTicks: epsilons.map((epsilon, at) => [at, width < 460 && at % 2 ? "" : asFraction(epsilon)]),
+  );
+  return chart({
+    label: "Accuracy against epsilon",
+    lines,
+    xTicks: epsilonTicks(stops, width),
     yTicks: shareTicks([0, 0.25, 0.5, 0.75, 1]),
-    xTitle: "epsilon, in 255ths; the band is a 95% interval",
-    marker: index,
+    xTitle: `epsilon, ${stops.unit_name}; the band is a 95% interval`,
+    marker: places[0],
     width,
-    height: clamp(0.5 * width, 230, 340),
+    height: clamp(0.36 * width, 210, 260),
   });
 }
-
-/** @type {(a: unknown[], b: unknown[] | undefined) => boolean} */
-const same = (a, b) => a.length === b?.length && a.every((item, at) => item === b[at]);
-
-/** @param {Robustness} robustness */
-const tileKeys = ({ gallery }) => gallery.flatMap(({ name, image }) => [name, image.src]);
 
 /** @param {Host} host */
 function render(host) {
   const { model } = host;
   /** @type {Robustness} */
   let robustness;
+  /** @type {Series} */
+  let series;
+  /** @type {ReturnType<typeof curves>} */
+  let drawn;
   /** @type {string | null} */
   let chosen = null;
-  let cached = false;
+  let [cached, names] = [false, ""];
 
-  const live = hasPython(model);
   const epsilon = epsilonSlider(model);
-  const [readout, sentence, plot] = [html(".readout"), html("p.sentence"), html("div")];
-  const [keys, gallery] = [html(".tools"), html(".gallery")];
-  const [checks, footnote] = [html("ul.checks"), html("p.note")];
+  const tiles = gallery(hasPython(model) ? (name) => model.set("closeup_tile", name) : null);
+  const [accuracy, name, sentence] = [html("strong"), html("span.note"), html("p.sentence")];
+  const [plot, keys, tilesNote] = [html(".plot"), html(".tools"), html("p.note")];
+  const [warnings, checks, footnote] = [html("div"), html("ul.checks"), html("p.note")];
 
   function paint() {
     if (!robustness) return;
-    const series = followed(robustness.series, chosen);
-    const index = epsilonIndex(model, robustness.epsilons);
-    const style = `color: ${strokeOf(series, robustness.series).colour}`;
-    const accuracy = html("strong", { style }, accuracyText(series, index));
-    epsilon.show(robustness.epsilons);
-    put(readout, accuracy, html("span.note", nameOf(series)));
-    put(sentence, describe(series, index));
-    put(plot, curves(robustness, series, index, Math.max(300, plot.clientWidth)));
-    for (const [place, outcome] of series.tiles.entries()) {
-      const [tile, { state, text }] = [gallery.children[place], tileAt(outcome, index)];
-      const title = `${outcome.label}: ${state}.${live ? " Click to look closely." : ""}`;
-      Object.assign(tile, { className: state, title });
-      tile.children[1].textContent = worded(text);
-    }
+    const index = epsilonIndex(model, robustness.stops);
+    epsilon.show(robustness.stops);
+    accuracy.textContent = accuracyText(series, index);
+    sentence.textContent = describe(series, robustness.stops, index);
+    drawn.mark(placesOf(robustness.stops)[index]);
+    tiles.paint(series.tiles, index);
   }
 
-  /** @param {string | null} name */
-  function followCurve(name) {
-    chosen = name;
-    const series = followed(robustness.series, chosen);
-    model.set("followed_model", series.source);
-    pressOnly(keys.children, robustness.series.indexOf(series));
-    put(checks, series.checks.map(checkItem));
-    put(footnote, `${describeCost(series, cached)} ${robustness.caveat}`);
+  function drawCurves() {
+    drawn = curves(robustness, series, Math.max(300, plot.clientWidth));
+    put(plot, drawn);
     paint();
   }
 
-  function drawKeys() {
-    const buttons = robustness.series.map((each, _, all) =>
-      button([swatch(strokeOf(each, all)), nameOf(each)], () => followCurve(nameOf(each))),
-    );
-    put(keys, buttons);
-  }
-
-  function drawGallery() {
-    const tiles = robustness.gallery.map(({ name, image }) => {
-      const parts = [image.cloneNode(), html("span")];
-      const onclick = () => model.set("closeup_tile", { name });
-      return live ? html("button", { onclick }, parts) : html("div", parts);
-    });
-    put(gallery, tiles);
+  /** @param {string | null} wanted */
+  function followCurve(wanted) {
+    [chosen, series] = [wanted, followed(robustness.series, wanted)];
+    const now = { search: series.search, chosen: nameOf(series) === chosen };
+    if (JSON.stringify(now) !== JSON.stringify(model.get("followed"))) model.set("followed", now);
+    accuracy.style.color = strokeOf(series, robustness.series).colour;
+    put(name, nameOf(series));
+    pressOnly(keys.children, robustness.series.indexOf(series));
+    const failed = series.checks.filter(({ passed }) => !passed);
+    put(
+      warnings,
+      failed.map(({ text }) => html("p.notice", text)),
+    ).hidden = !failed.length;
+    put(checks, series.checks.filter(({ passed }) => passed).map(checkItem));
+    put(footnote, `${describeCost(series, cached)} ${robustness.caveat}`);
+    const which = series.tiles.length < series.count ? `The first ${series.tiles.length}. ` : "";
+    put(tilesNote, which, "Red is wrong.", hasPython(model) && " Click one to see it up close.");
+    tiles.fill(series.tiles, robustness.thumbnails);
+    tiles.point(model.get("closeup_tile"));
+    drawCurves();
   }
 
   /** @type {(message: Robustness, update: Update) => void} */
   function draw(message, update) {
-    const before = robustness;
     [robustness, cached] = [message, update.cached];
-    // Results stream in, so buttons are reused: a new one would lose the focus, or a click.
-    if (!same(message.series.map(nameOf), before?.series.map(nameOf))) drawKeys();
-    if (!same(tileKeys(message), before && tileKeys(before))) drawGallery();
+    if (names !== String(message.series.map(nameOf))) {
+      names = String(message.series.map(nameOf));
+      const buttons = message.series.map((each, _, all) =>
+        button([swatch(strokeOf(each, all)), nameOf(each)], () => followCurve(nameOf(each))),
+      );
+      put(keys, buttons);
+    }
     followCurve(chosen);
   }
 
-  const resizing = new ResizeObserver(() => plot.clientWidth && paint());
+  const resizing = new ResizeObserver(() => robustness && plot.clientWidth && drawCurves());
   resizing.observe(host.el);
-  const left = html("div", html(".lead", readout, sentence), plot, keys);
+  const left = html("div", html(".lead", html(".readout", accuracy, name), sentence), plot, keys);
+  const both = html(".split.even", left, html("div", tiles.node, tilesNote));
   return mount(host, {
     name: "robustness",
     title: "Accuracy under attack",
     strict: true,
-    body: [epsilon.node, html(".split.even", left, gallery), checks, footnote],
+    body: [epsilon.node, warnings, both, checks, footnote],
     draw,
-    cleanups: [onChange(model, "epsilon_index", paint), () => resizing.disconnect()],
+    cleanups: [
+      onChange(model, "epsilon", paint),
+      onChange(model, "closeup_tile", () => tiles.point(model.get("closeup_tile"))),
+      () => resizing.disconnect(),
+    ],
   });
 }
 

@@ -10,31 +10,46 @@ from vitdemo.attacks.checks import UPPER_BOUND, Check, run_checks
 from vitdemo.attacks.outcome import Outcome
 from vitdemo.attacks.plan import Plan, Sweep
 from vitdemo.evaluation.robustness import CurvePoint, robustness_curve
+from vitdemo.views.epsilon import Stops
 
-MAX_TILES = 20
+MAX_TILES = 200
+MAX_PIXELS = 3_000_000  # of all the tiles as attacked, since each one's change is kept
 TILE_SIDE = 96
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the model says from the stop `since` on. None is not yet settled."""
+
+    since: int
+    label: str | None
+    right: bool  # two classes may share a label
 
 
 @dataclass(frozen=True)
 class Tile:
     name: str
-    image: Image.Image
+    label: str
+    answers: tuple[Answer, ...]
+
+    @classmethod
+    def of(cls, name: str, outcome: Outcome, labels: tuple[str, ...]) -> Self:
+        said = outcome.predictions
+        answers = (
+            Answer(index, None if now is None else labels[now], now == outcome.target)
+            for index, now in enumerate(said)
+            if not index or now != said[index - 1]
+        )
+        return cls(name, labels[outcome.target], tuple(answers))
 
 
 @dataclass(frozen=True)
-class TileOutcome:
-    label: str
-    # For each epsilon, and None where it is not yet settled. Two classes may share a label.
-    right: tuple[bool | None, ...]
-    predicted: tuple[str | None, ...]
+class Search:
+    """How the host finds a curve's sweep again, for a close-up."""
 
-    @classmethod
-    def of(cls, outcome: Outcome, labels: tuple[str, ...]) -> Self:
-        return cls(
-            labels[outcome.target],
-            tuple(None if p is None else p == outcome.target for p in outcome.predictions),
-            tuple(None if p is None else labels[p] for p in outcome.predictions),
-        )
+    model: str  # as its picker names it
+    attack: str
+    key: str | None = None  # None until the sweep has ended
 
 
 @dataclass(frozen=True)
@@ -42,50 +57,57 @@ class Series:
     """One model under one attack."""
 
     model: str
-    source: str  # the name by which the host finds the model again, for a close-up
     attack: str
+    search: Search
     resolution: str
     count: int
     curve: tuple[CurvePoint, ...]
-    tiles: tuple[TileOutcome, ...]
+    tiles: tuple[Tile, ...]
     gradients: int
     seconds: float
     cached: bool
     checks: tuple[Check, ...]
 
     @classmethod
-    def of(cls, plan: Plan, sweep: Sweep, source: str) -> Self:
-        attack, epsilons, outcomes = plan.settings.attack, plan.settings.epsilons, sweep.outcomes
+    def of(cls, plan: Plan, sweep: Sweep, search: Search) -> Self:
+        outcomes, labels = sweep.outcomes, plan.model.labels
+        shown = zip(plan.items[: tile_count(plan)], outcomes, strict=False)
         return cls(
             model=plan.model.name,
-            source=source,
-            attack=ATTACKS[attack].title,
+            attack=ATTACKS[plan.settings.attack].title,
+            search=search,
             resolution=plan.resolution,
             count=len(outcomes),
-            curve=tuple(robustness_curve(outcomes, epsilons)),
-            tiles=tuple(TileOutcome.of(each, plan.model.labels) for each in outcomes[:MAX_TILES]),
+            curve=tuple(robustness_curve(outcomes, plan.settings.epsilons)),
+            tiles=tuple(Tile.of(item.name, outcome, labels) for item, outcome in shown),
             gradients=sum(outcome.gradients for outcome in outcomes),
             seconds=sweep.seconds,
             cached=sweep.cached,
-            checks=tuple(run_checks(outcomes, plan.settings)) if sweep.done == 1 else (),
+            checks=tuple(run_checks(outcomes, plan.settings)) if sweep.finished else (),
         )
 
 
 @dataclass(frozen=True)
 class Robustness:
-    epsilons: tuple[float, ...]
-    gallery: tuple[Tile, ...]
+    stops: Stops
+    thumbnails: dict[str, Image.Image]  # by the tile's name
     series: tuple[Series, ...]
     caveat: str = UPPER_BOUND
 
     @classmethod
     def of(cls, plan: Plan, sweep: Sweep) -> Self:
-        series = Series.of(plan, sweep, plan.model.name)
-        return cls(plan.settings.epsilons, gallery_of(plan), (series,))
+        settings = plan.settings
+        series = Series.of(plan, sweep, Search(plan.model.name, settings.attack))
+        return cls(Stops.of(settings.epsilons, settings.norm), thumbnails_of(plan), (series,))
 
 
-def gallery_of(plan: Plan) -> tuple[Tile, ...]:
-    tiles = tuple(Tile(item.name, plan.image(item).copy()) for item in plan.items[:MAX_TILES])
-    for tile in tiles:
-        tile.image.thumbnail((TILE_SIDE, TILE_SIDE))
-    return tiles
+def tile_count(plan: Plan) -> int:
+    largest = max(height * width for height, width in {item.size for item in plan.items})
+    return max(1, min(len(plan.items), MAX_TILES, MAX_PIXELS // largest))
+
+
+def thumbnails_of(plan: Plan) -> dict[str, Image.Image]:
+    images = {item.name: plan.image(item).copy() for item in plan.items[: tile_count(plan)]}
+    for image in images.values():
+        image.thumbnail((TILE_SIDE, TILE_SIDE))
+    return images

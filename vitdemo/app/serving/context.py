@@ -8,7 +8,7 @@ from vitdemo.api.models import ModelRef, as_captioner, as_image_model, choose
 from vitdemo.app.serving.replies import Progress, Validity
 from vitdemo.app.serving.visit import Photo
 from vitdemo.data.labelled import LabelledSet, open_set
-from vitdemo.data.places import BUNDLED
+from vitdemo.data.places import BUNDLED, BUNDLED_200
 from vitdemo.errors import InputError
 from vitdemo.models.base import ImageModel
 from vitdemo.models.captioner import Captioner
@@ -67,7 +67,7 @@ class Context:
 
     def reads(self, source: str) -> str:
         """Notes that the result rests on this set, whose files may change."""
-        if source != BUNDLED:
+        if source not in (BUNDLED, BUNDLED_200):
             self.validity = None
         return source
 

@@ -24,7 +24,7 @@ MAX_PROMPTS = 2000
 def build(page: Page, tab: gr.Tab) -> None:
     with gr.Row(elem_classes="controls"):
         model = page.model_picker("zero-shot")
-        labels = gr.Textbox(LABELS, label="Labels, with commas or on lines", max_lines=6, scale=3)
+        labels = gr.Textbox(LABELS, label="Labels, with commas or on lines", lines=2, scale=3)
         word = gr.Textbox(label="Write a word on the photo", placeholder="dog", max_lines=1)
         with gr.Accordion("Prompt templates", open=False):
             templates = gr.Textbox(

@@ -1,6 +1,6 @@
 // Line charts.
 
-import { svg } from "./dom.js";
+import { assign, svg } from "./dom.js";
 import { wholePercent } from "./text.js";
 
 /** @typedef {[value: number, text: string | number]} Tick */
@@ -60,12 +60,15 @@ export function chart({ label, lines, xTicks, yTicks, xTitle, marker, width = 32
       { style: `color: ${colour}`, opacity: faint ? 0.7 : 1 },
       edge && svg("polygon.band", { points: path(edge) }),
       svg("polyline.line", { points: path(points), "stroke-dasharray": dashes }),
-      dots &&
-        points.map(([a, b]) => svg("circle.dot", { cx: x(a), cy: y(b), r: a === marker ? 6 : 3 })),
+      dots && points.map(([a, b]) => svg("circle.dot", { cx: x(a), cy: y(b), r: 3 })),
     );
   });
   const centred = { "text-anchor": "middle" };
-  return svg(
+  const upright = svg("line.marker", { y1: top, y2: bottom });
+  /** Cheaper than a new chart. @param {number} at */
+  const mark = (at) => assign(upright, { x1: x(at), x2: x(at) });
+  if (marker !== undefined) mark(marker);
+  const node = svg(
     "svg.chart",
     { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
     yTicks.map(([at, text]) => [
@@ -74,10 +77,10 @@ export function chart({ label, lines, xTicks, yTicks, xTitle, marker, width = 32
     ]),
     xTicks.map(([at, text]) => svg("text", { x: x(at), y: bottom + 17, ...centred }, text)),
     svg("text", { x: (left + right) / 2, y: height - 4, ...centred }, xTitle),
-    marker !== undefined &&
-      svg("line.marker", { x1: x(marker), x2: x(marker), y1: top, y2: bottom }),
+    marker !== undefined && upright,
     drawn,
   );
+  return Object.assign(node, { mark });
 }
 
 /** The sample of a line, for a legend. @param {Stroke} stroke */

@@ -1,17 +1,17 @@
 // The contract between a view and its host: the part of anywidget's that the views use.
 
-import type { InsideHeadChoice, Update } from "../messages.js";
+import type { InsideHeadChoice, Search, Update } from "../messages.js";
 
 /** What a host links between the models of views that belong together. */
 export interface Shared {
   /** The layer, head and query that were last chosen among the heads. */
   chosen_head: InsideHeadChoice | null;
   /** Where the epsilon slider stands. */
-  epsilon_index: number;
-  /** The model whose curve is followed, as the host names it. */
-  followed_model: string | null;
-  /** The tile that was last clicked for a close-up. */
-  closeup_tile: { name: string } | null;
+  epsilon: number;
+  /** The curve that is followed, and whether that was the user's choice. */
+  followed: { search: Search; chosen: boolean };
+  /** The tile that is shown up close. Null is the shared photo. */
+  closeup_tile: string | null;
 }
 
 export interface State extends Shared {

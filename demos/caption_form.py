@@ -36,14 +36,11 @@ from vitdemo.storage import cache_folder, write_bytes
 
 TUNING = 50
 DESCRIBE = "Describe this image in one short sentence."
-PROVIDE = "Provide a one-sentence caption for the provided image."
 FORMS = (
     CaptionForm(DESCRIBE, (), one_sentence=False),
-    *(
-        CaptionForm(ask, first)
-        for ask in (DESCRIBE, PROVIDE)
-        for first in (("A",), ("A", "An", "Two"))
-    ),
+    CaptionForm(DESCRIBE),
+    CaptionForm("Write a short caption for this photo."),
+    CaptionForm(),
 )
 SCORES = ("CIDEr-D", "its 95% interval", "BLEU-4", "words", "unfinished")
 

@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from dataclasses import dataclass
 from functools import cache
@@ -29,7 +30,8 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+    has_device = torch.cuda.is_available() or "VITDEMO_CHECKED_DEVICE" in os.environ
+    if item.get_closest_marker("gpu") and not has_device:
         pytest.skip("there is no CUDA device")
 
 

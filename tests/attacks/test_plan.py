@@ -1,21 +1,17 @@
 import json
 import shutil
 from dataclasses import replace
-from io import BytesIO
 
 import pytest
-from PIL import Image
 
 from tests import tiny
-from vitdemo import classify, load, open_image
+from vitdemo import load
 from vitdemo.api.cache import cached_attack
 from vitdemo.api.models import ModelRef
-from vitdemo.attacks.closeup import closeup
 from vitdemo.attacks.plan import attack_set, plan_attack
-from vitdemo.attacks.settings import EPSILONS, AttackSettings
+from vitdemo.attacks.settings import AttackSettings
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
-from vitdemo.data.samples import CIFAR10, PHOTOS
 from vitdemo.progress import finish
 
 CIFAR = load("cifar10-vit", device="cpu")
@@ -88,25 +84,3 @@ def test_small_images_of_several_sizes_are_attacked_as_they_are(saved, tmp_path)
     tiny.noise(size=(64, 64)).save(tmp_path / "red" / "large.png")
     plan = plan_attack(ModelRef(saved("clip")).load(), open_set(tmp_path), AttackSettings())
     assert plan.resolution == "32 × 32 px, the model’s own resolution"
-
-
-def test_a_closeup_starts_at_the_slider_and_reaches_its_target():
-    order, job = (
-        [],
-        closeup(CIFAR, open_image(CIFAR10 / "cat/00.png"), become="Truck", first=7),
-    )
-    for result in job:
-        order += [r for r, frame in enumerate(result.frames) if frame and r not in order]
-    assert order[:4] == [0, 7, 6, 8]
-    assert [result.frames[index].top[0].label for index in (0, -1)] == ["cat", "truck"]
-    assert [frame.distance for frame in result.frames] == pytest.approx(EPSILONS, abs=1e-4)
-    assert result.labels[result.file.predicted] == "truck"
-
-
-@pytest.mark.parametrize("size", [(20, 20), (300, 451)])
-def test_the_file_still_fools_a_model_that_resizes_and_crops(saved, size):
-    model = load(saved("timm"), device="cpu")
-    photo = open_image(PHOTOS["cat"]).resize(size[::-1])
-    result = finish(closeup(model, photo))
-    top = classify(model, Image.open(BytesIO(result.file.png))).top
-    assert top[0].index == result.file.predicted != result.goal

@@ -8,102 +8,115 @@ from tests.browser.driving import drag, open_tab, settled, small_models, type_in
 pytestmark = pytest.mark.browser
 
 
-def standing(view):
+def standing(view, count=200):
     """The images still right, on which the sentence, the readout and the gallery must agree."""
-    right = int(re.search(r"(\d+) of 20 images", view.locator(".sentence").inner_text())[1])
+    right = int(re.search(rf"(\d+) of {count} images", view.locator(".sentence").inner_text())[1])
     assert view.locator(".gallery .right").count() == right
-    assert view.locator(".gallery .broken").count() == 20 - right
-    assert view.locator(".readout strong").inner_text() == f"{5 * right}%"
+    assert view.locator(".gallery .broken").count() == count - right
+    assert abs(int(view.locator(".readout strong").inner_text()[:-1]) - 100 * right / count) <= 0.5
     return right
 
 
-def test_the_curve_streams_and_the_slider_moves_everything_without_python(page, requests):
+def few_images(page, count):
     open_tab(page, "Attack")
-    view = page.locator("#robustness .vd")
-    slider, box = view.get_by_role("slider"), view.get_by_label("Epsilon in 255ths")
-    expect(view.locator(".readout")).to_contain_text(re.compile("clip|siglip"), timeout=300_000)
-    slider.fill("4")
-    expect(view.locator(".sentence")).to_contain_text("not yet settled")
-    expect(view.locator(".gallery .unsettled").first).to_be_visible()
+    page.get_by_text("Images and attack settings").click()
+    type_into(page, "Images", str(count))
+    view = small_models(page)
+    expect(view).to_contain_text(f"of {count} images")
+    return settled(page, "robustness")
+
+
+def test_the_tab_opens_on_a_photo_and_the_slider_moves_everything_without_python(page, requests):
+    open_tab(page, "Attack")
+    view, close = page.locator("#robustness .vd"), settled(page, "closeup")
+    slider, box = view.get_by_role("slider"), view.get_by_label("Epsilon, typed")
+    expect(close.locator("h3").first).to_have_text("Clean: cup of coffee")
+    expect(close.locator(".fooled")).to_be_visible()
+    slider.fill("0")
+    expect(close.locator(".fooled")).to_have_count(0)
+    expect(view.locator(".chart")).to_be_in_viewport()
+    small_models(page)
     settled(page, "closeup")
-    assert view.get_attribute("data-status") == "working", "the close-up waited for the sweep"
-    small_models(page).get_by_role("button", name="cifar10-vit, PGD").click()
     expect(view).to_contain_text("Attacked at 32 × 32 px")
     expect(view).to_contain_text("upper bound")
     expect(view.locator(".chart .line")).to_have_count(2)
-    assert int(re.search(r"(\d+) gradients in", view.inner_text())[1]) <= 12 * 20
+    assert int(re.search(r"([\d,]+) gradients in", view.inner_text())[1].replace(",", "")) <= 2000
 
     asked, curve, markers = requests(), [], set()
     slider.press("Home")
-    for _ in range(11):
+    for _ in range(74):
         curve.append(standing(view))
         markers.add(view.locator(".marker").get_attribute("x1"))
         slider.press("ArrowRight")
     assert curve == sorted(curve, reverse=True)
-    assert (curve[0] >= 15, curve[-1], len(markers)) == (True, 0, 11)
+    assert (curve[0] >= 160, curve[-1], len(markers), len(set(curve)) > 30) == (True, 0, 74, True)
     drag(page, slider, [1, 0, 1, 0])
     assert (standing(view), box.input_value()) == (curve[0], "0")
-    for typed, index in [
-        ("16", 10),
-        ("1/4", 4),
-        ("0,5", 5),
-        ("nonsense", 5),
-        ("2/255", 7),
-        ("0", 0),
-    ]:
+    for typed, index in {"16": 73, "1/4": 25, "0,5": 33, "x": 33, "2/255": 49, "0": 0}.items():
         box.fill(typed)
         box.press("Enter")
         assert (slider.input_value(), standing(view)) == (str(index), curve[index])
     assert asked == []
 
 
+def test_every_tile_agrees_with_its_closeup_under_each_attack(page):
+    view, close = few_images(page, 4), page.locator("#closeup .vd")
+    page.get_by_label("FGSM").check()
+    page.get_by_label("Noise").check()
+    expect(view.locator(".chart .line")).to_have_count(6)
+    settled(page, "robustness")
+    for attack in ("PGD", "FGSM", "Noise"):
+        view.get_by_role("button", name=f"cifar10-vit, {attack}").click()
+        for tile in view.locator(".gallery button").all():
+            tile.click()
+            expect(close.locator(".panels")).to_have_attribute(
+                "data-subject", f"cifar10-vit, {attack}, {tile.get_attribute('data-name')}"
+            )
+            settled(page, "closeup")
+            for stop in (0, 41, 49, 52, 73):
+                view.get_by_role("slider").fill(str(stop))
+                said = tile.inner_text().removeprefix("✗ ")
+                assert close.locator("h3").nth(2).inner_text() == f"Attacked: {said}"
+    page.get_by_role("button", name="rocket", exact=True).click()
+    expect(close.locator(".panels")).to_have_attribute("data-subject", "cifar10-vit, Noise, photo")
+    expect(view.locator("[data-open]")).to_have_count(0)
+
+
 @pytest.mark.slow
 def test_a_changed_setting_never_shows_the_old_curve_and_a_sweep_can_be_stopped(page):
-    view = small_models(page)
+    view = few_images(page, 20)
     page.evaluate("""() => {
         const view = document.querySelector("#robustness .vd");
         window.shown = [];
         const note = () => shown.push(view.querySelector(".content").hidden ? "" : view.innerText);
         new MutationObserver(note).observe(view, { attributeFilter: ["data-status"] });
     }""")
-    page.get_by_text("Images and attack settings").click()
-    type_into(page, "Images", "7")
-    expect(view).to_contain_text("of 7 images")
+    type_into(page, "Images", "500")
+    expect(view).to_contain_text("The set has only 200 images, not 500.")
     settled(page, "robustness")
     assert not any("of 20 images" in text for text in page.evaluate("shown"))
-    type_into(page, "Images", "20")
-    expect(view).to_contain_text("(cached)")
-
-    page.get_by_label("Thorough").check()
+    page.get_by_label("L2").check()
+    expect(view).to_contain_text("there is no result yet")
+    expect(view.locator(".readout strong")).to_have_text("…")
     view.get_by_role("button", name="Stop").click()
     expect(view).to_have_attribute("data-status", "stopped")
     view.get_by_role("button", name="Run again").click()
-    expect(view).to_have_attribute("data-status", "working")
+    expect(view).to_contain_text("epsilon, as an L2 distance")
     type_into(page, "Restarts", "99")
     expect(view.get_by_role("alert")).to_have_text('"Restarts" must be from 0 to 10.')
     expect(view.locator(".chart")).to_be_hidden()
 
 
 @pytest.mark.slow
-def test_up_close_the_download_still_fools_the_model_when_uploaded(page, screenshot, tmp_path):
-    view = small_models(page)
-    page.get_by_label("FGSM").check()
-    page.get_by_label("Noise").check()
-    expect(view.locator(".chart .line")).to_have_count(6)
-    settled(page, "robustness")
+def test_the_download_still_fools_the_model_when_uploaded_and_transfer_is_shown(page, tmp_path):
+    view, close = few_images(page, 10), page.locator("#closeup .vd")
+    page.get_by_role("button", name="Find out").click()
+    expect(page.locator("#transfer td")).to_have_count(4)
     view.get_by_role("button", name="cifar10-vit, PGD").click()
-    type_into(page, "Make it become", "frog")
-    view.get_by_role("slider").fill("4")
-    view.locator(".gallery button").nth(1).click()
-    close = page.locator("#closeup .vd")
-    expect(close).to_contain_text("Read back from the file, it is “frog”")
-    expect(close).to_contain_text("A file cannot hold a change of under 1/255")
-    close.get_by_role("slider").fill("9")
-    expect(close).to_contain_text("At 8/255, cifar10-vit says “frog”, so the attack succeeds")
-    expect(view.locator(".sentence")).to_contain_text("At 8/255")
-    expect(close.locator(".picture")).to_have_count(4)
-    screenshot("attack-closeup")
-
+    type_into(page, "Zero-shot labels for the photo", "mug, plate")
+    type_into(page, "Make the photo become", "frog")
+    expect(close).to_contain_text("cifar10-vit has its own classes, so your labels are not used.")
+    expect(close).to_contain_text("it reads back as “frog”")
     with page.expect_download() as download:
         close.get_by_role("button", name="Download").click()
     download.value.save_as(tmp_path / "attacked.png")

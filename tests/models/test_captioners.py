@@ -6,6 +6,7 @@ import vitdemo
 from tests import tiny
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.search import search_images
+from vitdemo.models.adapters.transformers_captioners import _FULL_STOP
 from vitdemo.models.encoder import Encoder
 from vitdemo.models.trained_captioner import END, START, UNKNOWN
 from vitdemo.progress import finish
@@ -73,3 +74,22 @@ def test_transformers_of_every_layout_are_encoders(saved, kind):
     features = tiny.captioner(base=base).features(IMAGES)
     assert features.shape[:2] == (3, 10)
     assert features.std(0).min() > 0
+
+
+def test_a_changed_setting_costs_no_second_encoding(monkeypatch):
+    model, encoded = tiny.captioner(), []
+    encode = model.encode
+    monkeypatch.setattr(model, "encode", lambda images: encoded.append(1) or encode(images))
+    for settings in ({"beams": 1}, {"length_penalty": 2}, {"begin": "a red"}):
+        vitdemo.caption(model, IMAGES[0], **settings)
+    assert len(encoded) == 1
+    vitdemo.caption(model, IMAGES[1])
+    assert len(encoded) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "ends"),
+    [("A cat.", True), ('A sign says "stop."', True), ("A St.", False), ("A 3.", False)],
+)
+def test_only_a_full_stop_ends_a_chat_models_caption(text, ends):
+    assert bool(_FULL_STOP.search(text)) == ends

@@ -8,6 +8,7 @@ const beams = {
   width: 2,
   penalty: 1,
   forced: 0,
+  stop: "exhausted",
   steps: [
     [node("a", null, -1, "kept"), node("the", null, -2, "kept"), node("one", null, -3, "pruned")],
     [node(" dog", 0, -1.5, "kept"), node(" cat", 0, -2.5, "kept"), node(" dog", 1, -4, "pruned")],
@@ -51,7 +52,8 @@ test("the search is summed up once it has a caption", () => {
     search.describeSearch(beams),
     /3 steps and pruned 3 .* -3.00 over 3 tokens.* -1.000/,
   );
-  assert.equal(search.describeSearch({ ...beams, captions: [] }), "");
+  assert.equal(search.describeSearch({ ...beams, stop: null }), "m is choosing token 4.");
+  assert.match(search.describeSearch({ ...beams, stop: "limit" }), /stopped at the length limit/);
 });
 
 test("the end token and a bare space can be seen", () => {

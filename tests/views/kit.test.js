@@ -2,7 +2,12 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { axis } from "../../vitdemo/views/kit/chart.js";
 import { colourOf, scaleOf } from "../../vitdemo/views/kit/colours.js";
-import { asFraction, epsilonIndex, nearestIndex } from "../../vitdemo/views/kit/epsilon.js";
+import {
+  epsilonIndex,
+  epsilonTicks,
+  nearestIndex,
+  written,
+} from "../../vitdemo/views/kit/epsilon.js";
 import { describeTest } from "../../vitdemo/views/kit/map_card.js";
 import { createModel, link } from "../../vitdemo/views/kit/model.js";
 import { cellAfterKey, cellUnder, rectangleOf } from "../../vitdemo/views/kit/picture.js";
@@ -86,13 +91,20 @@ test("a typed epsilon goes to the nearest stop by ratio", () => {
   }
 });
 
-test("only a true fraction is written as one", () => {
-  assert.deepEqual([0, 1 / 32, 0.3, 2].map(asFraction), ["0", "1/32", "0.3", "2"]);
+test("an epsilon is written with three digits, as in Python", () => {
+  assert.deepEqual([0, 1 / 32, 0.3, 2, 14.672].map(written), ["0", "0.0313", "0.3", "2", "14.7"]);
 });
 
-test("a position beyond the last stop is the last stop", () => {
-  assert.equal(epsilonIndex(createModel({ epsilon_index: 10 }), EPSILONS), 5);
-  assert.equal(epsilonIndex(createModel({}), EPSILONS), 0);
+test("a view stands at its nearest stop, and at first where an attack is under way", () => {
+  const at = (epsilon) => epsilonIndex(createModel({ epsilon }), { epsilons: EPSILONS });
+  assert.deepEqual([99, 0.6, 0, undefined].map(at), [5, 2, 0, 1]);
+});
+
+test("ticks stand on doublings, as many as have room", () => {
+  const epsilons = [0, ...Array.from({ length: 33 }, (_, at) => 2 ** (at / 8))];
+  const texts = (width) => epsilonTicks({ epsilons }, width).map(([, text]) => text);
+  assert.deepEqual(texts(600), ["0", "1", "2", "4", "8", "16"]);
+  assert.deepEqual(texts(200), ["0", "4", "16"]);
 });
 
 test("a map's verdict follows its wins over a random map", () => {
@@ -132,12 +144,12 @@ test("an update that is overtaken, or that comes after the cleanup, is not shown
 test("linked models share the slider but not their updates, until they are unlinked", () => {
   const [hub, first, second] = [createModel({}), createModel({}), createModel({})];
   link(first, hub);
-  first.set("epsilon_index", 3);
+  first.set("epsilon", 3);
   first.set("update", { message: "mine" });
   const unlink = link(second, hub);
-  assert.deepEqual([second.get("epsilon_index"), second.get("update")], [3, undefined]);
-  second.set("epsilon_index", 4);
+  assert.deepEqual([second.get("epsilon"), second.get("update")], [3, undefined]);
+  second.set("epsilon", 4);
   unlink();
-  second.set("epsilon_index", 5);
-  assert.equal(first.get("epsilon_index"), 4);
+  second.set("epsilon", 5);
+  assert.equal(first.get("epsilon"), 4);
 });

@@ -82,6 +82,7 @@ test("head 0 is the mean of the heads", () => {
     model: "m",
     layout: { ...layout, grid: [1, 2] },
     query: null,
+    sinks: { patches: [] },
     maps: [[grid([0.5, 0]), grid([0, 0.25])]],
     distance: grid([10, 20]),
   };
@@ -101,10 +102,22 @@ test("maps are said to be tested only when they are", () => {
   assert.match(said(null, true), /cannot be tested/);
 });
 
-test("zero-shot scores are said to compete unless they are independent", () => {
-  const said = (independent) => plain(zeroShot.describe({ model: "m", top: [dog], independent }));
-  assert.match(said(false), /“dog” first, at 60.0%. Its scores compete/);
-  assert.match(said(true), /Its scores are independent/);
+test("a zero-shot sentence names the labels that are strong somewhere", () => {
+  const maps = [
+    { title: "dog", values: grid([0.1, 0.9]) },
+    { title: "rocket", values: grid([0.01, 0.02]) },
+  ];
+  const message = { model: "m", top: [dog], maps, read_out: true };
+  const said = (changes) => plain(zeroShot.describe({ ...message, ...changes }));
+  assert.equal(said(), "m ranks “dog” first, at 60.0%. Patch by patch, it finds “dog”.");
+  assert.match(said({ maps: maps.slice(1) }), /finds none of the labels/);
+  const writing = { word: "dog", before: [cat, { ...dog, probability: 0.1 }] };
+  assert.match(said({ writing }), /“dog” from 10.0% to 60.0%. Without it, “tabby cat” leads/);
+});
+
+test("between two cells a map is their mean, and beyond the last it stays", () => {
+  const map = grid([0, 1], [2, 3]);
+  assert.deepEqual([zeroShot.between(map, 1, 1), zeroShot.between(map, 2, 2)], [1.5, 3]);
 });
 
 test("equal captions count once", () => {

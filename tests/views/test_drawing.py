@@ -6,14 +6,16 @@ from matplotlib import colormaps
 from PIL import Image
 from playwright.sync_api import expect
 
+import vitdemo
 from tests import tiny
 from tests.browser.driving import OVERFLOWING
 from tests.views.pictures import drawn, lines_of, opened, shows_map, shows_photo
 from tests.views.stored import stored
 from vitdemo.data.images import open_image
-from vitdemo.data.samples import PHOTOS
+from vitdemo.data.samples import CIFAR10, PHOTOS
 from vitdemo.evaluation.figures import SEQUENTIAL
 from vitdemo.models.predictions import Prediction
+from vitdemo.models.recorder import AttentionRecorder
 from vitdemo.views import assets
 from vitdemo.views.predictions import PredictedImage, Predictions
 from vitdemo.views.standalone import as_cell, as_page, page_of
@@ -73,8 +75,10 @@ def experiment(view, message):
 def rollout(view, message):
     last = pictures(view)
     assert_bars(view.locator(".bars"), message["lens"][-1])
-    view.get_by_label("Depth").fill("1")
-    expect(view).to_contain_text("After 2 layers of cifar10-vit")
+    expect(view.get_by_role("button", name="Focused")).to_have_attribute("aria-pressed", "true")
+    view.get_by_role("button", name="Plain").click()
+    view.get_by_label("To", exact=True).fill("1")
+    expect(view).to_contain_text("Through layers 1 to 2 of cifar10-vit")
     assert_bars(view.locator(".bars"), message["lens"][1])
     assert maps_on(photo_of(message), last + pictures(view)) == 2
 
@@ -85,7 +89,7 @@ def heads(view, message):
     assert len(lines_of(view)) == layers * count
     view.get_by_label("Layer", exact=True).fill("0")
     view.get_by_label("Head", exact=True).fill("2")
-    expect(view).to_contain_text("In layer 1 of cifar10-vit, head 2, the CLS token gives")
+    expect(view).to_contain_text("In layer 1 of cifar10-vit, head 2, the patch in row")
     expect(view.locator(".tiles [aria-pressed=true]")).to_have_text("2")
     assert maps_on(photo_of(message), pictures(view)) == 1 + count
     expect(view.locator(".clickable")).to_have_count(0)
@@ -103,7 +107,51 @@ def class_maps(view, message):
 def zero_shot(view, message):
     assert_bars(view.locator(".bars"), message["top"])
     expect(view).to_contain_text("Its scores are independent")
-    assert maps_on(photo_of(message), pictures(view)) == 2
+    expect(view).to_contain_text("Patch by patch, it finds “cat”.")
+    cat, rocket = (float(text[5:]) for text in view.locator(".card .note").all_inner_texts())
+    assert cat > 0.9 > 0.05 > rocket
+    assert maps_on(photo_of(message), pictures(view, ".card .picture")[:1]) == 1
+
+
+@check
+def features(view, message):
+    last = pictures(view)
+    view.get_by_label("Layer").fill("0")
+    expect(view).to_contain_text(f"After layer 1 of cifar10-vit, each patch is {message['width']}")
+    assert maps_on(photo_of(message["here"]), [last[1], pictures(view)[1]]) == 2
+    assert last[0] != pictures(view)[0]
+
+
+@check
+def inside_head(view, message):
+    """The page works its numbers out from the operands. They have to be the recorder's."""
+    model = vitdemo.load("cifar10-vit", device="cpu")
+    with AttentionRecorder() as recorder:
+        model(model.view(open_image(CIFAR10 / "ship/01.png")))
+    weights = recorder.maps[message["layer"]][0, message["head"], message["token"]]
+    for key in (0, 7, int(weights.argmax())):
+        view.get_by_label("Key", exact=True).fill(str(key))
+        shown = view.locator(".steps .sum b").last.inner_text()
+        assert float(shown.strip("<%")) == pytest.approx(100 * weights[key].item(), abs=0.06)
+    expect(view).to_contain_text("Attention adds a vector of")
+
+
+@check
+def registers(view, message):
+    expect(view).to_contain_text("Its 4 registers take")
+    assert [len(line) for line in lines_of(view)] == [12, 12]
+    assert maps_on(photo_of(message["models"][0]), pictures(view)) == 1
+
+
+@check
+def transfer(view, message):
+    view.get_by_role("slider").fill("8")
+    shares = [f"{curve[8]['accuracy']:.0%}" for row in message["curves"] for curve in row]
+    expect(view.locator("td")).to_have_text(shares)
+    before = lines_of(view)
+    view.get_by_role("button", name="cifar10-vit-robust").click()
+    expect(view).to_contain_text("PGD at 4/255 through cifar10-vit-robust")
+    assert lines_of(view) != before
 
 
 @check
@@ -145,17 +193,18 @@ def robustness(view, message):
 
 @check
 def closeup(view, message):
+    view.get_by_role("slider").fill("0")
     expect(view).to_contain_text("With no attack, cifar10-vit says “ship”")
-    view.get_by_role("slider").fill("10")
-    expect(view).to_contain_text("so the attack succeeds at leaving “ship”")
-    frame = message["frames"][10]
-    attacked, change, before, after = pictures(view)
-    assert shows_photo(attacked, opened(frame["attacked"]["$image"]))
-    assert shows_photo(change, opened(frame["perturbation"]["$image"]))
-    assert shows_map(before, opened(message["frames"][0]["view"]["$image"]))
-    assert shows_map(after, opened(frame["view"]["$image"]))
-    assert before != after
-    expect(view.locator(".content button")).to_have_text(["Download the attacked PNG"])
+    view.get_by_role("slider").fill(str(stop := message["breaks_at"]))
+    said = message["frames"][stop]["top"][0]["label"]
+    expect(view.locator(".fooled h3")).to_have_text(f"Attacked: {said}")
+    clean, change, attacked = (np.asarray(each, int) for each in pictures(view, ".pixels"))
+    assert (clean == opened(message["clean"]["$image"])).all()
+    assert abs(attacked - clean).max() == round(message["stops"]["epsilons"][stop])
+    assert np.corrcoef((attacked - clean).ravel(), change.ravel())[0, 1] > 0.95
+    view.get_by_label("Attention", exact=True).check()
+    assert maps_on(opened(message["view"]["$image"]), pictures(view)) == 2
+    expect(view.locator(".content button")).to_have_text(["Play", "Download the attacked PNG"])
 
 
 @check
@@ -292,7 +341,7 @@ def test_two_copies_of_a_view_do_not_disturb_each_other(hosted):
     page, (first, second, _, audit) = hosted("robustness", "robustness", "audit", "audit")
     first.get_by_role("slider").fill("9")
     expect(first.locator(".sentence")).to_contain_text("At 8/255")
-    expect(second.locator(".sentence")).to_contain_text("With no attack")
+    expect(second.locator(".sentence")).to_contain_text("At 1/255")
     audit.locator(".matrix .miss > button").first.click()
     expect(audit.locator(":popover-open")).to_have_count(1)
     page.evaluate("cleanups[0]()")
@@ -301,12 +350,12 @@ def test_two_copies_of_a_view_do_not_disturb_each_other(hosted):
 
 def test_linked_views_share_the_slider_and_a_tile_asks_for_its_closeup(hosted):
     page, (curves, close) = hosted("robustness", "closeup", linked=True)
-    close.get_by_role("slider").fill("9")
-    expect(curves.locator(".sentence")).to_contain_text("At 8/255")
+    curves.get_by_role("button", name="Play").click()
+    expect(close.locator(".sentence")).to_contain_text("at 0.125/255")
+    curves.get_by_role("slider").fill("9")
+    expect(curves.get_by_role("button", name="Play")).to_be_visible()
+    expect(close.locator(".sentence")).to_contain_text("at 8/255")
     curves.locator(".gallery button").nth(1).click()
-    close.get_by_role("button", name="Attack the shared photo").click()
-    choice = {"model": "cifar10-vit", "epsilon_index": 9}
-    assert page.evaluate("sent") == [
-        {"event": "choose", "choice": choice | {"image": image}}
-        for image in (stored("robustness")["gallery"][1]["name"], None)
-    ]
+    (series,) = stored("robustness")["series"]
+    choice = {"search": series["search"], "tile": series["tiles"][1]["name"], "photo": "ship"}
+    assert page.evaluate("sent") == [{"event": "choose", "choice": choice}]

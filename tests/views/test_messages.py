@@ -45,6 +45,7 @@ def keys_in(value):
     """The keys of every object in a JSON value, but for packed images and tensors."""
     if isinstance(value, dict) and not {"$image", "$floats"} & value.keys():
         yield tuple(value)
+        value = {key: item for key, item in value.items() if key != "thumbnails"}  # keyed by data
         value = list(value.values())
     for item in value if isinstance(value, list) else ():
         yield from keys_in(item)

@@ -31,7 +31,8 @@ def block_sum(model: ImageModel, pixels: Pixels, layer: int, token: int) -> Bloc
 
     Libraries name a block's parts differently, so the two are found by adding up to its output.
     """
-    hooked, outputs = shared_copy(model), []
+    hooked = shared_copy(model)
+    outputs: list[Tensor] = []
     assert model.layout
 
     def keep(_layer: nn.Module, _inputs: Any, output: Any) -> None:

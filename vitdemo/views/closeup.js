@@ -171,6 +171,7 @@ function render(host) {
     const isNewPhoto = closeup && message.photo !== closeup.photo;
     closeup = message;
     pixels = { clean: pixelsOf(message.clean), change: pixelsOf(message.change) };
+    panels.dataset.subject = [message.model, message.attack, message.tile ?? "photo"].join(", ");
     attention.node.hidden = !message.frames[0]?.attention;
     put(tools, attention.node, live && message.tile !== null && photoButton(), fileTools(closeup));
     if (isNewPhoto) model.set("closeup_tile", message.tile);

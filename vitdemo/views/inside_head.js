@@ -176,7 +176,7 @@ function render(host) {
   const unfollow = onChange(host.model, "chosen_head", () => {
     const choice = host.model.get("chosen_head");
     clearTimeout(timer);
-    if (choice) timer = window.setTimeout(() => choose(host.model, choice), SETTLE_MILLISECONDS);
+    if (choice) timer = setTimeout(() => choose(host.model, choice), SETTLE_MILLISECONDS);
   });
   photo.node.classList.add("clickable");
   photo.node.addEventListener("pointermove", (event) => point(photo.cellAt(event)));

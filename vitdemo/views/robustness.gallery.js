@@ -36,7 +36,7 @@ export function gallery(open) {
       return {
         name,
         image,
-        node: onclick ? html("button", { onclick }, parts) : html("div", parts),
+        node: onclick ? html("button", { onclick, "data-name": name }, parts) : html("div", parts),
       };
     });
     node.classList.toggle("dense", tiles.length > WITH_WORDS);

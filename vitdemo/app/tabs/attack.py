@@ -48,7 +48,7 @@ def build(page: Page, tab: gr.Tab) -> None:
         become = gr.Textbox(label="Make the photo become", placeholder="anything else", max_lines=1)
     controls = {"models": models, "attacks": attacks, "norm": norm} | settings_boxes(page)
 
-    on_a_set = {"uses_photo": False, "gpu_seconds": gpu_seconds} | controls
+    on_a_set: dict[str, Any] = {"uses_photo": False, "gpu_seconds": gpu_seconds} | controls
     on_one = {"labels": labels, "become": become} | controls
     page.serve(tab, closeup, Queue.PHOTO, shown_in=near, choice=CloseupChoice, **on_one)
     page.serve(tab, robustness, Queue.SET, shown_in=curves, **on_a_set)

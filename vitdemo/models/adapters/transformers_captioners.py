@@ -86,7 +86,7 @@ class Blip(_Pretrained):
 class CaptionForm:
     """What a chat model is asked, and the shape that its answer is held to."""
 
-    request: str = "Describe this image in one short sentence."
+    request: str = "Provide a one-sentence caption for the provided image."
     openings: tuple[str, ...] = ("A", "An", "Two")  # with none, it may begin as it likes
     one_sentence: bool = True
 

@@ -86,7 +86,7 @@ export function epsilonSlider(model) {
       if (next >= last || !play.isConnected) pause();
     };
     moveTo(0);
-    timer = window.setInterval(step, PLAY_MS / last);
+    timer = setInterval(step, PLAY_MS / last);
     put(play, "Pause");
   }
 

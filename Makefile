@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEVICE ?= cuda
 MAKEFLAGS += --jobs=2
 
-.PHONY: run test test-release lint views browser pictures peers deploy
+.PHONY: run test test-release lint views browser pictures peers deploy gpu-check gpu-wheels
 
 run: .venv/run.stamp
 	$(BIN)/python app.py $(ARGS)
@@ -42,9 +43,25 @@ deploy: .venv/run.stamp
 	git archive HEAD | tar -x -C build/space
 	$(BIN)/hf upload "$(SPACE)" build/space . --repo-type space
 
+# For a machine that has torch and transformers, and no network: it installs nothing but build/wheels.
+gpu-check: export PYTHONPATH := build/site
+gpu-check: export HF_HUB_OFFLINE := 1
+gpu-check: export VITDEMO_CACHE := build/gpu-cache
+gpu-check: export VITDEMO_CHECKED_DEVICE := $(DEVICE)
+gpu-check:
+	rm -rf build/site build/gpu-cache
+	test ! -d build/wheels || $(PYTHON) -m pip install -q --no-index --no-deps --target build/site build/wheels/*
+	$(PYTHON) -m pytest --noconftest tests/attacks/test_device.py
+	$(PYTHON) -m benchmarks.gpu --device $(DEVICE)
+
+# What such a machine may lack, to be copied there with the repository.
+gpu-wheels: | $(BIN)/python
+	$(BIN)/pip download -q --dest build/wheels --only-binary :all: --python-version 3.12 \
+		cachetools diskcache jaxtyping platformdirs pydantic pytest typer
+
 # torchattacks pins a `requests` too old for the rest, and works with the one that is installed.
 peers: .venv/dev.stamp
-	$(BIN)/pip install --quiet --no-deps torchattacks
+	$(BIN)/pip install --quiet --no-deps torchattacks pyautoattack
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

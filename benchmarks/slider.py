@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 
 from demos.publish import hardware, write_table
 from tests.browser import chromium
-from tests.browser.driving import serving, small_models
+from tests.browser.driving import serving, settled, small_models
 
 # A task that is queued from an animation frame runs once that frame is painted.
 MEASURE = """async ([slider, text]) => {
@@ -24,7 +24,7 @@ MEASURE = """async ([slider, text]) => {
     for (let move = 1; move <= 100; move++) {
         await new Promise((done) => setTimeout(done, 20 + (move % 17)));
         const [before, started] = [shown(), performance.now()];
-        input.value = (input.valueAsNumber + 1) % 11;
+        input.value = (input.valueAsNumber + 1) % 74;
         input.dispatchEvent(new Event("input", { bubbles: true }));
         do {
             await painted();
@@ -38,7 +38,7 @@ MEASURE = """async ([slider, text]) => {
 
 def main() -> None:
     with gr.Blocks(analytics_enabled=False) as peer:
-        slider, echo = gr.Slider(0, 10, 0, step=1), gr.HTML("0", elem_id="echo")
+        slider, echo = gr.Slider(0, 73, 0, step=1), gr.HTML("0", elem_id="echo")
         slider.input(str, slider, echo, trigger_mode="always_last", show_progress="hidden")
     rows = []
     with TemporaryDirectory() as cache, serving(cache) as address, sync_playwright() as playwright:
@@ -57,11 +57,13 @@ def main() -> None:
 
         page.goto(address)
         small_models(page)
+        settled(page, "closeup")
+        assert page.locator("#robustness .gallery button").count() == 200
         measure("the epsilon slider", "#robustness [type=range]", "#robustness .sentence")
         page.goto(peer.launch(prevent_thread_lock=True, quiet=True)[1])
         measure("a Gradio slider whose value Python echoes", "[type=range]", "#echo .prose")
     header = ("", "median, ms", "95th percentile, ms", "requests")
-    note = f"100 moves, headless Chromium. {hardware(torch.device('cpu'))}."
+    note = f"100 moves over 73 stops, with 200 tiles and the close-up, in headless Chromium. {hardware(torch.device('cpu'))}."
     write_table("benchmarks.md", "slider", header, rows, note)
 
 

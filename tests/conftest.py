@@ -1,12 +1,10 @@
 import json
-import os
 import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import pytest
-import torch
 from hypothesis import settings
 
 from tests import tiny
@@ -27,12 +25,6 @@ def pytest_collection_modifyitems(items):
         for name in ("browser", "weights"):
             if item.get_closest_marker(name):
                 item.add_marker(pytest.mark.xdist_group(name))
-
-
-def pytest_runtest_setup(item):
-    has_device = torch.cuda.is_available() or "VITDEMO_CHECKED_DEVICE" in os.environ
-    if item.get_closest_marker("gpu") and not has_device:
-        pytest.skip("there is no CUDA device")
 
 
 @pytest.fixture(autouse=True)

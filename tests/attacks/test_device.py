@@ -14,8 +14,8 @@ from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
 from vitdemo.models.hardware import exact_forward
 
-DEVICE = os.environ.get("VITDEMO_CHECKED_DEVICE", "cuda")
-pytestmark = pytest.mark.gpu
+DEVICE = os.environ.get("VITDEMO_CHECKED_DEVICE", "cuda" if torch.cuda.is_available() else "")
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not DEVICE, reason="there is no CUDA device")]
 
 
 def plan_on(device, **settings):

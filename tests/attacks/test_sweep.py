@@ -187,7 +187,7 @@ def test_running_out_of_memory_halves_the_batch_and_loses_nothing(attack, fails_
 
     def cramped(batch):
         calls.append(len(batch))
-        if len(batch) > 5 and len(calls) > fails_from:
+        if batch.requires_grad and len(batch) > 5 and len(calls) > fails_from:
             raise torch.OutOfMemoryError
         return model(batch)
 

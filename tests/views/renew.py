@@ -64,8 +64,9 @@ def tree(width):
 
 def captioners():
     def best(width):
-        text = tree(width).captions[0].text
-        return BestCaption(CAPTIONER, width, text, Matches.of(text, ["a brown cat is looking"]))
+        found = tree(width).captions[0]
+        matches = Matches.of(found.text, ["a brown cat is looking"])
+        return BestCaption(CAPTIONER, width, found.text, found.score, found.finished, matches)
 
     return Captioners((best(1), best(2)))
 

@@ -12,7 +12,12 @@ from vitdemo.caller import setting
 
 UPPER_BOUND = "The curve is an upper bound on robustness: a stronger attack can only lower it."
 DEAD_SHARE = 0.05
-PROBES = {"square": "a search without gradients", "restart": "a fresh start", "fgsm": "one step"}
+SIGNS = {
+    "square": "a search without gradients beat PGD",
+    "restart": "a fresh start broke what had seemed safe",
+    "fgsm": "one step beat PGD",
+    "bend": "one step turned the gradient aside",
+}
 
 
 @dataclass(frozen=True)
@@ -46,13 +51,11 @@ def _reaches_zero(outcomes: Sequence[Outcome], settings: AttackSettings) -> Chec
 
 
 def _not_masked(outcomes: Sequence[Outcome], settings: AttackSettings) -> Check:
-    beaten = Counter(name for outcome in outcomes for name in outcome.beaten_by)
-    if not beaten:
-        return Check(True, "No probe, with gradients or without, did clearly better than PGD.")
-    found = ", ".join(
-        f"{title} on {beaten[name]}" for name, title in PROBES.items() if beaten[name]
-    )
-    text = f"The gradients are masked: PGD was beaten by {found} of the images."
+    seen = Counter(name for outcome in outcomes for name in outcome.masking)
+    if not seen:
+        return Check(True, "No probe found a sign that the gradients are masked.")
+    found = "; ".join(f"{sign} on {seen[name]}" for name, sign in SIGNS.items() if seen[name])
+    text = f"The gradients are masked: {found} of the images probed."
     if settings.queries:
         return Check(False, f"{text} More was spent there, but an adaptive attack may go lower.")
     return Check(False, f"{text} Do not believe this curve: use {setting('thorough')}.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from vitdemo.attacks.checks import PROBES
+from vitdemo.attacks.checks import SIGNS
 from vitdemo.attacks.norms import NORMS, TINY, PerImage, per_pixel
 from vitdemo.attacks.outcome import Outcome, as_bytes
 from vitdemo.attacks.pgd import Classes, margin, margin_gradient
@@ -37,7 +37,7 @@ class Ledger:
 
         self.gradients, self.dead, self.queries = self.classes.new_zeros(3, len(rows))
         self.used = torch.zeros_like(self.clean_margins)
-        self.beaten_by = dict.fromkeys(PROBES, self.classes < 0)
+        self.masking = dict.fromkeys(SIGNS, self.classes < 0)
 
     def gradient(
         self, places: Indices, pixels: Pixels, *, soft: bool, rivals: Classes | None = None
@@ -91,13 +91,13 @@ class Ledger:
 
     def outcomes(self, places: Indices, *, final: bool = False) -> dict[int, Outcome]:
         columns = (self.classes, self.held, self.broken, self.said)
-        counts = (self.gradients, self.dead, self.queries, *self.beaten_by.values())
+        counts = (self.gradients, self.dead, self.queries, *self.masking.values())
         facts = torch.stack([column[places] for column in (*columns, *counts)], 1).tolist()
         stops, found = len(self.radii), {}
         for place, fact, used in zip(
             places.tolist(), facts, self.used[places].tolist(), strict=True
         ):
-            target, held, broken, said, gradients, dead, queries, *beaten = fact
+            target, held, broken, said, gradients, dead, queries, *signs = fact
             held = held if final or self.holds_for_good else 0
             unsettled = (None,) * (broken - held - 1)
             is_kept = final and self.rows[place] < self.runner.images.kept
@@ -109,7 +109,7 @@ class Ledger:
                 dead,
                 queries,
                 used,
-                tuple(name for name, did in zip(self.beaten_by, beaten, strict=True) if did),
+                tuple(name for name, did in zip(self.masking, signs, strict=True) if did),
                 as_bytes(pixels[place] - self.clean[place]) if is_kept else None,
             )
         return found

@@ -17,7 +17,7 @@ class Outcome:
     dead_gradients: int = 0  # those that were zero in every pixel
     queries: int = 0  # passes without a gradient, by the probes and the gradient-free search
     budget_used: float = 0.0  # the largest measured distance, as a share of its epsilon
-    beaten_by: tuple[str, ...] = ()  # the probes that did clearly better than PGD
+    masking: tuple[str, ...] = ()  # the signs of masked gradients that it showed
     # The change itself, as float32, for the images whose plan keeps it. PGD's is the one that broke
     # the image, or else its closest try. A baseline's is its direction, of size 1.
     change: bytes | None = field(default=None, repr=False)

@@ -101,4 +101,10 @@ def step(
     norm: Norm,
 ) -> Pixels:
     """Moves `length` radii in the steepest direction, and back to within the radius."""
-    return norm.project(attacked + length * radius * norm.steepest(velocity), clean, radius)
+    direction = norm.steepest(within_range(velocity, attacked))
+    return norm.project(attacked + length * radius * direction, clean, radius)
+
+
+def within_range(push: Pixels, pixels: Pixels) -> Pixels:
+    """Without what would take a pixel beyond black or white, which would waste an L2 step."""
+    return push * torch.where(push < 0, pixels > 0, pixels < 1)

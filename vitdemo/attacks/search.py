@@ -84,7 +84,7 @@ def advance(
     """Chooses each image's stop, and takes one step of PGD there."""
     s, norm = state, NORMS[settings.norm]
     at_clean = s.margins + (s.gradient * (s.clean - s.attacked)).sum((1, 2, 3))
-    needed = at_clean / norm.slope(s.gradient).clamp(min=TINY)
+    needed = at_clean / norm.slope(pgd.within_range(-s.gradient, s.clean)).clamp(min=TINY)
     # Past the boundary the gradient says little, so the guess lies between there and the start.
     between = radii[s.trying] * s.clean_margins / (s.clean_margins - s.margins).clamp(min=TINY)
     needed = torch.where(s.margins < 0, between, needed)
@@ -128,7 +128,7 @@ def judge(
         # Were the model linear from here, the best point within the radius would lower the margin
         # by `reach`. It tends to zero as PGD converges (the criterion of Wang et al. 2019).
         radius = per_pixel(radii[s.trying])
-        best = norm.project(s.clean + radius * norm.steepest(-gradient), s.clean, radius)
+        best = pgd.step(s.clean, s.clean, -gradient, 1, radius, norm)
         hopeless = margins > OPTIMISM * (gradient * (s.attacked - best)).sum((1, 2, 3))
         # On a rough model it does not, so the last step's gain is carried forward too.
         left = settings.steps - s.steps

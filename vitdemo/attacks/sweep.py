@@ -11,7 +11,7 @@ import torch
 
 from vitdemo.attacks.ledger import Ledger
 from vitdemo.attacks.outcome import Outcome
-from vitdemo.attacks.probe import probe
+from vitdemo.attacks.probe import probe_blindly, probe_one_step
 from vitdemo.attacks.runner import Runner
 from vitdemo.attacks.search import Indices, Stops, advance, judge
 from vitdemo.attacks.settings import AttackSettings
@@ -35,8 +35,9 @@ def _steps(ledger: Ledger) -> Iterator[Indices]:
         yield from _settle(ledger, torch.tensor(stops, device=ledger.runner.device))
     if settings.tries_harder:
         yield from try_harder(ledger)
+    yield from probe_one_step(ledger)
     if not settings.queries:
-        yield from probe(ledger)
+        yield from probe_blindly(ledger)
 
 
 def _settle(ledger: Ledger, stops: Stops) -> Iterator[Indices]:

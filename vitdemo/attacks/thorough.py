@@ -48,7 +48,7 @@ def _with_gradients(ledger: Ledger, stops: Indices, chosen: Flags) -> Iterator[I
     starts: list[Start] = [(ledger.closest.clone(), None), *((ledger.clean, r) for r in rivals)]
     starts += [(ledger.random_start(stops, restart), None) for restart in restarts]
     yield from _race(ledger, stops, chosen, starts)
-    surprises = ledger.beaten_by["restart"]
+    surprises = ledger.masking["restart"]
     surprises |= seemed_safe & (ledger.broken <= stops)
     if not (rivals and surprises.any()):
         return
@@ -129,9 +129,9 @@ def _without_gradients(ledger: Ledger, stops: Indices, chosen: Flags) -> Iterato
     limit = ledger.queries + budget
     squares = Squares(ledger, stops, ledger.closest, counts=True)
     yield from _while_hopeful(squares, chosen, by_gradients, budget // 2)
-    ledger.beaten_by["square"] |= squares.fooled
+    ledger.masking["square"] |= squares.fooled
     gained = chosen & (squares.progress - by_gradients > MASKED)
-    if not (gained.any() or ledger.beaten_by["square"].any()):
+    if not (gained.any() or ledger.masking["square"].any()):
         return
     closest = squares.progress
     for attempt, needed in enumerate(AGAIN, 1):
@@ -139,7 +139,7 @@ def _without_gradients(ledger: Ledger, stops: Indices, chosen: Flags) -> Iterato
         start = stripes(ledger, stops, attempt)
         squares = Squares(ledger, stops, start, counts=True, attempt=attempt)
         yield from _while_hopeful(squares, going, torch.zeros_like(closest), budget // 2)
-        ledger.beaten_by["square"] |= squares.fooled
+        ledger.masking["square"] |= squares.fooled
         closest = closest.maximum(squares.progress)
 
 

@@ -13,7 +13,6 @@ import numpy as np
 
 
 @lru_cache(maxsize=4096)  # a streaming curve asks for the same few again and again
-@lru_cache(maxsize=4096)
 def interval(right: int, count: int) -> tuple[float, float]:
     """Wilson's 95% interval for a share. It stays sensible at 0 of n and n of n."""
     from scipy.stats import binomtest

@@ -63,7 +63,8 @@ def main() -> None:
         page.goto(peer.launch(prevent_thread_lock=True, quiet=True)[1])
         measure("a Gradio slider whose value Python echoes", "[type=range]", "#echo .prose")
     header = ("", "median, ms", "95th percentile, ms", "requests")
-    note = f"100 moves over 73 stops, with 200 tiles and the close-up, in headless Chromium. {hardware(torch.device('cpu'))}."
+    moves = "100 moves over 73 stops, with 200 tiles and the close-up, in headless Chromium"
+    note = f"{moves}. {hardware(torch.device('cpu'))}."
     write_table("benchmarks.md", "slider", header, rows, note)
 
 

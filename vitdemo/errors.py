@@ -20,7 +20,7 @@ def some_of(names: Iterable[object], most: int = 5) -> str:
     return ", ".join(listed[:most]) + rest
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     """Another library's error, short enough for ours."""
     return str(error).strip().partition("\n")[0][:200].rstrip(".")
 

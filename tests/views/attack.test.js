@@ -63,7 +63,7 @@ test("a tile is broken even by another class of the same name", () => {
 
 test("a close-up credits the attack with nothing but its own successes", () => {
   const [cat, dog] = [prediction(0, "cat", 0.9), prediction(1, "dog", 0.8)];
-  const frame = (top, distance) => ({ distance, top: [top] });
+  const frame = (top, distance) => ({ distance, answer: top.label });
   const run = {
     ...{ model: "m", attack: "PGD", stops, label: "cat", targeted: false, breaks_at: 2 },
     frames: [frame(cat, 0), null, frame(dog, 2), frame(dog, 2)],

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self, Unpack
 from vitdemo.api.cache import cached_attack, key_of, key_of_attack
 from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_set, model_for_set
 from vitdemo.api.processes import Processes
-from vitdemo.api.results import FIGURES, Result, about, text_table, warned
+from vitdemo.api.results import FIGURES, Result, about, of_split, text_table, warned
 from vitdemo.attacks.catalog import ATTACKS, DEFAULT_ATTACK
 from vitdemo.attacks.checks import UPPER_BOUND, run_checks
 from vitdemo.attacks.norms import NORMS, written
@@ -40,7 +40,9 @@ class RobustnessCurve(Result):
     norm: str
     resolution: Resolution
     count: int
+    split: str | None
     skipped: int
+    skipped_files: tuple[str, ...]
     clean_accuracy: float
     curve: tuple[Point, ...]
     gradient_evaluations: int
@@ -59,7 +61,9 @@ class RobustnessCurve(Result):
             norm=plan.settings.norm,
             resolution="native" if plan.native else "model",
             count=len(plan.items),
+            split=plan.split,
             skipped=len(plan.skipped),
+            skipped_files=plan.skipped,
             clean_accuracy=curve[0].accuracy,
             curve=tuple(Point(p.epsilon, p.accuracy, p.low, p.high) for p in curve),
             gradient_evaluations=sum(outcome.gradients for outcome in sweep.outcomes),
@@ -74,7 +78,9 @@ class RobustnessCurve(Result):
 
     @property
     def _title(self) -> str:
-        return f"{self.model}, {self.count:,} images, at {self.plan.resolution}"
+        return (
+            f"{self.model}, {self.count:,} images{of_split(self.split)}, at {self.plan.resolution}"
+        )
 
     def __str__(self) -> str:
         rows = (

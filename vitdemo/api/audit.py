@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Self, Unpack
 
 from vitdemo.api.cache import cached_attack
-from vitdemo.api.evaluate import Evaluation
+from vitdemo.api.evaluate import Evaluation, seen_facts
 from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_splits, model_for_set
-from vitdemo.api.results import about, warned
+from vitdemo.api.results import about, of_split, warned
 from vitdemo.caller import setting
 from vitdemo.data.labelled import chosen_split
 from vitdemo.errors import InputError, check_range
@@ -17,6 +17,7 @@ from vitdemo.evaluation import report
 from vitdemo.evaluation.audit import AuditSettings, audit_set
 from vitdemo.evaluation.findings import Findings, Mistake, Robustness, Shortcuts
 from vitdemo.evaluation.metrics import Calibration, Share
+from vitdemo.evaluation.seen import seen_text
 from vitdemo.models.base import ImageModel
 from vitdemo.progress import with_progress_bar
 
@@ -35,6 +36,7 @@ class Audit(Evaluation):
     @classmethod
     def of(cls, model: ImageModel, findings: Findings) -> Self:
         return cls(
+            split=findings.split,
             skipped=len(findings.skipped),
             skipped_files=findings.skipped,
             warnings=findings.warnings,
@@ -45,12 +47,16 @@ class Audit(Evaluation):
             corruptions=findings.corruptions,
             robustness=findings.robustness,
             findings=findings,
-            **vars(findings.scores) | about(model),
+            **vars(findings.scores)
+            | seen_facts(findings.rows, known=findings.knows_its_training)
+            | about(model),
         )
 
     def __str__(self) -> str:
         interval = f"{self.low:.1%} to {self.high:.1%}"
-        return f"Accuracy {self.accuracy:.1%} ({interval}) on {self.count:,} images."
+        seen = seen_text(self.seen_in_training, self.unseen)
+        images = f"{self.count:,} images{of_split(self.split)}"
+        return f"Accuracy {self.accuracy:.1%} ({interval}) on {images}. {seen}"
 
     def _table(self) -> Iterable[Iterable[object]]:
         return report.image_rows(self.findings)

@@ -1,6 +1,6 @@
 """`evaluate`, for a classifier or a captioner."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
@@ -9,14 +9,16 @@ from vitdemo.api.caption import beam_settings
 from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_model, any_set, model_for_set
 from vitdemo.api.models import as_captioner
 from vitdemo.api.processes import Processes
-from vitdemo.api.results import Result, about, text_table, warned
+from vitdemo.api.results import Result, about, of_split, text_table, warned
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.metrics import CaptionScores
 from vitdemo.data.captioned import holds_captions, open_captions
 from vitdemo.data.reader import skip_warnings
 from vitdemo.errors import InputError
 from vitdemo.evaluation import captioner, classifier
-from vitdemo.evaluation.metrics import Scores, chance_warnings
+from vitdemo.evaluation.findings import Row
+from vitdemo.evaluation.metrics import Scores, Share
+from vitdemo.evaluation.seen import seen_text, unseen_share
 from vitdemo.models.base import Model
 from vitdemo.models.captioner import Captioner
 from vitdemo.progress import say, with_progress_bar
@@ -26,20 +28,27 @@ PRINTED_CLASSES = 20
 
 @dataclass(frozen=True)
 class _OnSet(Result):
+    split: str | None
     skipped: int
     skipped_files: tuple[str, ...]
     warnings: list[str]
+
+    def _about(self, count: int) -> str:
+        return f"{self.model} on {count:,} images{of_split(self.split)}"
 
 
 @dataclass(frozen=True)
 class Evaluation(Scores, _OnSet):
     suffixes = (".json", ".csv", ".html")
+    seen_in_training: int | None  # None if the model holds no record of its training images
+    unseen: Share | None  # the accuracy without those, if there are both kinds
 
     def __str__(self) -> str:
         headline = (
-            f"{self.model} on {self.count:,} images\n"
+            f"{self._about(self.count)}\n"
             f"Accuracy {self.accuracy:.1%} ({self.low:.1%} to {self.high:.1%}), "
-            f"macro-F1 {self.macro_f1:.3f}, loss {self.loss:.3f}"
+            f"macro-F1 {self.macro_f1:.3f}, loss {self.loss:.3f}\n"
+            f"{seen_text(self.seen_in_training, self.unseen)}"
         )
         if len(self.per_class) > PRINTED_CLASSES:
             return f"{headline}\n\nThe JSON has each class's figures and the confusion matrix."
@@ -66,7 +75,7 @@ class Evaluation(Scores, _OnSet):
 @dataclass(frozen=True)
 class CaptionEvaluation(CaptionScores, _OnSet):
     def __str__(self) -> str:
-        return f"{self.model} on {self.count:,} images\n{caption_table(self)}"
+        return f"{self._about(self.count)}\n{caption_table(self)}"
 
 
 def evaluate(
@@ -94,10 +103,16 @@ def evaluate(
     mine = with_progress_bar(
         classifier.predict(loaded, own), loaded.name, lambda so: len(so.rows) / max(1, len(own))
     )
-    scores, skipped = classifier.scores_of(processes.gather(mine))
-    warnings = skip_warnings(skipped)
-    warnings += chance_warnings(scores.accuracy, scores.count, len(loaded.labels))
-    return Evaluation(**vars(scores) | _about(loaded, skipped, warnings))
+    shares = processes.gather(mine)
+    (scores, skipped), rows = classifier.scores_of(shares), [r for s in shares for r in s.rows]
+    warnings = skip_warnings(skipped) + classifier.warnings_of(loaded, images, rows)
+    seen = seen_facts(rows, known=loaded.trained_on is not None)
+    return Evaluation(**vars(scores) | seen | _about(loaded, images.split, skipped, warnings))
+
+
+def seen_facts(rows: Sequence[Row], *, known: bool) -> dict[str, Any]:
+    count = sum(row.seen for row in rows) if known else None
+    return {"seen_in_training": count, "unseen": unseen_share(rows)}
 
 
 def _is_for_captions(model: AnyModel, data: AnyData, keywords: ModelKeywords) -> bool:
@@ -124,11 +139,13 @@ def _of_captioner(
     mine = with_progress_bar(work, loaded.name, lambda so: len(so.rows) / max(1, len(own)))
     scores, skipped = captioner.scores_of(processes.gather(mine))
     warnings = skip_warnings(skipped) + scores.reasons_withheld()
-    return CaptionEvaluation(**vars(scores) | _about(loaded, skipped, warnings))
+    return CaptionEvaluation(**vars(scores) | _about(loaded, own.split, skipped, warnings))
 
 
-def _about(model: Model, skipped: tuple[str, ...], warnings: list[str]) -> dict[str, Any]:
-    left_out = {"skipped": len(skipped), "skipped_files": skipped}
+def _about(
+    model: Model, split: str | None, skipped: tuple[str, ...], warnings: list[str]
+) -> dict[str, Any]:
+    left_out = {"split": split, "skipped": len(skipped), "skipped_files": skipped}
     return about(model) | left_out | {"warnings": warned(warnings)}
 
 

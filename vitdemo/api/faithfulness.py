@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_set, model_for_set
-from vitdemo.api.results import Result, about, text_table, warned
+from vitdemo.api.results import Result, about, of_split, text_table, warned
 from vitdemo.data.reader import skip_warnings
 from vitdemo.evaluation.faithfulness import MethodScores, score_methods
 from vitdemo.explanations.catalog import METHODS
@@ -16,7 +16,9 @@ from vitdemo.progress import with_progress_bar
 @dataclass(frozen=True)
 class Faithfulness(Result):
     count: int
+    split: str | None
     skipped: int
+    skipped_files: tuple[str, ...]
     methods: dict[str, MethodScores]
 
     def __str__(self) -> str:
@@ -24,7 +26,8 @@ class Faithfulness(Result):
             (name, f"{s.deletion_auc:.3f}", f"{s.insertion_auc:.3f}", f"{s.seconds:.2f}")
             for name, s in self.methods.items()
         )
-        lead = f"{self.model} on {self.count} images. Low deletion and high insertion are good."
+        lead = f"{self.model} on {self.count} images{of_split(self.split)}."
+        lead += " Low deletion and high insertion are good."
         return f"{lead}\n{text_table(('method', 'deletion', 'insertion', 'seconds'), rows)}"
 
 
@@ -44,6 +47,6 @@ def faithfulness(
     methods = methods or [name for name in usable_methods(loaded) if METHODS[name].is_quick]
     work = score_methods(loaded, images, [name for name in methods if name != "random"], seed=seed)
     found = with_progress_bar(work, loaded.name, lambda so_far: so_far.count / len(images))
-    warned(skip_warnings(found.skipped))
-    skipped = len(found.skipped)
-    return Faithfulness(count=found.count, skipped=skipped, methods=found.methods, **about(loaded))
+    warned([*skip_warnings(found.skipped), *images.notes])
+    facts = (found.count, images.split, len(found.skipped), found.skipped, found.methods)
+    return Faithfulness(about(loaded)["model"], *facts, notices=loaded.notices)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypedDict
 
 import numpy as np
 from PIL import Image
@@ -20,7 +19,7 @@ from vitdemo.models.base import ImageModel, Model
 from vitdemo.models.catalog import Kind
 from vitdemo.models.classes import for_classes
 from vitdemo.models.loading import labelled
-from vitdemo.models.options import ModelOptions, PerChannel
+from vitdemo.models.options import NO_OPTIONS, InputKeywords, ModelOptions
 from vitdemo.models.wrapping import Unsized
 from vitdemo.progress import say
 
@@ -29,24 +28,19 @@ AnyImage = str | Path | Image.Image | Tensor
 AnyData = str | Path | InMemory
 
 
-class ModelKeywords(TypedDict, total=False):
+class ModelKeywords(InputKeywords, total=False):
     """The flags that go with `--model`."""
 
     labels: str | Path | Sequence[str] | None
     template: str | Sequence[str] | None
     arch: str | None
-    mean: PerChannel | None
-    std: PerChannel | None
-    size: int | None
     device: str | None
 
 
 def reference(name: str | Path | None, kind: Kind, keywords: ModelKeywords) -> ModelRef:
     """Loads the named model. With labels and no name, the default is a zero-shot model."""
     labels, templates = _prompts(keywords)
-    options = ModelOptions.of(
-        keywords.get("arch"), keywords.get("mean"), keywords.get("std"), keywords.get("size")
-    )
+    options = ModelOptions.of(**{name: keywords.get(name) for name in vars(NO_OPTIONS)})
     kind = "zero-shot" if labels is not None else kind
     ref = choose(str(name) if name else None, kind, keywords.get("device"), options)
     return replace(ref, labels=labels, templates=templates)

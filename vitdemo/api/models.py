@@ -1,6 +1,7 @@
 """Models by name: each is loaded on first use, and kept until its files change."""
 
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -39,7 +40,8 @@ class ModelRef:
         return replace(self, labels=labels)
 
     def load(self) -> Model:
-        model = _load(self.name, self.device, self.options, file_stamp(self.name))
+        stamp = file_stamp(self.name), self.options.code and file_stamp(self.options.code[0])
+        model = _load(self.name, self.device, self.options, stamp)
         model = labelled(model, self.labels, self.templates)
         if self.notices or self.called:
             model = model.with_notice(*self.notices)  # a copy
@@ -89,12 +91,16 @@ def as_captioner(model: Model) -> Captioner:
 
 @lru_cache
 def _default(kind: Kind, device: str | None) -> ModelRef:
-    first, second = DEFAULTS[kind]
-    try:
-        return choose(first, kind, device)
-    except ModelUnavailable:
-        notice = f"The default, {first}, could not be downloaded, so {second} stands in."
-        return replace(choose(second, kind, device), notices=(notice,))
+    first, *stand_ins = DEFAULTS[kind]
+    for name in (first, *stand_ins[:-1]):
+        with suppress(ModelUnavailable):
+            return _standing_in(choose(name, kind, device), first)
+    return _standing_in(choose(stand_ins[-1], kind, device), first)
+
+
+def _standing_in(ref: ModelRef, default: str) -> ModelRef:
+    notice = f"The default, {default}, could not be downloaded, so {ref.name} stands in."
+    return ref if ref.name == default else replace(ref, notices=(notice,))
 
 
 def _weight(model: Model) -> int:

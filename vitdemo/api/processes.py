@@ -35,6 +35,8 @@ class Processes:
 
     def share_of(self, data: Set) -> Set:
         """Only the first process reports the files that were not found."""
+        if self.rank and isinstance(data, LabelledSet):
+            data = replace(data, unlabelled=())
         missing = () if self.rank else data.missing
         return replace(data, examples=self.share(data.examples), missing=missing)
 

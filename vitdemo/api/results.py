@@ -1,6 +1,7 @@
 """What every verb's result can do: be read, printed, saved and shown."""
 
 import json
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from io import BytesIO
@@ -88,6 +89,10 @@ def about(model: Model) -> dict[str, Any]:
     return {"model": model.source or model.name, "notices": model.notices}
 
 
+def of_split(split: str | None) -> str:
+    return f" of the {split} split" if split else ""
+
+
 def warned(warnings: Iterable[str]) -> list[str]:
     listed = list(warnings)
     say(*(f"Warning: {warning}" for warning in listed))
@@ -101,7 +106,11 @@ def as_json(value: Any) -> Any:
         return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [as_json(item) for item in value]
-    return value.tolist() if isinstance(value, Tensor) else value
+    if isinstance(value, Tensor):
+        return as_json(value.tolist())
+    return (
+        None if isinstance(value, float) and not math.isfinite(value) else value
+    )  # JSON has no NaN
 
 
 def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

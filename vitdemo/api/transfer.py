@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from vitdemo.api.cache import cached_attack
 from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_set, model_for_set
-from vitdemo.api.results import FIGURES, Result, about, text_table, warned
+from vitdemo.api.results import FIGURES, Result, about, of_split, text_table, warned
 from vitdemo.attacks import transfer as transferring
 from vitdemo.attacks.catalog import ATTACKS, DEFAULT_ATTACK
 from vitdemo.attacks.norms import NORMS
@@ -29,13 +29,14 @@ class TransferMatrix(Result):
     attack: str
     norm: str
     count: int
+    split: str | None
     epsilons: tuple[float, ...]
     accuracy: list[list[list[float]]]  # by the attacked model, the scored model, and the epsilon
     warnings: list[str]
     transfer: transferring.Transfer = field(repr=False, kw_only=True)
 
     def __str__(self) -> str:
-        title = f"{ATTACKS[self.attack].title} on {self.count:,} images."
+        title = f"{ATTACKS[self.attack].title} on {self.count:,} images{of_split(self.split)}."
         tables = [
             f"{title} A row is the model that was attacked, and a column the one that scored."
         ]
@@ -93,9 +94,10 @@ def transfer(
         attack=attack,
         norm=norm,
         count=found.count,
+        split=images.split,
         epsilons=found.epsilons,
         accuracy=(found.right.double() / found.count).tolist(),
-        warnings=warned(skip_warnings(plans[0].skipped)),
+        warnings=warned([*skip_warnings(plans[0].skipped), *images.notes]),
         transfer=found,
         **about(loaded[0]),
     )

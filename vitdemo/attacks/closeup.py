@@ -20,6 +20,7 @@ from vitdemo.models.predictions import Prediction, top_predictions
 class Frame:
     scale: float  # the attacked image is the clean one plus so many times the change
     distance: float  # in epsilon's unit
+    answer: str
     top: tuple[Prediction, ...]
     attention: Tensor | None
 
@@ -64,6 +65,7 @@ def _frame(plan: Plan, changes: Changes, index: int) -> Frame:
     return Frame(
         scale=scales.item(),
         distance=changes.norm.size(attacked - changes.clean).item() / changes.norm.unit,
+        answer=model.answers[int(model.verdicts(logits).argmax())],
         top=top_predictions(model, logits),
         attention=last_attention(traced).cpu() if traced else None,
     )

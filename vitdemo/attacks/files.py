@@ -19,7 +19,7 @@ from vitdemo.attacks.pgd import pgd
 from vitdemo.attacks.plan import Item, Plan
 from vitdemo.attacks.runner import Runner
 from vitdemo.data.images import to_image, to_pixels
-from vitdemo.models.hardware import exact_forward
+from vitdemo.models.hardware import answers_to
 from vitdemo.models.preprocess import Pixels
 
 SCORED_EVERY = 5  # steps
@@ -51,9 +51,8 @@ class ImageFile:
         picture.save(file := BytesIO(), kind, quality=JPEG_QUALITY)
         return file.getvalue()
 
-    @torch.no_grad()
     def predicted(self, file: bytes) -> int:
-        return int(exact_forward(self.model)(self.model.view(Image.open(BytesIO(file)))).argmax())
+        return int(answers_to(self.model, self.model.view(Image.open(BytesIO(file)))))
 
 
 def attack_file(

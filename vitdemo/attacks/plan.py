@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 
-import torch
 from PIL import Image
 from torch import Tensor
 
@@ -21,7 +20,7 @@ from vitdemo.data.tensors import DatasetExample
 from vitdemo.errors import InputError
 from vitdemo.models.base import ImageModel
 from vitdemo.models.classes import for_classes, outputs_of
-from vitdemo.models.hardware import exact_forward
+from vitdemo.models.hardware import answers_to
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,8 @@ class Plan:
     native: bool
     items: tuple[Item, ...]
     skipped: tuple[str, ...]
+    split: str | None = None
+    notes: tuple[str, ...] = ()  # on how the set was read
     kept: int = 0  # the items numbered below this keep their change, to be shown or saved
     goal: int | None = None  # a class to reach. Targets and predictions are then 0, or 1 for it
 
@@ -121,7 +122,7 @@ def plan_attack(model: ImageModel, data: LabelledSet, settings: AttackSettings) 
     native = is_native(model, [item.size for item in items], settings.resolution)
     if not native:
         items = [replace(item, size=model.preprocess.size) for item in items]
-    return Plan(model, settings, native, tuple(items), reader.skipped)
+    return Plan(model, settings, native, tuple(items), reader.skipped, data.split, data.notes)
 
 
 def plan_photo(
@@ -130,10 +131,9 @@ def plan_photo(
     """An attack on the model's own answer or, with a `goal`, towards that class."""
     check_attackable(model)
     native = is_native(model, [size_of(photo)], None)
-    with torch.no_grad():
-        clean = attacked_pixels(model, photo, native=native)[None].to(model.device)
-        answer = int(exact_forward(model)(clean).argmax())
-    example = DatasetExample("0", model.labels[answer], [(photo, answer)])
+    clean = attacked_pixels(model, photo, native=native)[None]
+    answer = int(answers_to(model, clean))
+    example = DatasetExample("0", model.answers[answer], [(photo, answer)])
     item = Item(0, example, answer if goal is None else 0, size_of(clean[0]), digest_of(photo))
     return Plan(model, settings, native, (item,), (), kept=1, goal=goal)
 

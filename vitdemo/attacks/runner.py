@@ -50,9 +50,11 @@ class Runner:
 
     def __init__(self, model: ImageModel, images: LabelledImages, goal: int | None = None) -> None:
         self.exact, self.fast = exact_forward(model), fast_forward(model)
+        if model.multi_label:
+            self.exact, self.fast = _verdicts(model, self.exact), _verdicts(model, self.fast)
         if goal is not None:
             self.exact, self.fast = _against(goal, self.exact), _against(goal, self.fast)
-        self.images = images
+        self.images, self.model = images, model
         self.device = model.device
         self.batch_size = self._fitting_batch(model)
 
@@ -88,7 +90,8 @@ class Runner:
 
         @torch.no_grad()
         def classify(rows: list[int]) -> dict[int, Outcome]:
-            predicted = self.exact(self.batch(rows)[0]).argmax(1).tolist()
+            self.model.require_numbers(logits := self.exact(self.batch(rows)[0]))
+            predicted = logits.argmax(1).tolist()
             targets = (self.images.classes[row] for row in rows)
             return {
                 row: Outcome(target, (said,) + (None if said == target else said,) * (epsilons - 1))
@@ -122,6 +125,10 @@ class Runner:
         each = (torch.cuda.max_memory_allocated(self.device) - before) / 4
         free, _ = torch.cuda.mem_get_info(self.device)
         return max(1, min(2048, int(0.6 * free / each)))
+
+
+def _verdicts(model: ImageModel, forward: Forward) -> Forward:
+    return lambda pixels: model.verdicts(forward(pixels))
 
 
 def _against(goal: int, model: Forward) -> Forward:

@@ -81,7 +81,7 @@ def _broken_images(plan: Plan, sweep: Sweep, folder: Path) -> Iterator[Saving]:
 
 
 def _saved(plan: Plan, item: Item, outcome: Outcome, runner: Runner, folder: Path) -> list[object]:
-    labels, index = plan.model.labels, outcome.breaks_at
+    labels, index = plan.model.answers, outcome.breaks_at
     row: list[object] = [item.name, labels[item.target]]
     if index is not None:
         row += [f"{plan.settings.epsilons[index]:g}", labels[outcome.predictions[index] or 0]]

@@ -10,7 +10,7 @@ from torch import Tensor
 from vitdemo.attacks.attacked import attacked_batches
 from vitdemo.attacks.plan import Plan, Sweep
 from vitdemo.errors import InputError
-from vitdemo.models.hardware import exact_forward
+from vitdemo.models.hardware import answers_to
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,7 @@ def transfer(
             yield replace(result, done=(source + 0.3 * sweep.done) / len(plans))
         for batch in attacked_batches(plan, sweep, indices):
             for target, other in enumerate(plans):
-                with torch.no_grad():
-                    said = exact_forward(other.model)(batch.attacked.to(other.model.device))
                 classes = torch.tensor([other.items[place].target for place in batch.places])
-                hits = (said.argmax(1).cpu() == classes).sum()
+                hits = (answers_to(other.model, batch.attacked) == classes).sum()
                 right[source, target, indices.index(batch.index)] += hits
             yield replace(result, done=(source + 0.3 + 0.7 * batch.done) / len(plans))

@@ -15,18 +15,27 @@ if TYPE_CHECKING:
 
 NAME = "A catalog name, timm name, Hub id, folder, or file of weights."
 LABELS = "As in \"cat,dog\", or a file: a zero-shot model's labels, or a classifier's in order."
+ARCH = "For a file of weights: a name from timm, torchvision or open_clip, or file.py:name."
+INTERPOLATION = "bilinear, bicubic, nearest or lanczos."
+SIGMOIDS = "The head has a sigmoid for each label."
 TEMPLATE = 'A zero-shot prompt; may be repeated. [default: "a photo of a {}."]'
 
 
 @dataclass(frozen=True)
 class ModelFlags:
     name: Annotated[str | None, typer.Option("--model", help=NAME)] = None
-    arch: Annotated[str | None, typer.Option(help="The timm name of a file of weights.")] = None
+    arch: Annotated[str | None, typer.Option(help=ARCH)] = None
     labels: Annotated[str | None, typer.Option(help=LABELS)] = None
     template: Annotated[list[str] | None, typer.Option(help=TEMPLATE)] = None
     mean: Annotated[str | None, typer.Option(help='In [0, 1], as in "0.485,0.456,0.406".')] = None
     std: Annotated[str | None, typer.Option(help="As for --mean.")] = None
-    size: Annotated[int | None, typer.Option(help="The side of the model's input, in px.")] = None
+    size: Annotated[str | None, typer.Option(help='Of the input, in px: "224" or "256x128".')] = (
+        None
+    )
+    resize: Annotated[str | None, typer.Option(help="squash, or crop to keep the shape.")] = None
+    crop: Annotated[float | None, typer.Option(help="The share of a side that is kept.")] = None
+    interpolation: Annotated[str | None, typer.Option(help=INTERPOLATION)] = None
+    multi_label: Annotated[bool | None, typer.Option("--multi-label", help=SIGMOIDS)] = None
     device: Device = None
 
     @property

@@ -10,7 +10,7 @@ from vitdemo.data.images import SUFFIXES
 from vitdemo.errors import InputError
 
 MAX_FILES, MAX_GB = 200_000, 8
-WANTED = SUFFIXES | {".csv", ".tsv", ".txt", ".json"}
+WANTED = SUFFIXES | {".csv", ".tsv", ".txt", ".json", ".jsonl"}
 _ENCRYPTED, _UTF8 = 0x1, 0x800
 
 

@@ -1,6 +1,5 @@
-"""Files of captions: COCO's JSON, Flickr8k's token list, CSV, and `{image id: [captions]}`."""
+"""Captions in COCO's and Karpathy's JSON, Flickr's lists, CSV, and `{image id: [captions]}`."""
 
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from vitdemo.data.tables import FILE_COLUMN, read_table, read_text
+from vitdemo.data.places import SPLIT_CALLED
+from vitdemo.data.tables import FILE_COLUMN, read_json, read_table, read_text
 from vitdemo.errors import InputError, some_of
 
 COLUMNS = {
@@ -16,6 +16,9 @@ COLUMNS = {
     "caption": ("caption", "captions", "text", "comment", "sentence", "prediction"),
 }
 TOKEN_LINE = re.compile(r"^([^\t\n]+)#\d+\t *([^\t\n]+)$", re.MULTILINE)
+# Flickr30k's results.csv quotes nothing, and one of its lines has lost the second bar.
+BARRED_HEADER = re.compile(r"^ *image_name *\| *comment_number *\| *comment *$", re.M | re.I)
+BARRED_LINE = re.compile(r"([^|]+?) *\| *\d+(?: *\| *| +)(.*\S)")
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Entry:
     name: str  # the image's file, or else its id
     captions: tuple[str, ...]
     id: str | None = None
+    split: str | None = None
 
     @property
     def aliases(self) -> list[str]:
@@ -37,7 +41,10 @@ def read_captions(path: Path) -> list[Entry]:
     if path.suffix.lower() == ".json":
         entries = _from_json(path, text)
     elif TOKEN_LINE.search(text):
-        entries = _grouped(_token_lines(path, text))
+        entries = _grouped(_lines(path, text, TOKEN_LINE, '"image.jpg#0", tab, caption'))
+    elif header := BARRED_HEADER.search(text):
+        below = "\n" * text.count("\n", 0, header.end()) + text[header.end() :]
+        entries = _grouped(_lines(path, below, BARRED_LINE, '"image.jpg| 0| caption"'))
     else:
         entries = _grouped(read_table(path, COLUMNS))
     if not entries:
@@ -68,19 +75,16 @@ def _grouped(pairs: Iterable[Sequence[Any]], files: dict[str, str] | None = None
     return [Entry(files.get(key, key), tuple(texts), key) for key, texts in captions.items()]
 
 
-def _token_lines(path: Path, text: str) -> Iterable[Sequence[str]]:
+def _lines(path: Path, text: str, form: re.Pattern[str], example: str) -> Iterable[Sequence[str]]:
     for number, line in enumerate(text.split("\n"), 1):
-        if match := TOKEN_LINE.fullmatch(line.strip()):
+        if match := form.fullmatch(line.strip()):
             yield match.groups()
-        elif line.strip():
-            raise InputError(f'Line {number} of {path.name} is not "image.jpg#0", tab, caption.')
+        elif line.strip("| \t"):
+            raise InputError(f"Line {number} of {path.name} is not {example}.")
 
 
 def _from_json(path: Path, text: str) -> list[Entry]:
-    try:
-        stored = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path.name} is not valid JSON: {error}.") from error
+    stored = read_json(path, text)
     try:
         if isinstance(stored, list):
             return _grouped((row["image_id"], row["caption"]) for row in stored)
@@ -88,6 +92,8 @@ def _from_json(path: Path, text: str) -> list[Entry]:
             files = {str(row["id"]): row["file_name"] for row in stored.get("images", ())}
             rows = stored["annotations"]
             return _grouped(((row["image_id"], row["caption"]) for row in rows), files)
+        if isinstance(images := stored.get("images"), list):
+            return list(map(_karpathys, images))
         listed = {key: [v] if isinstance(v, str) else v for key, v in stored.items()}
         return _grouped((key, caption) for key, texts in listed.items() for caption in texts)
     except KeyError as error:
@@ -95,3 +101,14 @@ def _from_json(path: Path, text: str) -> list[Entry]:
     except (TypeError, AttributeError) as error:
         forms = "COCO's captions or results, or {image id: [captions]}"
         raise InputError(f"{path.name} should hold {forms}, each caption as text.") from error
+
+
+def _karpathys(image: dict[str, Any]) -> Entry:
+    captions = tuple(" ".join(sentence["raw"].split()) for sentence in image["sentences"])
+    number, split = image.get("cocoid", image.get("imgid")), image.get("split", "").lower()
+    return Entry(
+        image["filename"],
+        captions,
+        None if number is None else str(number),
+        SPLIT_CALLED.get(split),
+    )

@@ -16,7 +16,11 @@ from vitdemo.data.places import SPLIT_NAMES, ImageIndex, locate
 from vitdemo.data.tables import read_text
 from vitdemo.errors import InputError, some_of
 
-CAPTION_FILE = re.compile(r"(captions.*\.(json|csv|tsv|txt)|flickr8k\.token\.txt)", re.IGNORECASE)
+CAPTION_FILE = re.compile(
+    r"captions.*\.(json|csv|tsv|txt)|flickr8k\.token\.txt|dataset_(coco|flickr\d+k)\.json"
+    r"|results\.csv|results_\d+\.token",
+    re.IGNORECASE,
+)
 SPLIT_LIST = re.compile(r".*(train|dev|val|test)_?images\.txt", re.IGNORECASE)
 
 
@@ -37,6 +41,11 @@ class Captioned:
 class CaptionedSet:
     examples: tuple[Captioned, ...]
     missing: tuple[str, ...] = ()  # images that have captions, but no file
+    split: str | None = None
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        return self.missing
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -60,7 +69,9 @@ def holds_captions(source: str | Path) -> bool:
     path = locate(source)
     if path.is_dir():
         return bool(_near(path, CAPTION_FILE))
-    return path.suffix.lower() == ".json" or bool(CAPTION_FILE.fullmatch(path.name))
+    if path.suffix.lower() == ".json":  # Label Studio's is a list of tasks, with no captions
+        return not (text := read_text(path).lstrip()).startswith("[") or '"caption"' in text
+    return bool(CAPTION_FILE.fullmatch(path.name))
 
 
 def caption_splits(source: str | Path) -> dict[str | None, CaptionedSet]:
@@ -78,9 +89,15 @@ def caption_splits(source: str | Path) -> dict[str | None, CaptionedSet]:
     if not entries:
         whole = read_captions(files[0])
         lists = _by_split(_near(root, SPLIT_LIST))
-        entries = {split: _listed(file, whole) for split, file in lists.items()} or {None: whole}
+        entries = {split: _listed(file, whole) for split, file in lists.items()}
+        own = {split: [e for e in whole if e.split == split] for split in (*SPLIT_NAMES, None)}
+        entries = entries or {split: listed for split, listed in own.items() if listed}
     images = ImageIndex(root)
-    return {split: _with_files(listed, images) for split, listed in entries.items()}
+    sets = {split: _with_files(listed, images, split) for split, listed in entries.items()}
+    if not any(sets.values()):
+        lost = next(iter(sets.values())).missing[0]
+        raise InputError(f"None of the captioned images is in {images.root}: {lost}.")
+    return {split: found for split, found in sets.items() if found}
 
 
 def _near(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
@@ -107,9 +124,7 @@ def _listed(file: Path, entries: list[Entry]) -> list[Entry]:
     return [by_name[name] for name in names]
 
 
-def _with_files(entries: list[Entry], images: ImageIndex) -> CaptionedSet:
+def _with_files(entries: list[Entry], images: ImageIndex, split: str | None) -> CaptionedSet:
     found = [(entry, images.find(entry.name)) for entry in entries]
     missing = tuple(f"{entry.name} is not found" for entry, path in found if path is None)
-    if len(missing) == len(entries):
-        raise InputError(f"None of the captioned images is in {images.root}: {missing[0]}.")
-    return CaptionedSet(tuple(Captioned(p, e.captions) for e, p in found if p), missing)
+    return CaptionedSet(tuple(Captioned(p, e.captions) for e, p in found if p), missing, split)

@@ -4,19 +4,23 @@ import hashlib
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from jaxtyping import Float, UInt8
+from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
+from vitdemo.data.depth import deep_colour, is_deep_colour, to_eight_bits
 from vitdemo.errors import InputError
 
 # A photo, or pixels in [0, 1] from memory, which are never rounded to a photo's 8 bits.
 Picture = Image.Image | Float[Tensor, "channels h w"]
 
 LEVELS = 255  # of an 8-bit file, above black
+SCALED = "vitdemo_scaled"  # the key in an image's `info` that says how it came to 8 bits
 MAX_PIXELS = 110_000_000
 LUMA = (0.299, 0.587, 0.114)
 HEIC_SUFFIXES = {".heic", ".heif"}
@@ -39,10 +43,12 @@ def open_image(path: str | Path) -> Image.Image:
     """An upright, full-size RGB image. Transparent parts become white."""
     path = Path(path)
     try:
-        with Image.open(path) as image:
+        # From a path Pillow maps the file, and then turns some TIFFs the wrong way.
+        with path.open("rb") as file, Image.open(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            return upright_rgb(image)
+            is_deep, upright = is_deep_colour(image), upright_rgb(image)
+            return _scaled(deep_colour(upright, file)) if is_deep else upright
     except Exception as error:  # each of Pillow's decoders has its own kinds
         raise InputError(f"{path.name} {_fault(path, error)}.") from error
 
@@ -58,17 +64,26 @@ def _fault(path: Path, error: Exception) -> str:
         return "is empty"
     if path.suffix.lower() in HEIC_SUFFIXES and not READS_HEIC:
         return "is a HEIC photo: run `pip install pillow-heif` to read those"
+    if path.suffix.lower() in (".tif", ".tiff"):
+        return "is not an image, or is a TIFF that cannot be read, as one of colour floats"
     return "is not an image"
 
 
 def upright_rgb(image: Image.Image) -> Image.Image:
     image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip rather than scale
-        grey = np.asarray(image).clip(0, 65535) / 257
-        image = Image.fromarray(grey.round().astype(np.uint8))
+    if image.mode.startswith(("I", "F")):  # which `convert` would clip rather than scale
+        return _scaled(np.asarray(image))
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def _scaled(values: NDArray[Any]) -> Image.Image:
+    image, note = to_eight_bits(values)
+    if note:
+        image.info[SCALED] = note
+        warnings.warn(note, stacklevel=1)  # from one place, so a whole set gives it once
     return image.convert("RGB")
 
 

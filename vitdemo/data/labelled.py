@@ -1,9 +1,9 @@
-"""Labelled sets: class folders, a zip of them, or a CSV of file and label."""
+"""Labelled sets: class folders or a list of file and label, maybe in splits, maybe zipped."""
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import zip_longest
 from pathlib import Path
@@ -12,8 +12,17 @@ from typing import Self
 from PIL import Image
 
 from vitdemo.data.images import Picture, open_image
-from vitdemo.data.places import SPLIT_NAMES, ImageIndex, images_under, locate, subfolders
-from vitdemo.data.tables import FILE_COLUMN, LABEL_COLUMN, read_table
+from vitdemo.data.layouts import Layout, Part, layout_of, loose_images
+from vitdemo.data.listings import LIST_SUFFIXES, Listed, Unlabelled, read_listing
+from vitdemo.data.places import (
+    SPLIT_CALLED,
+    SPLIT_NAMES,
+    ImageIndex,
+    images_under,
+    locate,
+    subfolders,
+    with_columns,
+)
 from vitdemo.errors import InputError, some_of
 
 
@@ -41,6 +50,17 @@ class LabelledSet:
     examples: tuple[Example, ...]
     missing: tuple[str, ...] = ()  # listed in a CSV, but not found
     numbered: bool = False  # its labels came as numbers, which are places in `classes`
+    unlabelled: tuple[str, ...] = ()  # images that have no one label, and why
+    split: str | None = None
+    notes: tuple[str, ...] = ()  # on how it was read, and on what parts of it were not
+    doubt: str | None = None  # why its classes may be no classes
+    facts: Mapping[str, tuple[tuple[str, str], ...]] = field(
+        default_factory=dict
+    )  # a list's other columns, by image
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        return self.missing + self.unlabelled
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -88,62 +108,112 @@ def chosen_split(source: str | Path, splits: Iterable[str | None], split: str | 
 
 def splits_of(source: str | Path, scratch: Path | None = None) -> Splits:
     """What opens each split. An undivided set stands under None."""
-    root = locate(source, scratch)
-    if root.is_file():
-        return _from_table(root)
-    folders = {folder.name.lower(): folder for folder in subfolders(root)}
-    if len(folders) < 2 and len(tables := list(root.glob("[!.]*.csv"))) == 1:
-        return _from_table(tables[0])
-    splits: Splits = {
-        split: partial(_from_folders, folders[name])
-        for split, names in SPLIT_NAMES.items()
-        for name in names
-        if name in folders and subfolders(folders[name])  # else it is a class called "train"
-    }
-    return splits or {None: partial(_from_folders, root)}
+    root, columns = locate(source, scratch), with_columns(source)[1]
+    if root.is_file() and root.suffix.lower() not in LIST_SUFFIXES:
+        raise InputError(f"{root.name} is not a set. Give class folders, a zip, or a CSV.")
+    layout = Layout({None: Part(root.parent, root)}) if root.is_file() else layout_of(root)
+    splits: Splits = {}
+    for split, part in layout.parts.items():
+        try:
+            splits |= (
+                _from_list(part, split, columns)
+                if part.listing
+                else {split: partial(_from_folders, part)}
+            )
+        except Unlabelled:
+            if len(layout.parts) == 1:
+                raise
+            layout.unlabelled[split or ""] = (part.listing or part.folder).name
+    if not splits:
+        raise Unlabelled(f"{some_of(layout.unlabelled.values())} hold no labels.")
+
+    def opened(split: str | None) -> LabelledSet:
+        data, later = splits[split](), list(SPLIT_NAMES)[list(SPLIT_NAMES).index(split or "test") :]
+        bare = [
+            name for key, name in layout.unlabelled.items() if key in later and key not in splits
+        ]
+        notes = [f"{some_of(bare)} has no labels, so this is the {split} split."] * bool(bare)
+        notes += [f"Not used: {some_of(layout.unused)}."] * bool(layout.unused)
+        beside = (
+            loose_images(root)
+            if all(p.folder != root for p in layout.parts.values()) and root.is_dir()
+            else []
+        )
+        unlabelled = (*data.unlabelled, *(f"{file.name} lies in no split" for file in beside))
+        return replace(
+            data,
+            split=split,
+            notes=(*data.notes, *notes),
+            doubt=layout.doubt,
+            unlabelled=unlabelled,
+        )
+
+    return {split: partial(opened, split) for split in (*SPLIT_NAMES, None) if split in splits}
 
 
-def _from_folders(root: Path) -> LabelledSet:
-    folders = subfolders(root)
-    labels = {path: folder.name for folder in folders for path in images_under(folder)}
+def _from_folders(part: Part) -> LabelledSet:
+    root, folders = part.folder, subfolders(part.folder)
+    labels = {path: f.name for f in folders for path in images_under(f / (part.within or ""))}
+    loose = tuple(f"{file.name} lies in no class folder" for file in loose_images(root))
     if not labels:
-        raise InputError(f"{root.name} has no class folders with images, such as cat/1.jpg.")
-    return _ordered(root, [folder.name for folder in folders], labels)
+        found = (
+            "Its images lie in one heap. Sort them into a folder for each class"
+            if loose
+            else "Put in a folder for each class"
+        )
+        raise InputError(f"{root.name} has no class folders with images. {found}, as in cat/1.jpg.")
+    return replace(_ordered(root, [folder.name for folder in folders], labels), unlabelled=loose)
 
 
-def _from_table(table: Path) -> Splits:
-    if table.suffix.lower() not in (".csv", ".tsv", ".txt"):
-        raise InputError(f"{table.name} is not a set. Give class folders, a zip, or a CSV.")
-    columns = {"file": (*FILE_COLUMN, "id"), "label": LABEL_COLUMN}
-    rows = read_table(table, columns, optional={"split": ("split", "subset")})
-    split_called = {name: split for split, names in SPLIT_NAMES.items() for name in names}
-    if unknown := {split for *_, split in rows if split and split.lower() not in split_called}:
+def _from_list(part: Part, split: str | None, columns: tuple[str, ...]) -> Splits:
+    assert part.listing
+    table, images = part.listing, ImageIndex(part.folder)
+    rows, note = read_listing(table, images, columns)
+    if unknown := {
+        row.split for row in rows if row.split and row.split.lower() not in SPLIT_CALLED
+    }:
         raise InputError(
             f"{table.name} has splits other than train, val, test: {some_of(unknown)}."
         )
-    spellings = {label.casefold(): label for _, label, _ in reversed(rows)}
+    spellings = {label.casefold(): label for row in reversed(rows) for label in row.labels}
     by_split = defaultdict(list)
-    for file, label, split in rows:
-        by_split[split_called.get(split.lower())].append((file, spellings[label.casefold()]))
-    opening = partial(_listed, table, ImageIndex(table.parent), sorted(spellings.values()))
-    return {s: partial(opening, by_split[s]) for s in (*SPLIT_NAMES, None) if s in by_split}
+    for row in rows:
+        by_split[SPLIT_CALLED.get(row.split.lower(), split)].append(row)
+
+    def opened(split: str | None) -> LabelledSet:
+        return replace(
+            _listed(table, images, spellings, by_split[split], split), notes=(note,) if note else ()
+        )
+
+    return {split: partial(opened, split) for split in by_split}
 
 
 def _listed(
-    table: Path, images: ImageIndex, classes: list[str], rows: list[tuple[str, str]]
+    table: Path,
+    images: ImageIndex,
+    spellings: dict[str, str],
+    rows: list[Listed],
+    split: str | None,
 ) -> LabelledSet:
     labels: dict[Path, str] = {}
-    missing = []
-    for file, label in rows:
-        if (path := images.find(file)) is None:
-            missing.append(f"{file} is not found")
-        elif labels.setdefault(path, label) != label:
-            raise InputError(f'{table.name} calls {file} both "{labels[path]}" and "{label}".')
-    if not labels:
+    missing, unlabelled, facts = [], [], {}
+    for row in rows:
+        if len(row.labels) != 1:
+            unlabelled.append(f"{row.file} has {'several labels' if row.labels else 'no label'}")
+        elif (path := images.find(row.file, split)) is None:
+            missing.append(f"{row.file} is not found")
+        elif labels.setdefault(path, label := spellings[row.labels[0].casefold()]) != label:
+            raise InputError(f'{table.name} calls {row.file} both "{labels[path]}" and "{label}".')
+        elif row.facts:
+            facts[path.relative_to(images.root).as_posix()] = row.facts
+    if missing and not labels:
         raise InputError(
             f"The images of {table.name} have to lie in or below its folder: {missing[0]}."
         )
-    return replace(_ordered(table.parent, classes, labels), missing=tuple(missing))
+    if not labels:
+        raise InputError(f"No image in {table.name} has exactly one label: {unlabelled[0]}.")
+    data = _ordered(images.root, sorted(spellings.values()), labels)
+    return replace(data, missing=tuple(missing), unlabelled=tuple(unlabelled), facts=facts)
 
 
 def _ordered(root: Path, classes: list[str], labels: dict[Path, str]) -> LabelledSet:

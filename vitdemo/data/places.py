@@ -1,11 +1,15 @@
 """Finding a set's files: built-in names, zips, and the images under a folder."""
 
 import hashlib
+import os
+import re
+import threading
 from collections import defaultdict
 from functools import cache
 from glob import escape
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
+from urllib.parse import unquote
 
 from vitdemo.data import samples
 from vitdemo.data.archive import is_system_file, unpack
@@ -15,15 +19,38 @@ from vitdemo.storage import cache_folder
 
 BUNDLED, BUNDLED_200 = "cifar10-samples", "cifar10-200"
 SPLIT_NAMES = {
-    "train": ("train", "training"),
-    "val": ("val", "valid", "validation", "dev"),
-    "test": ("test", "testing"),
+    "train": ("train", "training", "trainval", "restval"),
+    "val": ("val", "valid", "validation", "dev", "eval", "evaluation"),
+    "test": ("test", "testing", "holdout", "heldout"),
 }
+SPLIT_CALLED = {name: split for split, names in SPLIT_NAMES.items() for name in names}
+_DOWNLOADING = threading.Lock()
+
+
+def words_in(name: str) -> list[str]:
+    """Those of "seg_train", "TestSet" or "val2017"."""
+    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+    return [re.sub(r"(?<=...)(set|data|images)$", "", word) for word in words]
+
+
+def split_in(name: str) -> str | None:
+    found = {SPLIT_CALLED[word] for word in words_in(name) if word in SPLIT_CALLED}
+    return found.pop() if len(found) == 1 else None
+
+
+def with_columns(source: str | Path) -> tuple[str | Path, tuple[str, ...]]:
+    """`list.csv#image,diagnosis` names the columns of the file and the label."""
+    path, mark, columns = str(source).rpartition("#")
+    if not mark or os.path.lexists(source) or not Path(path).expanduser().is_file():
+        return source, ()
+    if len(names := tuple(map(str.strip, columns.split(",")))) != 2:
+        raise InputError(f'After # come two columns, as in "{Path(path).name}#file,label".')
+    return path, names
 
 
 def locate(source: str | Path, scratch: Path | None = None) -> Path:
     """A folder or a list's file. A zip is unpacked once, into `scratch` or a temporary folder."""
-    path = Path(source).expanduser()
+    path = Path(with_columns(source)[0]).expanduser()
     if path.is_file() and path.suffix.lower() == ".zip":
         return _unpacked(path, scratch or Path(_temporary().name))
     if path.exists():
@@ -33,7 +60,8 @@ def locate(source: str | Path, scratch: Path | None = None) -> Path:
     if source == BUNDLED_200:
         return locate(samples.CIFAR10_200)
     if source == "cifar10":
-        return _cifar10_test_set()
+        with _DOWNLOADING:  # torchvision's download is not safe from two threads
+            return _cifar10_test_set()
     raise InputError(
         f"{source} is not a folder or a file, nor {BUNDLED}, {BUNDLED_200} or cifar10."
     )
@@ -62,9 +90,20 @@ class ImageIndex:
             for name in (image.name, image.stem):
                 self._named[name.casefold()].append(image)
 
-    def find(self, name: str) -> Path | None:
-        wanted = PureWindowsPath(name)  # it takes either kind of slash, and ignores letter case
-        found = self._named.get(wanted.name.casefold(), [])
+    def has(self, name: str) -> bool:
+        return bool(self._candidates(name)[1])
+
+    def _candidates(self, name: str) -> tuple[PureWindowsPath, list[Path]]:
+        """Label Studio lists an address, and puts eight characters before an upload's name."""
+        for form in (name, plain := unquote(name), re.sub(r"(^|/)[0-9a-f]{8}-", r"\1", plain)):
+            wanted = PureWindowsPath(form)  # it takes either kind of slash, and ignores letter case
+            if found := self._named.get(wanted.name.casefold(), []):
+                break
+        return wanted, found
+
+    def find(self, name: str, split: str | None = None) -> Path | None:
+        """Among several of one name, that in the folder of its `split`."""
+        wanted, found = self._candidates(name)
         # Folders in the name count as far as they exist here: a list may come from another machine.
         tails = (wanted.parts[start:-1] for start in range(bool(wanted.anchor), len(wanted.parts)))
         for tail in filter(None, tails):
@@ -73,6 +112,10 @@ class ImageIndex:
             if inside or self.root.joinpath(*tail).is_dir():
                 found = inside
                 break
+        if split and len(found) > 1:
+            found = [
+                p for p in found if split_in(p.relative_to(self.root).parts[0]) == split
+            ] or found
         if len(found) > 1:
             both = some_of((path.relative_to(self.root) for path in found), 2)
             raise InputError(f"{name} could be {both}. Give its folder too.")
@@ -95,12 +138,18 @@ def _unpacked(archive: Path, scratch: Path) -> Path:
             if not folder.is_dir():  # another thread may have been quicker
                 Path(draft, "whole").rename(folder)
     # Zipping a folder puts that folder inside. A lone class or split is no such wrapper.
-    while len(inside := subfolders(folder)) == 1 and not any(folder.glob("*.csv")):
-        is_split = any(inside[0].name.lower() in names for names in SPLIT_NAMES.values())
-        if is_split or not (subfolders(inside[0]) or any(inside[0].glob("*.csv"))):
+    while len(inside := subfolders(folder)) == 1 and not _has_list(folder):
+        is_split = inside[0].name.lower() in SPLIT_CALLED
+        if is_split or not (subfolders(inside[0]) or _has_list(inside[0])):
             break
         folder = inside[0]
     return folder
+
+
+def _has_list(folder: Path) -> bool:
+    return any(
+        file.suffix.lower() in (".csv", ".tsv", ".jsonl", ".json") for file in folder.iterdir()
+    )
 
 
 def _cifar10_test_set() -> Path:

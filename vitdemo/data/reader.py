@@ -17,7 +17,7 @@ class _Set(Protocol[Item]):
     def examples(self) -> Sequence[Item]: ...
 
     @property
-    def missing(self) -> tuple[str, ...]: ...
+    def left_out(self) -> tuple[str, ...]: ...
 
 
 class Reader(Generic[Item]):
@@ -26,7 +26,7 @@ class Reader(Generic[Item]):
     def __init__(self, data: _Set[Item], *, needs_one: bool = True) -> None:
         self.examples: Sequence[Item] = data.examples
         self.needs_one = needs_one
-        self.skipped = data.missing
+        self.skipped = data.left_out
 
     def __iter__(self) -> Iterator[tuple[Item, Picture]]:
         left = len(self.examples)

@@ -2,9 +2,12 @@
 
 import csv
 import io
+import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from vitdemo.errors import InputError
 
@@ -25,6 +28,13 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} cannot be opened: {str(error.strerror).lower()}.") from error
 
 
+def read_json(path: Path, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path.name} is not valid JSON: {error}.") from error
+
+
 def read_table(path: Path, columns: Columns, optional: Columns | None = None) -> list[list[str]]:
     """The wanted cells of each row. Those of an optional column that is absent are empty."""
     lines = io.StringIO(read_text(path)).readlines()
@@ -39,6 +49,31 @@ def read_table(path: Path, columns: Columns, optional: Columns | None = None) ->
                 ]
     example = ",".join(columns)
     raise InputError(f'{path.name} needs a header row that names its columns, as in "{example}".')
+
+
+def read_rows(path: Path) -> list[tuple[str, list[str]]]:
+    """Every row that is not blank, and where it stands. The steadiest separator is taken."""
+    lines = io.StringIO(read_text(path)).readlines()
+    sample = [line for line in lines[: 10 * TITLE_ROWS] if line.strip()]
+
+    def steadiness(delimiter: str) -> int:
+        counts = Counter(re.sub(r'"[^"]*"', "", line).count(delimiter) for line in sample)
+        return max((times for count, times in counts.items() if count), default=0)
+
+    delimiter = max("\t;|,", key=steadiness)
+    if 2 * steadiness(delimiter) >= len(sample):
+        return list(_rows(path, lines, 0, delimiter))
+    # With spaces, a file's name may hold some too.
+    parts = (re.match(r"(.+?\.\w{3,4})\s+(.+)", line.strip()) for line in lines)
+    cells = (
+        list(part.groups()) if part else line.split()
+        for part, line in zip(parts, lines, strict=True)
+    )
+    return [(f"Line {n} of {path.name}", row) for n, row in enumerate(cells, 1) if row]
+
+
+def plain_header(cell: str) -> str:
+    return re.sub(r"[\s_-]", "", cell).lower()
 
 
 def as_csv(rows: Iterable[Iterable[object]]) -> str:
@@ -67,7 +102,7 @@ def _rows(
 
 
 def _places(header: list[str], columns: Columns) -> dict[str, int]:
-    plain = [re.sub(r"[\s_-]", "", cell).lower() for cell in header]
+    plain = list(map(plain_header, header))
     found = {name: [plain.index(h) for h in heads if h in plain] for name, heads in columns.items()}
     return {name: places[0] for name, places in found.items() if places}
 

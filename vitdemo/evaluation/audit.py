@@ -16,17 +16,18 @@ from vitdemo.data.images import to_image, to_pixels
 from vitdemo.data.labelled import Example, LabelledSet, Splits, chosen_split
 from vitdemo.data.reader import Reader, skip_warnings
 from vitdemo.evaluation import shortcuts
-from vitdemo.evaluation.classifier import predict, scores_of
+from vitdemo.evaluation.classifier import predict, scores_of, warnings_of
 from vitdemo.evaluation.corruptions import CORRUPTIONS, damaged
 from vitdemo.evaluation.figures import tinted
 from vitdemo.evaluation.findings import Copy, Findings, Mistake, Robustness, Shortcuts
-from vitdemo.evaluation.metrics import Share, calibration, chance_warnings
+from vitdemo.evaluation.metrics import Share, calibration
 from vitdemo.evaluation.report import pictured
 from vitdemo.evaluation.robustness import failed_checks, robustness_curve
 from vitdemo.explanations.catalog import METHODS
 from vitdemo.explanations.methods import default_method, explain
 from vitdemo.models.base import ImageModel, digest
 from vitdemo.models.classes import for_classes, outputs_of
+from vitdemo.models.hardware import answers_to
 from vitdemo.progress import finish
 
 MISTAKES = 9
@@ -68,7 +69,9 @@ def audit_set(
     about = f"{title}, {split} split" if split else title
     findings = yield from _scored(model, data, about, settings)
     readable = {row.file for row in findings.rows}
-    data = replace(data.only(e for e in data.examples if e.name in readable), missing=())
+    data = replace(
+        data.only(e for e in data.examples if e.name in readable), missing=(), unlabelled=()
+    )
     others = {name: opened for name, opened in splits.items() if name and name != split}
 
     yield Stage("Explaining mistakes", 0, findings)
@@ -89,8 +92,7 @@ def _scored(model: ImageModel, data: LabelledSet, about: str, settings: AuditSet
     for predicted in predict(model, data):
         yield Stage("Classifying", len(predicted.rows) / len(data))
     (scores, skipped), rows = scores_of([predicted]), predicted.rows
-    warnings = chance_warnings(scores.accuracy, scores.count, len(model.labels))
-    warnings += [*skip_warnings(skipped), *model.notices]
+    warnings = [*warnings_of(model, data, rows), *skip_warnings(skipped), *model.notices]
     if not model.differentiable:
         warnings.append(f"{model.name} has no gradient, so it was not attacked.")
     thumbnails = {
@@ -99,18 +101,17 @@ def _scored(model: ImageModel, data: LabelledSet, about: str, settings: AuditSet
     right = [row.target == row.predicted for row in rows]
     calibrated = calibration([row.confidence for row in rows], right)
     record = _record(model, f"{about}: {len(rows):,} images", settings)
-    facts = (model.name, record, model.labels, rows, scores, calibrated, skipped, warnings)
-    return Findings(*facts, thumbnails=thumbnails)
+    facts = (model.name, record, model.answers, rows, scores, calibrated, skipped, warnings)
+    return Findings(*facts, data.split, model.trained_on is not None, thumbnails=thumbnails)
 
 
 def _record(model: ImageModel, data: str, settings: AuditSettings) -> dict[str, str]:
     own, parameters = model.preprocess, sum(p.numel() for p in model.parameters())
-    fit = f"centre crop of {own.crop:.1%}" if own.keep_aspect else "squashed"
     libraries = (f"{name} {version(name)}" for name in ("torch", "timm", "transformers", "pillow"))
     weights, limit = digest(model, (own, model.labels))[:12], settings.limit or "none"
     return {
         "Model": f"{model.name}, {parameters:,} parameters, digest {weights}",
-        "Input": f"{own.size[1]} × {own.size[0]} px, {fit}, mean {own.mean}, std {own.std}",
+        "Input": str(own),
         "Data": data,
         "Settings": f"limit {limit}, seed {settings.seed}, on {model.device.type}",
         "Maps": METHODS[default_method(model)].title,
@@ -125,10 +126,12 @@ def _explained(findings: Findings, model: ImageModel, data: LabelledSet) -> Step
     mistakes, maps = [], {}
     for number, row in enumerate(surest, 1):
         pixels, classes = model.view(data.named(row.file).open()), (row.predicted, row.target)
+        # An answer of several labels, or none, has no map of its own.
+        mapped = (index if index < len(model.labels) else row.target for index in classes)
         photo = ImageOps.contain(to_image(pixels[0]), (224, 224))
-        grids = (finish(explain(model, pixels, default_method(model), c)).values for c in classes)
+        grids = (finish(explain(model, pixels, default_method(model), c)).values for c in mapped)
         maps[row.file] = (photo, *(tinted(photo, grid) for grid in grids))
-        predicted, label = (model.labels[index] for index in classes)
+        predicted, label = (model.answers[index] for index in classes)
         mistakes.append(Mistake(row.file, label, predicted, row.confidence))
         yield Stage("Explaining mistakes", number / len(surest))
     return replace(findings, mistakes=mistakes, maps=maps)
@@ -176,9 +179,8 @@ def _border(*sets: tuple[list[Example], torch.Tensor]) -> Share | None:
 
 
 def _corrupted(findings: Findings, model: ImageModel, sample: LabelledSet, seed: int) -> Steps:
-    @torch.no_grad()
     def predicted(images: list[Image.Image]) -> list[int]:
-        return model(torch.stack(list(map(to_pixels, images))).to(model.device)).argmax(1).tolist()
+        return answers_to(model, torch.stack(list(map(to_pixels, images)))).tolist()
 
     outputs, right = outputs_of(model, sample), []
     for number, (example, image) in enumerate(Reader(sample)):

@@ -12,12 +12,14 @@ from torch import Tensor
 from vitdemo.data.images import Picture
 from vitdemo.data.labelled import Example, LabelledSet
 from vitdemo.data.reader import Reader, nothing_readable
+from vitdemo.evaluation.class_order import order_warnings
 from vitdemo.evaluation.findings import Row
-from vitdemo.evaluation.metrics import Scores, score
-from vitdemo.evaluation.seen import was_seen
+from vitdemo.evaluation.metrics import Scores, chance_warnings, score
+from vitdemo.evaluation.seen import seen_warnings, was_seen
 from vitdemo.models.base import ImageModel
 from vitdemo.models.classes import for_classes, outputs_of
 from vitdemo.models.hardware import cpu_batch_size
+from vitdemo.models.zero_shot import ZeroShot
 
 GPU_BATCH = 128
 
@@ -57,12 +59,31 @@ def predict(
             stacked = torch.stack(pixels).to(model.device, memory_format=model.memory_format)
             logits = model(stacked).cpu()
             targets = torch.tensor([outputs[example.label] for example in examples])
-            confidences, predicted = logits.softmax(1).max(1)
-            losses = F.cross_entropy(logits, targets, reduction="none")
+            model.require_numbers(logits)
+            predicted, confidences, losses = _judged(model, logits, targets)
             columns = (column.tolist() for column in (targets, predicted, confidences, losses))
             rows += tuple(map(Row, [e.name for e in examples], *columns, seen))
-            yield PredictedRows(model.labels, rows, reader.skipped)
-    yield PredictedRows(model.labels, rows, reader.skipped)
+            yield PredictedRows(model.answers, rows, reader.skipped)
+    yield PredictedRows(model.answers, rows, reader.skipped)
+
+
+def _judged(model: ImageModel, logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each image's answer, the confidence in it, and the loss."""
+    predicted = model.verdicts(logits).argmax(1)
+    if not model.multi_label:
+        losses = F.cross_entropy(logits, targets, reduction="none")
+        return predicted, logits.softmax(1).amax(1), losses
+    wanted = F.one_hot(targets, logits.shape[1]).float()
+    losses = F.binary_cross_entropy_with_logits(logits, wanted, reduction="none").mean(1)
+    return predicted, logits.abs().sigmoid().prod(1), losses
+
+
+def warnings_of(model: ImageModel, data: LabelledSet, rows: Sequence[Row]) -> list[str]:
+    """Whatever should be known beside the accuracy."""
+    right = [row.predicted == row.target for row in rows]
+    reordered = [] if isinstance(model, ZeroShot) else order_warnings(rows, model.labels)
+    chance = chance_warnings(sum(right) / len(rows), len(rows), len(model.labels))
+    return [*data.notes, *(reordered or chance), *seen_warnings(rows)]
 
 
 def scores_of(shares: Sequence[PredictedRows]) -> tuple[Scores, tuple[str, ...]]:

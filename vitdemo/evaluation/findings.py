@@ -54,7 +54,7 @@ class Robustness:
 
 @dataclass(frozen=True)
 class Findings:
-    """The parts after `warnings` arrive one by one, the cheap ones first."""
+    """The parts that may be None arrive one by one, the cheap ones first."""
 
     model: str
     record: dict[str, str]  # the model, data, settings and versions
@@ -64,6 +64,8 @@ class Findings:
     calibration: Calibration
     skipped: tuple[str, ...]
     warnings: list[str]
+    split: str | None
+    knows_its_training: bool
     mistakes: list[Mistake] | None = None
     shortcuts: Shortcuts | None = None
     corruptions: dict[str, Share] | None = None

@@ -38,6 +38,9 @@ class Share:
     def of(cls, right: Sequence[bool]) -> "Share":
         return cls(len(right), sum(right) / len(right), *interval(sum(right), len(right)))
 
+    def __str__(self) -> str:
+        return f"{self.accuracy:.1%} of {self.count:,} ({self.low:.1%} to {self.high:.1%})"
+
 
 @dataclass(frozen=True)
 class Bin(Share):

@@ -49,4 +49,5 @@ def set_warnings(plan: Plan, sweep: Sweep) -> list[str]:
     """What was wrong with the images before any attack."""
     count = len(sweep.outcomes)
     clean = sum(outcome.breaks_at != 0 for outcome in sweep.outcomes) / count
-    return skip_warnings(plan.skipped) + chance_warnings(clean, count, len(plan.model.labels))
+    chance = chance_warnings(clean, count, len(plan.model.labels))
+    return [*skip_warnings(plan.skipped), *plan.notes, *chance]

@@ -71,5 +71,6 @@ class FaithfulnessTest:
         batches = kept.to(self.pixels.device).split(BATCH)
         logits = torch.cat([self.forward(keep_cells(self.pixels, batch)) for batch in batches])
         # SigLIP's own scores are near zero even for a right label, so the others give the scale.
-        shares = logits.softmax(1) if logits.shape[1] > 1 else logits.sigmoid()
+        compete = logits.shape[1] > 1 and not self.model.multi_label
+        shares = logits.softmax(1) if compete else logits.sigmoid()
         return shares[:, self.target].tolist()

@@ -24,7 +24,8 @@ def legrad(model: ImageModel, trace: Trace, target: int) -> Grid:
         if recorder.maps:  # a pooling head decides what is read, so its attention is the one
             attention = recorder.maps[0]
         # What raises every label alike is no evidence for one. With SigLIP that is much of it.
-        score = logits[0, target] - (logits[0].mean() if logits.shape[1] > 1 else 0)
+        compete = logits.shape[1] > 1 and not model.multi_label
+        score = logits[0, target] - (logits[0].mean() if compete else 0)
         (gradient,) = torch.autograd.grad(score, attention, retain_graph=True)
         layers.append(trace.on_grid(gradient[0].clamp(min=0).mean((0, 1))))
     merged = blurred(torch.stack(layers).mean(0))

@@ -55,4 +55,4 @@ def explain(
     """Ever more complete maps of one image's evidence for `target`. The last is the result."""
     check_methods(model, [method])
     module = import_module(f"{__package__}.{METHODS[method].module}")
-    yield from module.saliency(model, pixels, target, seed=seed)
+    yield from module.saliency(model.for_maps(), pixels, target, seed=seed)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar
 
 import torch
+import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
@@ -17,6 +18,7 @@ from vitdemo.models.preprocess import Pixels, Preprocess
 
 Logits = Float[Tensor, "batch classes"]
 Tokens = Float[Tensor, "batch tokens width"]
+NO_ONE_LABEL = "no label, or several"
 Module = TypeVar("Module", bound=nn.Module)
 
 
@@ -62,6 +64,7 @@ class ImageModel(Model):
     std: Tensor
     layout: TokenLayout | None = None  # None without global attention: a CNN, or Swin
     independent_scores = False  # a sigmoid per label, instead of a softmax over them
+    multi_label = False  # and it answers with every label that passes a half, not with the best
     has_feature_map = True  # for Grad-CAM
     differentiable = True
     allows_bfloat16 = True
@@ -109,10 +112,35 @@ class ImageModel(Model):
         return self.preprocess.view(image)[None].to(self.device)
 
     def normalise(self, pixels: Pixels) -> Pixels:
-        return (self.preprocess.fit(pixels) - self.mean) / self.std
+        normalised = (self.preprocess.fit(pixels) - self.mean) / self.std
+        return normalised.flip(1) if self.preprocess.bgr else normalised
 
     def probabilities(self, logits: Logits) -> Float[Tensor, "batch classes"]:
         return logits.sigmoid() if self.independent_scores else logits.softmax(-1)
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        """The names of the `verdicts`."""
+        return (*self.labels, NO_ONE_LABEL) if self.multi_label else self.labels
+
+    def verdicts(self, logits: Logits) -> Logits:
+        """Scores whose largest is the model's answer, which decides what is right or broken.
+
+        A multi-label model gives a label only if that one alone is on.
+        """
+        if not self.multi_label:
+            return logits
+        first, second = logits.topk(2).values.split(1, dim=1)
+        rivals = torch.where(logits == first, second, first)
+        return F.pad(logits.minimum(-rivals), (0, 1))
+
+    def for_maps(self) -> Self:
+        """The model, with a logit for every class that rises with the evidence for it."""
+        return self
+
+    def require_numbers(self, logits: Logits) -> None:
+        if (logits.isnan() | logits.isposinf()).any():
+            raise InputError(f"{self.name} is broken: it gives NaN or infinity in place of logits.")
 
     def require_labels(self) -> None:
         if not self.labels:

@@ -1,8 +1,9 @@
 """Matching a set's classes to a model's outputs."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
-from vitdemo.caller import setting
+from vitdemo.caller import CALLER, setting
 from vitdemo.data.labelled import LabelledSet
 from vitdemo.errors import InputError, some_of
 from vitdemo.models.base import ImageModel
@@ -13,6 +14,8 @@ from vitdemo.models.zero_shot import ZeroShot
 
 def for_classes(model: ImageModel, data: LabelledSet) -> ImageModel:
     """A zero-shot model takes the set's class names as its labels, as does one without names."""
+    if data.doubt and not set(map(readable, data.classes)) & set(map(readable, model.labels)):
+        raise InputError(f"{data.doubt} If not, name the classes with {setting('labels')}.")
     if _has_only_numbers(data):
         return model
     if isinstance(model, ZeroShot):
@@ -25,6 +28,9 @@ def for_classes(model: ImageModel, data: LabelledSet) -> ImageModel:
         return model
     if not data.numbered and all(name.isdecimal() and int(name) < count for name in data.classes):
         notice = "The model names no classes, so class 2 is taken to be its output 2."
+        if sorted(data.classes) != sorted(data.classes, key=int) and len(data.classes) == count:
+            other = as_labels(sorted(data.classes))
+            notice += f" ImageFolder sorts 10 before 2. For that order, give {other}."
         return model.with_notice(notice)
     if len(data.classes) != count:
         raise InputError(
@@ -36,6 +42,13 @@ def for_classes(model: ImageModel, data: LabelledSet) -> ImageModel:
     assumed = f"The model names no classes, so {whose} order is assumed: {order}."
     named = model.with_labels(data.classes)
     return named.with_notice(f"{assumed} Give {setting('labels')} to change it.")
+
+
+def as_labels(names: Sequence[str]) -> str:
+    """How to name the outputs so, where the user is."""
+    if len(text := ",".join(names)) > 400 or any("," in name for name in names):
+        return f"{setting('labels')} a file with these, one to a line: {some_of(names, 12)}"
+    return f'{setting("labels")}{"" if CALLER.get() == "python" else " "}"{text}"'
 
 
 def outputs_of(model: ImageModel, data: LabelledSet) -> dict[str, int]:

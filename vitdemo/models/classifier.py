@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Any, Self
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -12,9 +13,16 @@ from vitdemo.models.base import ImageModel, Logits
 from vitdemo.models.labels import imagenet, numbered_labels
 from vitdemo.models.preprocess import Pixels, Preprocess
 
+MULTI_LABEL = (
+    "It is a multi-label model, with a sigmoid for each label. An image counts as right when its "
+    "own label, and no other, scores over 50%."
+)
+
 
 class Classifier(ImageModel):
     """`labels` has a name for each of the network's outputs. With none it is a backbone."""
+
+    mirrored = False
 
     def __init__(
         self, name: str, network: Any, preprocess: Preprocess, labels: Sequence[str]
@@ -41,9 +49,22 @@ class Classifier(ImageModel):
         model.notices = tuple(notice for notice in self.notices if "ImageNet" not in notice)
         return model
 
+    def make_multi_label(self) -> None:
+        if len(self.labels) > 1 and not (self.binary or self.multi_label):
+            self.multi_label = self.independent_scores = True
+            self.notices += (MULTI_LABEL,)
+
+    def for_maps(self) -> Self:
+        """The first of (0, z) never moves. The evidence for that class is in -z."""
+        model = copy(self)
+        model.mirrored = True
+        return model if self.binary else self
+
     def forward(self, pixels: Pixels) -> Logits:
         return self.as_logits(self.network(self.normalise(pixels)))
 
     def as_logits(self, output: Tensor) -> Logits:
         """The softmax of (0, z) is z's sigmoid, so every tool can treat one logit as two."""
-        return F.pad(output, (1, 0)) if self.binary else output
+        if not self.binary:
+            return output
+        return torch.cat([-output, output], 1) if self.mirrored else F.pad(output, (1, 0))

@@ -34,6 +34,7 @@ class Encoder(nn.Module):
 
     def forward(self, pixels: Pixels) -> Features:
         normalised = (pixels - self.get_buffer("mean")) / self.get_buffer("std")
+        normalised = normalised.flip(1) if self.preprocess.bgr else normalised
         normalised = normalised.contiguous(memory_format=torch.channels_last)  # faster in a CNN
         if self.is_tower:
             output = self.network(normalised)
@@ -44,7 +45,8 @@ class Encoder(nn.Module):
             grid = self._as_grid(found)
             has_cls = self.layout and self.layout.pooling == "token"
             summary = found[:, 0] if has_cls else grid.mean((2, 3))
-        cells = F.adaptive_avg_pool2d(grid, self.side).flatten(2).mT
+        pooled = grid.cpu() if grid.is_mps else grid  # Apple's GPU pools only by whole factors
+        cells = F.adaptive_avg_pool2d(pooled, self.side).to(grid.device).flatten(2).mT
         features = torch.cat([summary[:, None], cells], dim=1).float()
         return F.layer_norm(features, features.shape[-1:])  # encoders differ widely in scale
 
@@ -58,4 +60,4 @@ class Encoder(nn.Module):
 def _squashing(base: ImageModel) -> Preprocess:
     """A caption may speak of the photo's edges, so none are cropped away."""
     own = base.preprocess
-    return Preprocess(own.size, own.size, False, own.mean, own.std, own.interpolation)
+    return Preprocess(own.size, own.size, False, own.mean, own.std, own.interpolation, bgr=own.bgr)

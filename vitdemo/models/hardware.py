@@ -91,6 +91,13 @@ def exact_forward(model: ImageModel) -> Forward:
     return forward
 
 
+@torch.no_grad()
+def answers_to(model: ImageModel, pixels: Pixels) -> Tensor:
+    """Each image's place in `model.answers`."""
+    model.require_numbers(logits := exact_forward(model)(pixels.to(model.device)))
+    return model.verdicts(logits).argmax(1).cpu()
+
+
 @contextmanager
 def mixed_precision(device: torch.device) -> Iterator[None]:
     """Matrix products in bfloat16, on a device where that is faster."""

@@ -9,6 +9,8 @@ from typing import Any
 from vitdemo.errors import InputError, check_range, some_of
 from vitdemo.models.base import ImageModel
 
+NUMBERED = re.compile(r"^(?:class |LABEL_)(\d+)$")
+
 
 @cache
 def imagenet() -> Any:

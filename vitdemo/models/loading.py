@@ -6,26 +6,29 @@ timm and transformers take seconds to import, so they wait until a model is aske
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Unpack
 
 import torch
-from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-from huggingface_hub.errors import HFValidationError
-from safetensors import SafetensorError
 from torch import nn
 
 from vitdemo.caller import setting
-from vitdemo.errors import InputError, ModelUnavailable, first_line, some_of
-from vitdemo.models import adapters
+from vitdemo.errors import InputError, first_line, some_of
+from vitdemo.models import adapters, hub
+from vitdemo.models.adapters import generic
+from vitdemo.models.adapters import open_clip as open_clip_adapter
 from vitdemo.models.adapters import timm as timm_adapter
 from vitdemo.models.base import ImageModel, Model
 from vitdemo.models.catalog import CATALOG, CHECKPOINTS, MOVED
 from vitdemo.models.classifier import Classifier
 from vitdemo.models.files.checkpoint import CONFIG
+from vitdemo.models.files.state_dict import open_state_dict
 from vitdemo.models.files.weights import SUFFIXES
 from vitdemo.models.hardware import pick_device
-from vitdemo.models.options import ModelOptions, PerChannel
+from vitdemo.models.options import NORMALISES_ITSELF, InputKeywords, ModelOptions
+from vitdemo.models.probing import OWN_WAY, ThroughLibrary
 from vitdemo.models.zero_shot import DEFAULT_TEMPLATE, ZeroShot
 
 
@@ -36,36 +39,65 @@ def load(
     labels: Sequence[str] | None = None,
     templates: Sequence[str] = (DEFAULT_TEMPLATE,),
     arch: str | None = None,
-    mean: PerChannel | None = None,
-    std: PerChannel | None = None,
-    size: int | None = None,
+    **keywords: Unpack[InputKeywords],
 ) -> Model:
     """A frozen model, by catalog name, timm name, Hub id, folder or file of weights.
 
     `labels` name a classifier's outputs, or with `templates` make a classifier of a zero-shot
-    model. `arch`, `mean`, `std` and `size` supply what a model's files lack.
+    model. `arch`, `mean`, `std`, `size` and the rest supply what a model's files lack.
     """
     if isinstance(name, nn.Module):
         raise InputError("load takes a name or a path. For a module, call vitdemo.wrap(module).")
-    options = ModelOptions.of(arch, mean, std, size)
+    options = ModelOptions.of(arch=arch, **keywords)
     name, target = str(name), pick_device(device)
     source = source_of(name)
     try:
         model = _open(name, source, options, target)
-        _adjust(model, options)
+        adjust(model, options)
     except InputError:
         raise
-    except (OSError, ValueError, RuntimeError, AssertionError, SafetensorError) as error:
-        if Path(source).exists() or not isinstance(error, OSError | HFValidationError):
-            raise InputError(
-                f"{title_of(name)} could not be loaded: {first_line(error)}."
-            ) from error
-        raise ModelUnavailable(
-            f"{name} could not be downloaded from huggingface.co/{source}. Check the name and "
-            "your connection, or copy its files to a folder and give that as the model."
-        ) from error
+    except Exception as error:  # each library has its own kinds
+        fault = InputError(f"{title_of(name)} could not be loaded: {first_line(error)}.")
+        raise hub.unavailable(name, source, error) or fault from error
     model.source = name
+    check_weights(model)
     return labelled(model.to(target).eval().requires_grad_(False), labels, templates)
+
+
+def check_weights(model: Model) -> None:
+    # One sum is many times quicker than a look at each weight, and any NaN spoils it.
+    broken = [name for name, weights in model.named_parameters() if not weights.sum().isfinite()]
+    if broken:
+        where = some_of((name.removeprefix("network.") for name in broken), 3)
+        raise InputError(f"{model.name} is broken: it has NaN or infinite weights in {where}.")
+
+
+def adjust(model: Model, options: ModelOptions) -> None:
+    """Puts what the user said in place of what the model came with."""
+    if not isinstance(model, ImageModel):
+        if not options.given:
+            return
+        raise InputError(f"{model.name} is a captioner, and takes no mean, std, size or crop.")
+    if options.multi_label:
+        if not isinstance(model, Classifier):
+            raise InputError(
+                f"{setting('multi_label')} is for a classifier, and not for {model.name}."
+            )
+        model.make_multi_label()
+    if NORMALISES_ITSELF in model.notices or not (options.mean or options.std):
+        options = replace(options, mean=None, std=None)
+    elif (
+        isinstance(model, generic.Measured)
+        and (inner := generic.own_normalisation(model.network)).mean
+    ):
+        inner.check_not_twice(model.name, options)
+        options = replace(options, mean=(0.0,), std=(1.0,))
+        model.notices += (NORMALISES_ITSELF,)
+    preprocess = options.applied(model.preprocess)
+    if preprocess.size != model.preprocess.size:
+        model.set_size(preprocess.size)
+    model.set_preprocess(preprocess)
+    model.notices += (OWN_WAY,) * isinstance(preprocess, ThroughLibrary)
 
 
 def labelled(model: Model, labels: Sequence[str] | None, templates: Sequence[str] | None) -> Model:
@@ -111,7 +143,7 @@ def source_of(name: str) -> str:
         return CATALOG[name].source
     path = Path(name).expanduser()
     is_weights = name.lower().endswith(SUFFIXES)
-    if (path / CONFIG).is_file() or (is_weights and path.is_file()):
+    if _config_in(path) or (is_weights and path.is_file()):
         return str(path)
     if path.exists():
         kinds = f"a folder with {CONFIG}, nor a {some_of(SUFFIXES, 6)} file"
@@ -120,7 +152,9 @@ def source_of(name: str) -> str:
         raise InputError(f"There is no file {name}.")
     import timm
 
-    if timm.is_model(name) or re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+    if timm.is_model(name) or re.fullmatch(r"(hf-hub:)?\w[\w.-]*/[\w.-]+", name):
+        return name
+    if open_clip_adapter.NAME.fullmatch(name):
         return name
     close = get_close_matches(name, CATALOG) or list(CATALOG)
     raise InputError(f'No model or folder is called "{name}". Try {some_of(close)}.')
@@ -140,41 +174,21 @@ def file_stamp(name: str) -> tuple[object, ...]:
     return (*own, *(file_stamp(loadable(base)) if base else ()))
 
 
+def _config_in(folder: Path) -> Path | None:
+    return next(filter(Path.is_file, (folder / file for file in adapters.CONFIG_FILES)), None)
+
+
 def _open(name: str, source: str, options: ModelOptions, device: torch.device) -> Model:
     if Path(source).is_file():
-        from vitdemo.models.files.state_dict import open_state_dict
-
         return open_state_dict(Path(source), options)
     if options.arch:
         arch = setting("arch")
         raise InputError(f"{name} knows its own architecture. {arch} is for a file of weights.")
-    if Path(source).is_dir():
-        config = Path(source, CONFIG)
-    elif "/" not in source:
-        return timm_adapter.open_model(name, source, device)
-    elif _hub_serves(source):
-        config = Path(hf_hub_download(source, CONFIG))
-    else:  # as a folder, since each optional file would cost 23 s of retries
-        config = Path(hf_hub_download(source, CONFIG, local_files_only=True))
-        source = str(config.parent)
-    adapter = adapters.for_config(name, json.loads(config.read_bytes()))
+    if not (config := _config_in(Path(source))):
+        if timm_adapter.knows(source):
+            return timm_adapter.open_model(name, source, device)
+        if "/" not in source:
+            return open_clip_adapter.open_model(name, source, device)
+        config, source = hub.config_of(source.removeprefix("hf-hub:"), adapters.CONFIG_FILES)
+    adapter = adapters.for_config(name, config.name, json.loads(config.read_bytes()))
     return adapter.open_model(name, source, device)
-
-
-def _adjust(model: Model, options: ModelOptions) -> None:
-    if not (options.mean or options.std or options.size):
-        return
-    if not isinstance(model, ImageModel):
-        raise InputError(f"{model.name} is a captioner, and takes no mean, std or size.")
-    preprocess = options.normalising(model.preprocess)
-    if options.size and preprocess.size != (size := (options.size, options.size)):
-        model.set_size(size)
-        preprocess = preprocess.resized_to(size)
-    model.set_preprocess(preprocess)
-
-
-def _hub_serves(source: str) -> bool:
-    try:
-        return bool(get_hf_file_metadata(hf_hub_url(source, CONFIG)))
-    except Exception:  # whatever the Hub's HTTP client raises
-        return False

@@ -15,6 +15,7 @@ class Prediction:
 
 def top_predictions(model: ImageModel, logits: Logits, count: int = 5) -> tuple[Prediction, ...]:
     """For the first image of the batch. A backbone has none."""
+    model.require_numbers(logits)
     probabilities = model.probabilities(logits)[0].tolist()
     best = logits[0].topk(min(count, len(model.labels)))
     return tuple(

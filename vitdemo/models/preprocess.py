@@ -1,6 +1,6 @@
 """How a photo becomes a model's input."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Literal, Self
 
 import torch.nn.functional as F
@@ -11,7 +11,8 @@ from torch import Tensor
 from vitdemo.data.images import Picture, size_of, to_image, to_pixels, with_channels
 
 Pixels = Float[Tensor, "batch channels h w"]
-Interpolation = Literal["bilinear", "bicubic"]
+Interpolation = Literal["bilinear", "bicubic", "nearest", "lanczos"]
+IN_TORCH = {"nearest": "nearest-exact", "lanczos": "bicubic"}  # the nearest that has a gradient
 LONGEST_STRIP = 16  # the crop never reaches further out, and enlarging a thin strip is costly
 
 
@@ -34,6 +35,9 @@ class Preprocess:
     mean: tuple[float, ...] = (0.5, 0.5, 0.5)
     std: tuple[float, ...] = (0.5, 0.5, 0.5)
     interpolation: Interpolation = "bicubic"
+    share: float | None = None  # of a side that the crop keeps, before `resize` was rounded
+    rounds_down: bool = False  # an odd margin, as transformers does. torchvision rounds to even
+    bgr: bool = False  # the network takes blue first. `mean` and `std` are still red first
 
     @classmethod
     def plain(
@@ -49,15 +53,35 @@ class Preprocess:
     def channels(self) -> int:
         return len(self.mean)
 
-    def resized_to(self, size: tuple[int, int]) -> Self:
-        """For another input size, with the same share of the photo cropped away."""
-        height, width = (int(side / self.crop) for side in size)
-        return replace(self, size=size, resize=(height, width))
+    def resized_to(self, size: tuple[int, int], crop: float | None = None) -> "Preprocess":
+        """For another input size, by default with the same share of the photo cropped away."""
+        share = crop or self.crop
+        height, width = (int(side / share + 1e-6) for side in size)
+        return replace(self.portable(), size=size, resize=(height, width), share=share)
+
+    def portable(self) -> "Preprocess":
+        """As plain numbers, which a checkpoint can store."""
+        return Preprocess(**{each.name: vars(self)[each.name] for each in fields(Preprocess)})
 
     @property
     def crop(self) -> float:
-        """The share of a side that is kept. timm's shares are multiples of 1/40."""
-        return round(40 * self.size[0] / self.resize[0]) / 40
+        return self.share or self.size[0] / self.resize[0]
+
+    def __str__(self) -> str:
+        return "; ".join(self.in_words().values())
+
+    def in_words(self) -> dict[str, str]:
+        """By the option that sets each."""
+        height, width = self.size
+        fit = "its shape kept" if self.keep_aspect else "the photo squashed"
+        return {
+            "mean": f"a mean of {', '.join(f'{value:g}' for value in self.mean)}",
+            "std": f"a std of {', '.join(f'{value:g}' for value in self.std)}",
+            "size": f"a size of {height if height == width else f'{height}x{width}'} px",
+            "resize": fit,
+            "crop": f"a centre crop of {self.crop:.1%}" if self.crop < 1 else "no margin cut",
+            "interpolation": f"{self.interpolation} resizing",
+        }
 
     def resized(self, image: Image.Image) -> Image.Image:
         """The photo at the model's scale, before the crop."""
@@ -71,7 +95,8 @@ class Preprocess:
 
     def crop_box(self, height: int, width: int) -> tuple[int, int, int, int]:
         """Left, top, right and bottom of what the model sees in a resized photo."""
-        top, left = round((height - self.size[0]) / 2), round((width - self.size[1]) / 2)
+        whole = int if self.rounds_down else round
+        top, left = whole((height - self.size[0]) / 2), whole((width - self.size[1]) / 2)
         return left, top, left + self.size[1], top + self.size[0]
 
     def framing(self, picture: Picture) -> Framing:
@@ -96,7 +121,11 @@ class Preprocess:
         if pixels.shape[-2:] == self.size:
             return pixels
         scaled = self._scaled(*pixels.shape[-2:])
-        pixels = F.interpolate(pixels, scaled, mode=self.interpolation, antialias=True)
+        mode = IN_TORCH.get(self.interpolation, self.interpolation)
+        # Before torch 2.14, Apple's GPU has no gradient for an antialiased resize.
+        resizing = pixels.cpu() if pixels.is_mps else pixels
+        smooth = self.interpolation != "nearest"
+        pixels = F.interpolate(resizing, scaled, mode=mode, antialias=smooth).to(pixels.device)
         left, top, right, bottom = self.crop_box(*scaled)
         return pixels[..., top:bottom, left:right].clamp(0, 1)
 

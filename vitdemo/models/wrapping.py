@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import torch
 from torch import nn
@@ -12,7 +12,8 @@ from vitdemo.models import adapters
 from vitdemo.models.adapters.generic import UNNORMALISED
 from vitdemo.models.base import ImageModel, Logits, Model, shared_copy
 from vitdemo.models.hardware import pick_device
-from vitdemo.models.options import SIZES, ModelOptions, PerChannel
+from vitdemo.models.loading import adjust, check_weights
+from vitdemo.models.options import InputKeywords, ModelOptions
 from vitdemo.models.preprocess import Pixels
 
 
@@ -35,11 +36,9 @@ def wrap(
     module: nn.Module,
     labels: Sequence[str] | None = None,
     *,
-    size: int | tuple[int, int] | None = None,
-    mean: PerChannel | None = None,
-    std: PerChannel | None = None,
     channels: int = 3,
     device: str | None = None,
+    **keywords: Unpack[InputKeywords],
 ) -> ImageModel | Unsized:
     """A classifier for the verbs, from a module that maps a batch of images to logits.
 
@@ -55,27 +54,19 @@ def wrap(
         raise InputError(f"A model has 1 or 3 channels, and not {channels}.")
     if isinstance(labels, str):
         raise InputError('Give a list of labels, such as ["cat", "dog"].')
-    options, network = ModelOptions.of(mean=mean, std=std), _frozen_copy(module, device)
+    options, network = ModelOptions.of(**keywords), _frozen_copy(module, device)
     name = type(network).__name__
-    model = adapters.for_module(network).wrap_module(name, network, _sides(size), channels)
+    model = adapters.for_module(network).wrap_module(name, network, options.size, channels)
     if model is None:
-        same: dict[str, Any] = {"mean": mean, "std": std, "channels": channels, "device": device}
-        return Unsized(labels, partial(wrap, module, labels, **same))
-    if mean is not None or std is not None:
-        model.set_preprocess(options.normalising(model.preprocess))
+        return Unsized(
+            labels, partial(wrap, module, labels, channels=channels, device=device, **keywords)
+        )
+    adjust(model, options)
+    check_weights(model)
+    if options.mean or options.std:
         model.notices = tuple(each for each in model.notices if not each.startswith(UNNORMALISED))
     model.to(next(network.parameters(), torch.empty(0)).device).eval()
     return model if labels is None else model.with_labels(list(labels))
-
-
-def _sides(size: int | tuple[int, int] | None) -> tuple[int, int] | None:
-    if size is None:
-        return None
-    sides = tuple(size) if isinstance(size, Sequence) else (size, size)
-    if len(sides) != 2 or any(side not in SIZES for side in sides):
-        span = f"from {SIZES[0]} to {SIZES[-1]} px"
-        raise InputError(f"The size is a side, or a height and width, {span}, and not {size}.")
-    return int(sides[0]), int(sides[1])
 
 
 def _frozen_copy(module: nn.Module, device: str | None) -> nn.Module:

@@ -100,7 +100,7 @@ def _start(recipe: Recipe, labels: tuple[str, ...], run: Run) -> tuple[TimmClass
     base = load_base(loadable(run.base))
     run.builds_on(base)
     size_2d = (recipe.size, recipe.size) if recipe.size else base.preprocess.size
-    preprocess = replace(base.preprocess, size=size_2d, resize=size_2d, keep_aspect=False)
+    preprocess = replace(base.preprocess.resized_to(size_2d, 1.0), keep_aspect=False, share=None)
     config = Checkpoint(
         "fine-tuned", labels, preprocess, base=run.base, base_checksum=run.base_checksum
     )

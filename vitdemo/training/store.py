@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence, Sized
 from pathlib import Path, PurePosixPath
@@ -13,6 +14,7 @@ from torch import Tensor
 from vitdemo.data.captioned import Captioned
 from vitdemo.data.images import Picture, digest_of, to_levels
 from vitdemo.data.labelled import Example, LabelledSet, chosen_split, splits_of
+from vitdemo.data.reader import skip_warnings
 from vitdemo.errors import InputError, some_of
 from vitdemo.models.preprocess import Preprocess
 
@@ -26,6 +28,8 @@ def training_sets(source: str | Path, limit: int | None, seed: int) -> tuple[Lab
     splits = splits_of(source)
     train = splits[chosen_split(source, splits, None if None in splits else "train")]()
     val = splits["val"]() if "val" in splits else None
+    for doubt in filter(None, (train.doubt, *skip_warnings(train.unlabelled))):
+        warnings.warn(doubt, stacklevel=2)
     if missing := train.missing + (val.missing if val else ()):
         raise InputError(f"Mend or remove these rows: {some_of(missing)}.")
     counts = Counter(example.label for example in train.examples)

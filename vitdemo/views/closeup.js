@@ -21,7 +21,7 @@ export function describe(closeup, index) {
   const frame = closeup.frames[index];
   const at = (/** @type {number} */ stop) => withUnit(stops.epsilons[stop], stops);
   if (!frame) return [`The scores at ${at(index)} are on their way.`];
-  const answer = bold(quoted(frame.top[0].label), fooled[index] ? "bad" : undefined);
+  const answer = bold(quoted(frame.answer), fooled[index] ? "bad" : undefined);
   if (breaks_at === 0) {
     const already = targeted ? " already" : `, and not ${quoted(label)}`;
     return [`With no attack, ${model} says `, answer, `${already}. There is nothing to attack.`];
@@ -134,7 +134,7 @@ function render(host) {
     const [{ clean }, [first]] = [pixels, closeup.frames];
     const reach = closeup.breaks_at === 0 ? 0 : frame.scale * closeup.peak;
     const gain = Math.max(1, Math.round(0.5 / reach));
-    const named = (/** @type {Frame} */ { top }) => worded(top[0].label);
+    const named = (/** @type {Frame} */ { answer }) => worded(answer);
     const title = reach ? `The change, × ${gain.toLocaleString("en")}` : "No change";
     before.showPixels(`Clean: ${named(first ?? frame)}`, clean, clean.data);
     change.showPixels(title, clean, changed(null, pixels.change.data, reach && 2 * reach * gain));

@@ -51,7 +51,7 @@ class Closeup:
     @classmethod
     def of(cls, result: closeup.Closeup, tile: str | None, photo: str) -> Self:
         plan, outcome, file = result.plan, result.outcome, result.file
-        labels, settings, clean = plan.model.labels, plan.settings, plan.pixels(result.item)
+        labels, settings, clean = plan.model.answers, plan.settings, plan.pixels(result.item)
         change = outcome.change_like(clean)
         peak, download = max(change.abs().max().item(), TINY), None
         if file:

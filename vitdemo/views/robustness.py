@@ -70,7 +70,7 @@ class Series:
 
     @classmethod
     def of(cls, plan: Plan, sweep: Sweep, search: Search) -> Self:
-        outcomes, labels = sweep.outcomes, plan.model.labels
+        outcomes, labels = sweep.outcomes, plan.model.answers
         shown = zip(plan.items[: tile_count(plan)], outcomes, strict=False)
         return cls(
             model=plan.model.name,

@@ -51,7 +51,7 @@ class Context:
         if name == OWN:
             if self.own is None:
                 raise InputError('Audit a model under "Your model" first, or start with --model.')
-            ref = self.own if options == NO_OPTIONS else replace(self.own, options=options)
+            ref = replace(self.own, options=options.over(self.own.options))
         elif default or self.local or name in CATALOG:
             title = f"the default {kind}" if default else name
             yield Progress(f"Loading {title}. First use downloads it.")

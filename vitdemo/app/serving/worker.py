@@ -15,6 +15,7 @@ import spaces
 from vitdemo.app.serving.context import Context
 from vitdemo.app.serving.replies import Progress, Reply, Work, explained
 from vitdemo.caller import called_from
+from vitdemo.data.images import SCALED
 from vitdemo.views.wire import Update, encode
 
 
@@ -42,6 +43,9 @@ class Request:
 def replies(request: Request) -> Iterator[Reply | None]:
     """Each holds the whole result so far, so any but the last can be missed."""
     context, message = request.context, None
+
+    if scaled := context.photo.image.info.get(SCALED):
+        context.notices.append(scaled)
 
     def reply(update: Update) -> Reply:
         notices = tuple(dict.fromkeys(context.notices))

@@ -1,45 +1,81 @@
 """An adapter answers for its library: how its models open, and what their parts are.
 
-Its module has two functions, and is imported only when one of its models is met:
+Its module is imported only when one of its models is met. It has those of these functions for which
+its line in the table gives cause:
 
     open_model(name, source, device) -> Model       from a folder or a Hub id
     wrap_module(name, module, size, channels) -> Classifier | None
                                                     None if it needs a size, and has none
+    knows(arch) -> bool                             and, for a file of weights of that architecture,
+    weight_names(options) -> set[str]
+    from_weights(name, weights, options, arguments) -> ImageModel
 """
 
+import re
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
 from torch import nn
 
-from vitdemo.errors import InputError
+from vitdemo.caller import setting
+from vitdemo.errors import InputError, some_of
 
 
 @dataclass(frozen=True)
 class Adapter:
-    module: str
-    package: str  # in which the library's classes are defined
-    config_key: str  # which only the library's `config.json` has
+    name: str
+    package: str | None = None  # in which the library's classes are defined
+    config_key: str | None = None  # which only the library's config has
+    config_file: str = "config.json"
+    has_architectures: bool = False
+
+    @property
+    def module(self) -> Any:
+        return import_module(f"{__name__}.{self.name}")
 
 
 ADAPTERS = (
-    Adapter("vitdemo.models.adapters.own", "vitdemo.models.networks", "vitdemo_format"),
-    Adapter("vitdemo.models.adapters.timm", "timm.models", "architecture"),
-    Adapter("vitdemo.models.adapters.transformers", "transformers.models", "model_type"),
+    Adapter("own", "vitdemo.models.networks", "vitdemo_format"),
+    Adapter("peft", None, "peft_type", "adapter_config.json"),
+    Adapter("transformers", "transformers.models", "model_type"),
+    Adapter("timm", "timm.models", "architecture", has_architectures=True),
+    Adapter("torchvision", has_architectures=True),
+    Adapter("open_clip", None, "model_cfg", "open_clip_config.json", has_architectures=True),
+    Adapter("users_code", has_architectures=True),
 )
-ANY_MODULE = "vitdemo.models.adapters.generic"
+ANY_MODULE = Adapter("generic")
+# An adapter's folder may hold its base's config too, so it comes first.
+CONFIG_FILES = ("adapter_config.json", "config.json", "open_clip_config.json")
 
 
-def for_config(name: str, config: dict[str, Any]) -> Any:
+def for_config(name: str, file: str, config: dict[str, Any]) -> Any:
     for adapter in ADAPTERS:
-        if adapter.config_key in config:
-            return import_module(adapter.module)
-    raise InputError(f"The config.json of {name} is from no library that vitdemo knows.")
+        if adapter.config_file == file and adapter.config_key in config:
+            return adapter.module
+    raise InputError(f"The {file} of {name} is from no library that vitdemo knows.")
 
 
 def for_module(module: nn.Module) -> Any:
     """A subclass may compute anything, so it does not count as its library's."""
     home = type(module).__module__
-    known = (adapter.module for adapter in ADAPTERS if home.startswith(f"{adapter.package}."))
-    return import_module(next(known, ANY_MODULE))
+    known = (each for each in ADAPTERS if each.package and home.startswith(f"{each.package}."))
+    return next(known, ANY_MODULE).module
+
+
+def knowing(arch: str) -> list[Any]:
+    """timm and torchvision share some names, and the weights decide between them."""
+    modules = (adapter.module for adapter in ADAPTERS if adapter.has_architectures)
+    return [module for module in modules if module.knows(arch)]
+
+
+def for_architecture(arch: str) -> list[Any]:
+    import timm
+
+    if found := knowing(arch):
+        return found
+    close = timm.list_models(f"{re.split('[^a-z0-9]', arch.lower())[0]}*") or ["resnet50"]
+    raise InputError(
+        f'There is no architecture "{arch}" in timm or torchvision. {setting("arch")} may be '
+        f"{some_of(close)}, or your own class as file.py:name."
+    )

@@ -1,28 +1,32 @@
 """Any other `nn.Module`. No library says what its parts are, so they are measured, once."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from copy import copy
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError, first_line
 from vitdemo.models.adapters import structure
-from vitdemo.models.base import Logits, Tokens, shared_copy
+from vitdemo.models.base import ImageModel, Logits, Tokens, shared_copy
 from vitdemo.models.classifier import Classifier
 from vitdemo.models.hooks import input_and_logits, output_and_logits
 from vitdemo.models.labels import numbered_labels
+from vitdemo.models.options import NO_OPTIONS, ModelOptions
 from vitdemo.models.preprocess import Pixels, Preprocess
 
 UNNORMALISED = "It gets pixels in [0, 1], as no mean and std were given."
 TINY = 1e-38  # a probability that has underflowed
 
 
-class GenericClassifier(Classifier):
+class Measured(ImageModel):
+    """A model whose blocks and feature map are found by watching it."""
+
+    network: Any
     allows_bfloat16 = False  # nobody knows what its code would do in it
     memory_format = torch.contiguous_format  # `view` fails on any other
-    gives_probabilities = False
     stack: structure.Stack | None = None
     last_grid: structure.Call | None = None
 
@@ -33,17 +37,6 @@ class GenericClassifier(Classifier):
         self.stack = structure.find_stack(self, calls) if self.differentiable else None
         self.layout = structure.find_layout(self, calls, self.stack) if self.stack else None
         self.has_feature_map = bool(self.layout or self.last_grid)
-
-    def set_size(self, size: tuple[int, int]) -> None:
-        self.set_preprocess(self.preprocess.resized_to(size))
-        try_out(self.name, self.network, self.noise())
-        self.measure()
-
-    def as_logits(self, output: Any) -> Logits:
-        scores = _scores(self.name, output)
-        if self.gives_probabilities:
-            scores = scores.logit(1e-7) if self.binary else scores.clamp(min=TINY).log()
-        return super().as_logits(scores)
 
     @property
     def blocks(self) -> Sequence[nn.Module]:
@@ -69,6 +62,36 @@ class GenericClassifier(Classifier):
         return output_and_logits(self, layer, pixels, call=self.last_grid.number)
 
 
+class GenericClassifier(Measured, Classifier):
+    activation: Literal["softmax", "sigmoid"] | None = None  # if its outputs are probabilities
+
+    def set_size(self, size: tuple[int, int]) -> None:
+        self.set_preprocess(self.preprocess.resized_to(size))
+        try_out(self.name, self.network, self.noise())
+        self.measure()
+
+    def as_logits(self, output: Any) -> Logits:
+        scores = _scores(self.name, output)
+        if self.activation:
+            scores = (
+                scores.logit(1e-7) if self.activation == "sigmoid" else scores.clamp(TINY).log()
+            )
+        return super().as_logits(scores)
+
+
+def own_normalisation(network: nn.Module) -> ModelOptions:
+    """The mean and std that a module keeps for its input, as a `Normalize` layer does."""
+    for layer in network.modules():
+        held = vars(layer) | dict(layer.named_buffers(recurse=False))
+        held |= dict(layer.named_parameters(recurse=False))
+        pair = [held.get(name) for name in ("mean", "std")]
+        if all(isinstance(values, Tensor | list | tuple) for values in pair):
+            with suppress(InputError, TypeError, ValueError):  # then they are something else
+                mean, std = (torch.as_tensor(values).flatten().tolist() for values in pair)
+                return ModelOptions.of(mean=mean, std=std)
+    return NO_OPTIONS
+
+
 def wrap_module(
     name: str, module: nn.Module, size: tuple[int, int] | None, channels: int
 ) -> Classifier | None:
@@ -83,9 +106,11 @@ def measured(
     if labels is None or len(labels) != scores.shape[1]:
         labels = numbered_labels(scores.shape[1])
     model = GenericClassifier(name, module, preprocess, labels).to(scores.device).eval()
-    if _are_probabilities(scores):
-        model.gives_probabilities = True
-        model.notices = (f"{name} gives probabilities, so their logarithms serve as its logits.",)
+    if activation := _activation(scores):
+        model.activation = activation
+        model.notices = (f"{name} gives probabilities, so its logits are worked back from them.",)
+    if activation == "sigmoid":
+        model.make_multi_label()
     model.measure()
     return model
 
@@ -106,7 +131,7 @@ def try_out(name: str, module: nn.Module, pixels: Pixels) -> Any:
 def is_plain(output: Any, classes: int) -> bool:
     """Whether this is simply a logit for each class."""
     fits = isinstance(output, Tensor) and output.shape == (1, classes)
-    return fits and not _are_probabilities(output)
+    return fits and not _activation(output)
 
 
 def usual_normalisation(library: str, mean: Sequence[float], std: Sequence[float]) -> str:
@@ -128,10 +153,16 @@ def _scores(name: str, output: Any) -> Tensor:
     return output.reshape(len(output) if output.ndim else 1, -1)
 
 
-def _are_probabilities(scores: Tensor) -> bool:
-    """Whether the last step that computed anything was a softmax, or one sigmoid."""
+def _activation(scores: Tensor) -> Literal["softmax", "sigmoid"] | None:
+    """The last step that computed anything, if it made probabilities."""
     step = scores.grad_fn
     while step and step.name().startswith(("View", "Reshape", "Squeeze", "UnsafeView")):
         step = step.next_functions[0][0]
-    endings = ("Softmax", "Sigmoid") if scores.shape[1] == 1 else ("Softmax",)
-    return step is not None and step.name().startswith(endings)
+    name = step.name() if step else ""
+    return (
+        "softmax"
+        if name.startswith("Softmax")
+        else "sigmoid"
+        if name.startswith("Sigmoid")
+        else None
+    )

@@ -3,22 +3,37 @@
 timm takes seconds to import, and our own networks do without it.
 """
 
+import inspect
 import math
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from statistics import fmean
+from typing import Any, get_args
 
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from vitdemo.caller import setting
+from vitdemo.errors import InputError
 from vitdemo.models.adapters import generic
 from vitdemo.models.base import Logits, TokenLayout, Tokens
 from vitdemo.models.classifier import Classifier
+from vitdemo.models.files.reshaping import (
+    Misfit,
+    Weights,
+    fill,
+    input_channels,
+    misfits,
+    refit_head,
+)
 from vitdemo.models.hooks import input_and_logits, output_and_logits
 from vitdemo.models.labels import numbered_labels
-from vitdemo.models.preprocess import Pixels, Preprocess
+from vitdemo.models.options import ModelOptions
+from vitdemo.models.preprocess import Interpolation, Pixels, Preprocess
+from vitdemo.models.probing import probed
 
 
 class TimmClassifier(Classifier):
@@ -138,15 +153,26 @@ def from_timm(name: str, network: Any, labels: Sequence[str] | None = None) -> T
     config = timm.data.resolve_model_data_config(network)
     # The data config keeps the pretrained size even where the network was built for another.
     height, width = _built_for(network) or config["input_size"][1:]
-    preprocess = Preprocess(
-        size=(height, width),
-        resize=(int(height / config["crop_pct"]), int(width / config["crop_pct"])),
-        keep_aspect=config["crop_mode"] != "squash",
-        mean=tuple(config["mean"]),
-        std=tuple(config["std"]),
-        interpolation="bilinear" if config["interpolation"] == "bilinear" else "bicubic",
+    channels = _channels(network) or config["input_size"][0]
+    mean, std = (
+        tuple(values) if len(values) == channels else (round(fmean(values), 3),) * channels
+        for values in (config["mean"], config["std"])
     )
+    kind = (
+        config["interpolation"] if config["interpolation"] in get_args(Interpolation) else "bicubic"
+    )
+    size, keep_aspect = (height, width), config["crop_mode"] != "squash"
+    stated = Preprocess(size, size, keep_aspect, mean, std, kind).resized_to(
+        size, min(config["crop_pct"], 1)
+    )
+    used = config | {"input_size": (channels, *size), "mean": mean, "std": std}
+    preprocess = probed(name, timm.data.create_transform(**used), channels, stated)
     return TimmClassifier(name, network, preprocess, labels or _labels(network))
+
+
+def _channels(network: Any) -> int | None:
+    first = next((layer for layer in network.modules() if isinstance(layer, nn.Conv2d)), None)
+    return first.in_channels if first and first.in_channels in (1, 3) else None
 
 
 def _labels(network: Any) -> Sequence[str]:
@@ -160,13 +186,80 @@ def _labels(network: Any) -> Sequence[str]:
     return numbered_labels(len(classes))
 
 
-def options_for(network: Any, weights: Mapping[str, Tensor], size: int | None) -> dict[str, Any]:
-    """The class count, input size and pooling with which `network` would take these weights."""
+def knows(arch: str) -> bool:
+    import timm
+
+    return bool(re.fullmatch(r"[\w.]+", arch)) and timm.is_model(arch)
+
+
+def weight_names(options: ModelOptions) -> set[str]:
+    return set(_skeleton(options.arch).state_dict())
+
+
+def from_weights(
+    name: str, weights: Weights, options: ModelOptions, arguments: Mapping[str, Any]
+) -> TimmClassifier:
+    import timm
+
+    built = _recorded_architecture(arguments)
+    built |= _fitting(_skeleton(options.arch, **built), weights, options.size)
+    bare = _skeleton(options.arch, **built)
+    heads = bare.pretrained_cfg["classifier"]
+    heads = [heads] if isinstance(heads, str) else list(heads)
+    refit_head(bare, weights, *heads)
+    if faults := misfits(bare, weights):  # before any memory is taken
+        raise Misfit(faults)
+    network = timm.create_model(options.arch, **built)
+    assumed = refit_head(network, weights, *heads)
+    fill(network, weights)
+    model = from_timm(name, network)
+    output = generic.try_out(name, network, model.noise())
+    if model.labels and output.shape[1] != network.num_classes:  # a head of her own
+        network.num_classes = output.shape[1]
+        model = from_timm(name, network)
+    return model.with_notice(*assumed)
+
+
+def _skeleton(arch: str | None, **options: Any) -> Any:
+    """The network's names and shapes, which take no memory."""
+    import timm
+
+    with torch.device("meta"):
+        return timm.create_model(arch, **options)
+
+
+def _recorded_architecture(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """What train.py passed to the network. A file may set its shape, and not where to load from."""
+    import timm
+
+    extra = arguments.get("model_kwargs")
+    options = dict(extra) if isinstance(extra, Mapping) else {}
+    options |= {"global_pool": arguments.get("gp"), "bn_eps": arguments.get("bn_eps")}
+    loading = inspect.signature(timm.create_model).parameters
+    for key, value in options.items():
+        values = value if isinstance(value, list | tuple) else [value]
+        is_plain = all(_is_plain(each) for each in values)
+        if key in loading or "pretrained" in str(key) or not is_plain:
+            raise InputError(f'The model argument "{key}" that it recorded cannot be honoured.')
+    return {key: value for key, value in options.items() if value is not None}
+
+
+def _is_plain(value: object) -> bool:
+    is_word = isinstance(value, str) and bool(re.fullmatch(r"\w*", value))
+    return value is None or is_word or (isinstance(value, int | float) and abs(value) <= 10_000)
+
+
+def _fitting(network: Any, weights: Weights, size: tuple[int, int] | None) -> dict[str, Any]:
+    """The classes, channels, input size and pooling with which `network` takes these weights."""
     options: dict[str, Any] = {}
     heads = network.pretrained_cfg["classifier"]
-    head = weights.get(f"{heads if isinstance(heads, str) else heads[0]}.weight")
-    if head is not None or not network.num_classes:
-        options["num_classes"] = 0 if head is None else len(head)
+    path = heads if isinstance(heads, str) else heads[0]
+    if (head := weights.get(f"{path}.weight")) is not None:
+        options["num_classes"] = len(head)
+    elif not network.num_classes:
+        options["num_classes"] = int(any(key.startswith(f"{path}.") for key in weights))
+    if _channels(network) and (channels := input_channels(network, weights)) != _channels(network):
+        options["in_chans"] = channels
     if "fc_norm.weight" in weights and "fc_norm.weight" not in network.state_dict():
         options["global_pool"] = "avg"
     embedding = getattr(network, "patch_embed", None)
@@ -174,9 +267,15 @@ def options_for(network: Any, weights: Mapping[str, Tensor], size: int | None) -
         options["img_size"] = size
     if getattr(network, "pos_embed", None) is not None and "pos_embed" in weights and embedding:
         more = (weights["pos_embed"].numel() - network.pos_embed.numel()) // network.embed_dim
-        side = math.isqrt(max(0, embedding.num_patches + more))
-        if side**2 == embedding.num_patches + more > 0:  # else the size, or the mismatch, decides
-            options["img_size"] = side * embedding.patch_size[0]
+        patches, (down, across) = embedding.num_patches + more, embedding.patch_size
+        fits = size and (size[0] // down) * (size[1] // across) == patches
+        if not fits and patches > 0 and (side := math.isqrt(patches)) ** 2 == patches:
+            options["img_size"] = side * down  # a size that was given then resamples the positions
+        elif not fits:
+            raise InputError(
+                f"These weights are for {patches} patches, which make no square. Give "
+                f"{setting('size')} their height and width, as in 256x128."
+            )
     return options
 
 

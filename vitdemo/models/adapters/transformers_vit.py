@@ -33,6 +33,7 @@ def to_timm(source: Any, size: tuple[int, int]) -> VisionTransformer:
         network = VisionTransformer(
             img_size=size,
             patch_size=config.patch_size,
+            in_chans=config.num_channels,
             num_classes=head.out_features if head else 0,
             embed_dim=config.hidden_size,
             depth=config.num_hidden_layers,
@@ -75,6 +76,8 @@ def _resample(positions: Tensor, grid: tuple[int, ...], *, antialias: bool) -> T
     cls, patches = positions[:, :1], positions[:, 1:]
     if patches.shape[1] == grid[0] * grid[1]:
         return positions.detach()
+    if round(patches.shape[1] ** 0.5) ** 2 != patches.shape[1]:
+        raise ValueError("its processor gives another size than the one that it was built for")
     side = round(patches.shape[1] ** 0.5)
     square = patches.mT.unflatten(2, (side, side))
     resampled = F.interpolate(square, grid, mode="bicubic", antialias=antialias)

@@ -1,70 +1,77 @@
-"""A timm model from a file that holds only its weights. What is assumed goes into its notices."""
+"""A model from a file that holds only its weights. What is assumed goes into its notices."""
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import timm
-import torch
 from torch import Tensor
 
 from vitdemo.caller import setting
 from vitdemo.errors import InputError, some_of
-from vitdemo.models.adapters.timm import TimmClassifier, from_timm, options_for
+from vitdemo.models import adapters
 from vitdemo.models.base import ImageModel
+from vitdemo.models.classifier import Classifier
+from vitdemo.models.files.reshaping import Misfit
 from vitdemo.models.files.weights import WeightsFile, read_weights_file
-from vitdemo.models.options import ModelOptions
+from vitdemo.models.options import NO_OPTIONS, NORMALISES_ITSELF, ModelOptions
 
 EMA = re.compile(r"(?<![a-z])(ema|averaged|swa)(?![a-z])", re.IGNORECASE)
+NORMALISING = re.compile(r"(^|[._])(mean|mu)$")
 
 
-def open_state_dict(path: Path, given: ModelOptions) -> TimmClassifier:
+def open_state_dict(path: Path, given: ModelOptions) -> ImageModel:
     file = read_weights_file(path)
-    arch = _architecture(path, file, given.arch)
-    prefix, weights = _state_dict(file, _skeleton(arch))
-    options = options_for(_skeleton(arch), weights, given.size)
-    if faults := _mismatch(_skeleton(arch, **options).state_dict(), weights):
-        raise InputError(f"{path.name} does not fit {arch}: {faults}.")
-    network = timm.create_model(arch, **options)
-    network.load_state_dict(weights, strict=False)
-
-    labels = _recorded_labels(file, network.num_classes)
-    model = from_timm(path.name, network, labels)
-    model.notices = (
-        *_which_weights(file, prefix),
-        *_assumptions(model, arch, given),
-        *(
-            ["Assumed that its 1,000 classes are ImageNet's."]
-            if model.label_ids and not labels
-            else ()
-        ),
-    )
-    return model
+    arch, faults = given.arch or _recorded_architecture(path, file), []
+    for adapter in adapters.for_architecture(arch):
+        try:
+            return _opened(path.name, file, adapter, replace(given, arch=arch))
+        except Misfit as misfit:
+            faults.append(misfit)
+    raise InputError(f"{path.name} does not fit {arch}: {min(faults, key=lambda f: f.count)}.")
 
 
-def _architecture(path: Path, file: WeightsFile, arch: str | None) -> str:
-    if arch is None:
-        recorded = file.recorded(str, "arch", "architecture", "model_name", "model", "backbone")
-        arch = next(filter(timm.is_model, recorded), None)
-    if arch is None:
-        advice = f"Give {setting('arch')}, a timm name"
-        raise InputError(f"{path.name} does not say what model it is. {advice}.")
-    if not re.fullmatch(r"[\w.]+", arch) or not timm.is_model(arch):
-        close = timm.list_models(f"{re.split('[^a-z0-9]', arch.lower())[0]}*") or ["resnet50"]
-        raise InputError(f'timm has no architecture "{arch}". It has {some_of(close)}.')
-    return arch
+def _opened(name: str, file: WeightsFile, adapter: Any, given: ModelOptions) -> ImageModel:
+    own = adapter.weight_names(given)
+    prefix, weights = _state_dict(file, own)
+    inner, used = _normalising_layer(file, {prefix + key for key in own})
+    inner.check_not_twice(name, given)
+    weights = {key: tensor for key, tensor in weights.items() if prefix + key not in used}
+    recorded = _recorded_options(file)
+    options = inner.over(given.over(recorded))
+    model = adapter.from_weights(name, weights, options, file.arguments)
+    assumed = options.assumed(model.preprocess)
+    preprocess = options.applied(model.preprocess)
+    if preprocess.size != model.preprocess.size:
+        model.set_size(preprocess.size)
+    model.set_preprocess(preprocess)
+    labels = _recorded_labels(file, len(model.labels))
+    if labels and isinstance(model, Classifier):
+        model = model.with_labels(labels)
+    honoured = [option for option in recorded.given if option not in given.given]
+    notices = {
+        _which_weights(file, prefix, used): prefix,
+        NORMALISES_ITSELF: inner.mean,
+        f"The arguments that it recorded give its {some_of(honoured, 9)}.": honoured,
+        f"Assumed for {Path(options.arch or '').name}: {assumed}.": assumed,
+        "Assumed that its 1,000 classes are ImageNet's.": model.label_ids and not labels,
+    }
+    return model.with_notice(*(text for text, applies in notices.items() if applies))
 
 
-def _skeleton(arch: str, **options: Any) -> Any:
-    """The network's names and shapes, which take no memory."""
-    with torch.device("meta"):
-        return timm.create_model(arch, **options)
+def _recorded_architecture(path: Path, file: WeightsFile) -> str:
+    """Only a library's name counts: a file never gets to name code."""
+    recorded = file.recorded(str, "arch", "architecture", "model_name", "model", "backbone")
+    names = (name for name in recorded if re.fullmatch(r"[\w.-]+", name))
+    if arch := next(filter(adapters.knowing, names), None):
+        return arch
+    advice = f"Give {setting('arch')}, a name from timm or torchvision"
+    raise InputError(f"{path.name} does not say what model it is. {advice}.")
 
 
-def _state_dict(file: WeightsFile, network: Any) -> tuple[str, dict[str, Tensor]]:
+def _state_dict(file: WeightsFile, own: set[str]) -> tuple[str, dict[str, Tensor]]:
     """The prefix under which most of the network's weights are found; EMA's, where two tie."""
-    own = network.state_dict().keys()
     cuts = ((key, dot.end()) for key in file.tensors for dot in re.finditer(r"^|\.", key))
     prefixes = dict.fromkeys(key[:cut] for key, cut in cuts if key[cut:] in own)
 
@@ -76,15 +83,37 @@ def _state_dict(file: WeightsFile, network: Any) -> tuple[str, dict[str, Tensor]
     return best, {key.removeprefix(best): file.tensors[key] for key in inside}
 
 
-def _mismatch(own: Mapping[str, Tensor], weights: Mapping[str, Tensor]) -> str:
-    faults = {
-        "it lacks": [k for k in own if k not in weights and "num_batches_tracked" not in k],
-        "it also has": [key for key in weights if key not in own],
-        "the shapes differ for": [
-            k for k in own if k in weights and own[k].shape != weights[k].shape
-        ],
-    }
-    return "; ".join(f"{fault} {some_of(keys, 3)}" for fault, keys in faults.items() if keys)
+def _normalising_layer(file: WeightsFile, own: set[str]) -> tuple[ModelOptions, set[str]]:
+    """The mean and std of a layer that stood before the network, and their keys."""
+    for key, mean in file.tensors.items():
+        if key not in own and NORMALISING.search(key) and mean.numel() in (1, 3) and mean.ndim:
+            keys = (NORMALISING.sub(rf"\g<1>{name}", key) for name in ("std", "sigma"))
+            if partner := next((each for each in keys if each in file.tensors), None):
+                values = (_decimals(mean), _decimals(file.tensors[partner]))
+                return ModelOptions(None, *values), {key, partner}
+    return NO_OPTIONS, set()
+
+
+def _decimals(values: Tensor) -> tuple[float, ...]:
+    return tuple(float(f"{value:.6g}") for value in values.flatten().tolist())
+
+
+def _recorded_options(file: WeightsFile) -> ModelOptions:
+    """What timm's train.py, and the scripts that copy it, store of the input under `args`."""
+    used = file.arguments
+    size = used.get("input_size") or used.get("img_size")
+    mode, interpolation = used.get("crop_mode"), used.get("interpolation")
+    try:
+        return ModelOptions.of(
+            mean=used.get("mean"),
+            std=used.get("std"),
+            size=size[-2:] if isinstance(size, list | tuple) else size,
+            crop=used.get("crop_pct"),
+            resize="crop" if mode == "center" else mode,
+            interpolation=None if interpolation == "random" else interpolation,
+        )
+    except (InputError, TypeError, AttributeError) as error:
+        raise InputError(f"Its recorded arguments cannot be honoured: {error}") from error
 
 
 def _recorded_labels(file: WeightsFile, count: int) -> list[str] | None:
@@ -95,21 +124,9 @@ def _recorded_labels(file: WeightsFile, count: int) -> list[str] | None:
     return next(([str(name) for name in names] for names in lists if len(names) == count), None)
 
 
-def _which_weights(file: WeightsFile, prefix: str) -> list[str]:
-    left_out = [
-        key for key in file.tensors if not key.startswith(prefix) and file.tensors[key].ndim
-    ]
+def _which_weights(file: WeightsFile, prefix: str, used: set[str]) -> str:
+    others = (key for key in file.tensors if not key.startswith(prefix) and key not in used)
+    left_out = [key for key in others if file.tensors[key].ndim]
     kind = "EMA weights" if EMA.search(prefix) else "weights"
     rest = f", and left out {some_of(left_out, 2)}" if left_out else ""
-    return [f'Used the {kind} under "{prefix[:-1]}"{rest}.'] if prefix else []
-
-
-def _assumptions(model: ImageModel, arch: str, given: ModelOptions) -> list[str]:
-    own = model.preprocess
-    assumed = {
-        f"a mean of {', '.join(f'{value:g}' for value in own.mean)}": given.mean,
-        f"a std of {', '.join(f'{value:g}' for value in own.std)}": given.std,
-        f"a size of {own.size[0]} px": given.size,
-        f"a centre crop of {own.crop:.1%}": None,
-    }
-    return [f"Assumed for {arch}: {'; '.join(text for text, set_ in assumed.items() if not set_)}."]
+    return f'Used the {kind} under "{prefix[:-1]}"{rest}.'

@@ -1,0 +1,230 @@
+"""Lists of images with their labels: CSV with or without a header, JSON Lines, Label Studio's."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from vitdemo.data.images import SUFFIXES
+from vitdemo.data.places import ImageIndex
+from vitdemo.data.tables import (
+    FILE_COLUMN,
+    LABEL_COLUMN,
+    TITLE_ROWS,
+    plain_header,
+    read_json,
+    read_rows,
+    read_text,
+)
+from vitdemo.errors import InputError, some_of
+
+LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".json")
+FILE_HEADERS = (*FILE_COLUMN, "id")
+LABEL_HEADERS = (*LABEL_COLUMN, "choice", "labels")
+SPLIT_HEADERS = ("split", "subset")
+BOOKKEEPING = (
+    "",
+    "unnamed:0",
+    "index",
+    "id",
+    "annotationid",
+    "annotator",
+    "createdat",
+    "updatedat",
+    "leadtime",
+)
+SAMPLED = 200  # rows, to tell what a column holds
+Rows = list[tuple[str, list[str]]]  # each with the words that say where it stands
+
+
+class Unlabelled(InputError):
+    """A list or a folder has images, and no labels for them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    file: str
+    labels: tuple[str, ...]  # a row of one-hot columns, or a task, may have none or several
+    split: str
+    facts: tuple[tuple[str, str], ...]  # its other columns
+
+
+def read_listing(
+    path: Path, images: ImageIndex, columns: Sequence[str] = ()
+) -> tuple[list[Listed], str | None]:
+    """The rows, and how they were read if that was a choice. `columns`: the file's and label's."""
+    is_json = path.suffix.lower() in (".json", ".jsonl")
+    header, rows = _records(path) if is_json else _table(path, images, columns)
+    table = _Table(path, header, rows)
+    file = table.named(columns[0]) if columns else table.file_column(images)
+    split = table.known(SPLIT_HEADERS)
+    others = [place for place, name in enumerate(table.plain) if place not in (file, split)]
+    labels, note = (
+        ([table.named(columns[1])], None) if columns else table.label_columns(file, others)
+    )
+    extra = [
+        p
+        for p in others
+        if p not in labels and table.plain[p] not in BOOKKEEPING and table.has_header
+    ]
+
+    def listed(where: str, row: list[str]) -> Listed:
+        if any(row[len(table.header) :]):
+            raise InputError(f"{where} has more cells than the header. Put its text in quotes.")
+        row = row + [""] * len(table.header)
+        needed = {"file": file, "split": split, "label": None if is_json else labels[0]}
+        if empty := [
+            name for name, place in needed.items() if place is not None and not row[place]
+        ]:
+            raise InputError(f"{where} has no {empty[0]}.")
+        names = filter(None, row[labels[0]].split("\0"))
+        if len(labels) > 1:
+            names = (table.header[place] for place in labels if _bit(where, row[place]))  # type: ignore[assignment]
+        facts = tuple((table.header[place], row[place]) for place in extra)
+        return Listed(
+            row[file], tuple(map(_whole, names)), "" if split is None else row[split], facts
+        )
+
+    return [listed(where, row) for where, row in rows if row != header], note
+
+
+class _Table:
+    def __init__(self, path: Path, header: list[str] | None, rows: Rows) -> None:
+        if not rows:
+            raise InputError(f"{path.name} has a header, but no rows.")
+        self.name, self.has_header = path.name, header is not None
+        self.header = header or [str(place + 1) for place in range(len(rows[0][1]))]
+        self.plain = list(map(plain_header, self.header))
+        sample = [row + [""] * len(self.header) for _, row in rows[:: len(rows) // SAMPLED + 1]]
+        self.values = [{row[place] for row in sample} - {""} for place in range(len(self.header))]
+
+    def known(self, headers: Sequence[str]) -> int | None:
+        return next((self.plain.index(name) for name in headers if name in self.plain), None)
+
+    def named(self, name: str) -> int:
+        if (place := self.known([plain_header(name)])) is not None:
+            return place
+        if name.isdecimal() and 1 <= int(name) <= len(self.header):
+            return int(name) - 1
+        raise InputError(f'{self.name} has no column "{name}". It has {some_of(self.header, 12)}.')
+
+    def file_column(self, images: ImageIndex) -> int:
+        """By its header, or else the one that names most images."""
+        found = [(sum(map(_is_image, cells)), sum(map(images.has, cells))) for cells in self.values]
+        place = self.known(FILE_HEADERS)
+        if place is not None and found[place] >= max(found):
+            return place
+        best = [place for place, counts in enumerate(found) if counts == max(found)]
+        best = [place for place in best if self.plain[place] not in BOOKKEEPING] or best
+        if len(best) > 1:
+            raise self.unclear("names the images", best, best[0])
+        return best[0]
+
+    def label_columns(self, file: int, others: list[int]) -> tuple[list[int], str | None]:
+        """One column, or one for each class."""
+        places = [p for p in others if self.values[p] and self.plain[p] not in BOOKKEEPING]
+        is_bits = all(set(map(_whole, self.values[p])) <= {"0", "1"} for p in places)
+        named = [p for name in LABEL_HEADERS for p in places if self.plain[p] == name]
+        if is_bits and len(places) > 1 and self.has_header and not named:
+            return places, None
+        if not self.has_header and len(places) > 1:  # boxes follow Tiny ImageNet's labels
+            places = [p for p in places if not all(map(_is_number, self.values[p]))] or places
+        if not places:
+            raise Unlabelled(f"{self.name} has no column of labels.")
+        if not named and len(places) > 1:
+            raise self.unclear("holds the labels", places, file)
+        place = (named or places)[0]
+        is_plain = len(named) == 1 or (len(others) == 1 and not self.has_header)
+        return (
+            [place],
+            None
+            if is_plain
+            else f'The labels are those in column "{self.header[place]}" of {self.name}.',
+        )
+
+    def unclear(self, what: str, places: list[int], file: int) -> InputError:
+        choices = some_of((f'"{self.header[place]}"' for place in places), 8)
+        example = f"{self.name}#{self.header[file]},{self.header[places[-1]]}"
+        return InputError(
+            f"Which column of {self.name} {what}: {choices}? Name the file's and the label's "
+            f'after the path, as in "{example}".'
+        )
+
+
+def _table(path: Path, images: ImageIndex, columns: Sequence[str]) -> tuple[list[str] | None, Rows]:
+    """Title lines are passed over. The header is the row above the first that lists an image."""
+    rows, wanted = (
+        read_rows(path),
+        {*FILE_HEADERS, *(plain_header(name) for name in columns[:1] if not name.isdecimal())},
+    )
+    widest = max((len(row) for _, row in rows[-TITLE_ROWS:]), default=0)
+    for number, (_, row) in enumerate(rows[: 10 * TITLE_ROWS]):
+        is_full = sum(map(bool, row)) > 1 or widest == 1
+        if any(map(_is_image, row)):
+            break
+        if is_full and wanted & set(map(plain_header, row)) and len(row) <= widest:
+            return row, rows[number + 1 :]
+        if is_full and any(map(images.has, row)):
+            break
+    else:
+        raise InputError(f'{path.name} lists no images. Give it a header, as in "file,label".')
+    below = {cell for _, later in rows[number:] for cell in later if cell and not _is_number(cell)}
+    while number and len(above := rows[number - 1][1]) == len(row) and sum(map(bool, above)) > 1:
+        if not (below & set(above) or all(map(_is_number, above[1:]))):
+            return above, rows[number:]
+        number -= 1  # an image that is missing
+    return None, rows[number:]
+
+
+def _records(path: Path) -> tuple[list[str], Rows]:
+    text = read_text(path)
+    if path.suffix.lower() == ".json":
+        records = read_json(path, text)
+    else:
+        records = [read_json(path, line) for line in text.split("\n") if line.strip()]
+    if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
+        raise InputError(
+            f"{path.name} should hold a record for each image, with its file and label."
+        )
+    try:
+        records = [_task(record) if "annotations" in record else record for record in records]
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path.name} is not Label Studio's export of choices.") from error
+    header = list(dict.fromkeys(key for record in records for key in record))
+    cells = ([_cell(record.get(key)) for key in header] for record in records)
+    return header, [(f"Record {n} of {path.name}", row) for n, row in enumerate(cells, 1)]
+
+
+def _task(task: dict[str, Any]) -> dict[str, Any]:
+    """Label Studio's. Annotators who disagree give it several labels."""
+    done = (each for each in task["annotations"] if not each.get("was_cancelled"))
+    values = (result["value"] for each in done for result in each["result"])
+    return task["data"] | {
+        "label": [choice for value in values for choice in value.get("choices", ())]
+    }
+
+
+def _cell(value: Any) -> str:
+    value = value.get("choices", value) if isinstance(value, dict) else value
+    values = value if isinstance(value, list) else [] if value is None else [value]
+    return "\0".join(dict.fromkeys(str(each).strip() for each in values))
+
+
+def _is_image(cell: str) -> bool:
+    return PurePosixPath(cell).suffix.lower() in SUFFIXES
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"-?\d+(\.\d*)?", cell))
+
+
+def _whole(label: str) -> str:
+    """pandas writes a column of whole numbers as floats, once one of them is missing."""
+    return re.sub(r"^(\d+)\.0+$", r"\1", label)
+
+
+def _bit(where: str, cell: str) -> bool:
+    if _whole(cell) not in ("0", "1"):
+        raise InputError(f'{where} has "{cell}" in a column of 0 and 1.')
+    return _whole(cell) == "1"

@@ -1,0 +1,63 @@
+"""A PEFT adapter, merged into the transformers classifier that it was trained on."""
+
+import warnings
+from pathlib import Path
+
+import torch
+from peft import PeftConfig, PeftModel, load_peft_weights
+from transformers import AutoConfig, AutoModelForImageClassification
+
+from vitdemo.errors import InputError, some_of
+from vitdemo.models.adapters.transformers import as_classifier
+from vitdemo.models.base import Model
+
+PREFIX = "base_model.model."
+
+
+def open_model(name: str, source: str, device: torch.device) -> Model:
+    adapter = PeftConfig.from_pretrained(source)
+    base = _base(name, source, adapter.base_model_name_or_path)
+    weights = {key.removeprefix(PREFIX): t for key, t in load_peft_weights(source, "cpu").items()}
+    has_config = Path(source, "config.json").is_file()
+    config = AutoConfig.from_pretrained(source if has_config else base, trust_remote_code=False)
+    head = [t for key, t in weights.items() if key.startswith("classifier.") and "lora_" not in key]
+    if head and len(head[-1]) != config.num_labels:
+        config.num_labels = len(head[-1])
+    network, report = AutoModelForImageClassification.from_pretrained(
+        base,
+        config=config,
+        dtype=torch.float32,
+        ignore_mismatched_sizes=True,
+        output_loading_info=True,
+    )
+    random = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+    if lost := sorted(random - weights.keys()):
+        raise InputError(
+            f"Neither {name} nor its base holds {some_of(lost)}. Train with modules_to_save, so "
+            "that the head is saved."
+        )
+    with warnings.catch_warnings(action="ignore"):
+        tuned = PeftModel(network, adapter)
+        loaded = tuned.load_adapter(source, "default", torch_device="cpu")
+    if faults := [*loaded.missing_keys, *loaded.unexpected_keys]:
+        raise InputError(f"{name} does not fit its base, {base}: {some_of(faults, 3)}.")
+    merged = tuned.merge_and_unload().eval().requires_grad_(False)
+    folders = [source] if Path(source).is_dir() else []
+    model = as_classifier(name, merged, *folders, base)
+    if head and not has_config and not model.labels[0].startswith(("LABEL_", "class ")):
+        return model.with_notice("The adapter has a head of its own, under the labels of its base.")
+    return model
+
+
+def _base(name: str, source: str, stored: str | None) -> str:
+    """A folder that has moved with its adapter is found beside it."""
+    if not stored:
+        raise InputError(f"The adapter_config.json of {name} names no base model.")
+    folders = (Path(stored), Path(source).resolve().parent / Path(stored).name)
+    if found := next((f for f in folders if (f / "config.json").is_file()), None):
+        return str(found)
+    if Path(stored).is_absolute() or stored.startswith("."):
+        raise InputError(
+            f"{name} was trained on {stored}, which is gone. Put it beside the adapter."
+        )
+    return stored

@@ -1,0 +1,145 @@
+"""A library's preprocessing, found by watching what it does to probe images.
+
+No setting is read, so none can be overlooked. What is found is tested against the library.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import get_args
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from vitdemo.data.images import LEVELS, to_image, to_pixels
+from vitdemo.errors import InputError, first_line
+from vitdemo.models.preprocess import Interpolation, Preprocess
+
+Process = Callable[[Image.Image], Tensor]  # from a photo to the network's input
+SHAPES = ((427, 320), (333, 500))  # wide and tall
+SAME = 0.6 / LEVELS  # root mean square. Two resizers that agree still round differently
+OWN_WAY = (
+    "Its library resizes in a way of its own, so photos go through that. A tensor of another "
+    "size, as in an attack at the images' own resolution, is resized only nearly so."
+)
+
+
+@dataclass(frozen=True)
+class ThroughLibrary(Preprocess):
+    """Photos are resized by the library itself. The numbers serve tensors, and come near it."""
+
+    view_of: Process = field(repr=False, kw_only=True)
+
+    def resized(self, image: Image.Image) -> Image.Image:
+        return to_image(self.view_of(image))
+
+
+def probed(
+    name: str, process: Process, channels: int, stated: Preprocess | None = None
+) -> Preprocess:
+    """The preprocessing that equals `process`. `stated` is what the library's settings suggest."""
+    try:
+        return _probed(lambda photo: process(to_mode(photo, channels)).float(), channels, stated)
+    except Exception as error:  # a processor may raise anything
+        raise InputError(
+            f"The preprocessing of {name} cannot be followed: {first_line(error)}."
+        ) from error
+
+
+def to_mode(photo: Image.Image, channels: int) -> Image.Image:
+    return photo.convert("RGB" if channels == 3 else "L")
+
+
+def _probed(process: Process, channels: int, stated: Preprocess | None) -> Preprocess:
+    photos = [_textured(shape) for shape in SHAPES]
+    inputs = list(map(process, photos))
+    if inputs[0].shape != inputs[1].shape:
+        raise ValueError("the size of its input varies with the photo")
+    if inputs[0].ndim != 3 or len(inputs[0]) != channels:
+        raise ValueError(f"its input has the shape {tuple(inputs[0].shape)}, and is no image")
+    found = stated or _colours(process, inputs[0].shape)
+    wanted = [_as_pixels(found, each) for each in inputs]
+    if not all(each.min() > -0.01 and each.max() < 1.01 for each in wanted):
+        raise ValueError("its colours depend on the whole photo")
+
+    def view_of(photo: Image.Image) -> Tensor:
+        return _as_pixels(found, process(photo))
+
+    def error(guess: Preprocess) -> float:
+        pairs = zip(map(guess.view, photos), wanted, strict=True)
+        return max((ours - theirs).square().mean().sqrt().item() for ours, theirs in pairs)
+
+    best = stated or _geometry(found, view_of, error)
+    if error(best) <= SAME:
+        return best
+    for colour in ((20, 90, 200), (128, 128, 128)):
+        flat = Image.new("RGB", SHAPES[0], colour)
+        if not _middle(view_of(flat)).allclose(_middle(to_pixels(flat, channels)), atol=2 / LEVELS):
+            raise ValueError("it changes colours in more ways than a mean and a std can")
+    return ThroughLibrary(**vars(best), view_of=view_of)
+
+
+def _colours(process: Process, shape: torch.Size) -> Preprocess:
+    """Whatever rescaling and normalising it does comes to one mean and one std."""
+    black, white, red = (
+        _middle(process(Image.new("RGB", SHAPES[0], colour))).double()
+        for colour in ("black", "white", "red")
+    )
+    if not (white != black).all():
+        raise ValueError("its colours depend on the whole photo")
+    bgr = bool(((red - black) / (white - black)).argmax() == 2)
+    mean, std = (
+        tuple(float(f"{value:.6g}") for value in (values.flip(0) if bgr else values).tolist())
+        for values in (0 - black / (white - black), 1 / (white - black))
+    )
+    return Preprocess((shape[1], shape[2]), (shape[1], shape[2]), False, mean, std, bgr=bgr)
+
+
+def _geometry(
+    found: Preprocess, view_of: Process, error: Callable[[Preprocess], float]
+) -> Preprocess:
+    """The slope of a ramp tells each side's scale to a pixel or so, and trials do the rest."""
+    (height, width), (other_height, other_width) = (_scaled(view_of, shape) for shape in SHAPES)
+    keep_aspect = abs(width / other_width - 1) > 0.05
+    sides = (height, other_width) if keep_aspect else ((height + other_height) / 2, width)
+    if found.size[0] == found.size[1] and abs(sides[0] - sides[1]) < 3:
+        sides = (sum(sides) / 2,) * 2
+    guesses = (
+        replace(found, keep_aspect=keep_aspect, rounds_down=down, resize=(rows, columns))
+        for step, down in product((0, -1, 1), (True, False))
+        for rows, columns in [np.maximum(np.round(sides).astype(int) + step, found.size).tolist()]
+    )
+    best = min(dict.fromkeys(guesses), key=error)
+    return min((replace(best, interpolation=kind) for kind in get_args(Interpolation)), key=error)
+
+
+def _scaled(view_of: Process, shape: tuple[int, int]) -> tuple[float, float]:
+    """The height and width to which a photo of this shape is resized."""
+    down = Image.linear_gradient("L")
+    ramps = (down, down.transpose(Image.Transpose.TRANSPOSE))
+    views = [
+        view_of(ramp.resize(shape, Image.Resampling.BILINEAR).convert("RGB")) for ramp in ramps
+    ]
+    profiles = (views[0][0, :, views[0].shape[2] // 2], views[1][0, views[1].shape[1] // 2])
+    inner = (profile[len(profile) // 8 : -(len(profile) // 8) or None] for profile in profiles)
+    slopes = (np.polyfit(range(len(part)), part.numpy(), 1)[0] for part in inner)
+    height, width = (256 / LEVELS / max(slope, 1e-4) for slope in slopes)
+    return height, width
+
+
+def _as_pixels(preprocess: Preprocess, inputs: Tensor) -> Tensor:
+    mean, std = (torch.tensor(each).view(-1, 1, 1) for each in (preprocess.mean, preprocess.std))
+    inputs = inputs.flip(0) if preprocess.bgr else inputs
+    return inputs * std + mean
+
+
+def _middle(pixels: Tensor) -> Tensor:
+    return pixels[:, pixels.shape[1] // 2, pixels.shape[2] // 2]
+
+
+def _textured(shape: tuple[int, int]) -> Image.Image:
+    """Blocks of random colour, whose edges show a shift of one pixel, or another filter."""
+    levels = np.random.default_rng(0).integers(20, 236, (shape[1] // 7, shape[0] // 7, 3), np.uint8)
+    return Image.fromarray(levels).resize(shape, Image.Resampling.NEAREST)

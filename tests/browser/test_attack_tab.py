@@ -26,16 +26,21 @@ def few_images(page, count):
     return settled(page, "robustness")
 
 
-def test_the_tab_opens_on_a_photo_and_the_slider_moves_everything_without_python(page, requests):
+@pytest.mark.slow
+def test_the_tab_opens_on_a_real_photo_whose_label_flips(page):
     open_tab(page, "Attack")
     view, close = page.locator("#robustness .vd"), settled(page, "closeup")
-    slider, box = view.get_by_role("slider"), view.get_by_label("Epsilon, typed")
     expect(close.locator("h3").first).to_have_text("Clean: cup of coffee")
+    view.get_by_role("slider").fill("73")
     expect(close.locator(".fooled")).to_be_visible()
-    slider.fill("0")
+    view.get_by_role("slider").fill("0")
     expect(close.locator(".fooled")).to_have_count(0)
     expect(view.locator(".chart")).to_be_in_viewport()
-    small_models(page)
+
+
+def test_the_slider_moves_everything_without_python(page, requests):
+    view = small_models(page)
+    slider, box = view.get_by_role("slider"), view.get_by_label("Epsilon, typed")
     settled(page, "closeup")
     expect(view).to_contain_text("Attacked at 32 × 32 px")
     expect(view).to_contain_text("upper bound")

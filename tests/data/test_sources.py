@@ -100,7 +100,7 @@ def test_a_zip_may_hold_a_csv_beside_its_images(root, tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("red/0.png,red", "needs a header row"),
+        ("one,two\nthree,four", "lists no images"),
         ("file,label\n0.png,red", "could be"),
         ("file,label\nred/0.png,red\nred/0.png,blue", 'both "red" and "blue"'),
         ("file,label\nred/0.png,", "Line 2 of labels.csv has no label"),

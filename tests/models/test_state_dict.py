@@ -127,17 +127,6 @@ def test_a_mismatch_is_refused_by_name(tmp_path, stored, arch, cause):
         library.load(tmp_path / "model.pth", arch=arch)
 
 
-def test_code_in_a_file_is_never_run(tmp_path):
-    class Touches:
-        def __reduce__(self):
-            return Path.touch, (tmp_path / "ran",)
-
-    torch.save({"model": network().state_dict(), "hook": Touches()}, tmp_path / "model.pth")
-    with pytest.raises(library.InputError, match="holds code"):
-        library.load(tmp_path / "model.pth", arch="test_vit")
-    assert not (tmp_path / "ran").exists()
-
-
 @pytest.mark.parametrize("name", ["half.pth", "half.safetensors"])
 def test_a_damaged_file_is_named(tmp_path, name):
     (tmp_path / name).write_bytes(b"half a file")

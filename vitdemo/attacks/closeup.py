@@ -66,6 +66,6 @@ def _frame(plan: Plan, changes: Changes, index: int) -> Frame:
         scale=scales.item(),
         distance=changes.norm.size(attacked - changes.clean).item() / changes.norm.unit,
         answer=model.answers[int(model.verdicts(logits).argmax())],
-        top=top_predictions(model, logits),
+        top=top_predictions(model, logits, as_shares=not model.multi_label),
         attention=last_attention(traced).cpu() if traced else None,
     )

@@ -13,10 +13,12 @@ class Prediction:
     logit: float
 
 
-def top_predictions(model: ImageModel, logits: Logits, count: int = 5) -> tuple[Prediction, ...]:
-    """For the first image of the batch. A backbone has none."""
+def top_predictions(
+    model: ImageModel, logits: Logits, count: int = 5, *, as_shares: bool = False
+) -> tuple[Prediction, ...]:
+    """For the first image of the batch. A backbone has none. Shares add up to 1, even SigLIP's."""
     model.require_numbers(logits)
-    probabilities = model.probabilities(logits)[0].tolist()
+    probabilities = (logits.softmax(1) if as_shares else model.probabilities(logits))[0].tolist()
     best = logits[0].topk(min(count, len(model.labels)))
     return tuple(
         Prediction(index, model.labels[index], probabilities[index], logit)

@@ -115,7 +115,13 @@ function render(host) {
   const [epsilon, attention] = [epsilonSlider(model), toggle("Attention", () => paint(true))];
   const [before, change, after] = ["Clean", "The change", "Attacked"].map(panel);
   const [scores, sentence, tools] = [html("div"), html("p.sentence"), html(".tools")];
-  const panels = html(".panels", before.node, change.node, after.node, scores);
+  const panels = html(
+    ".panels",
+    before.node,
+    change.node,
+    after.node,
+    html(".aside", scores, tools),
+  );
   const photoButton = () => button("Back to the photo", () => model.set("closeup_tile", null));
 
   function request() {
@@ -147,7 +153,7 @@ function render(host) {
       before.showMap(closeup.view, first.attention);
       after.showMap(closeup.view, frame.attention);
     }
-    put(scores, html("h3", "Scores"), bars(frame.top));
+    put(scores, html("h3", "Scores, among its labels"), bars(frame.top.slice(0, 4)));
   }
 
   function paint(anew = false) {
@@ -190,7 +196,7 @@ function render(host) {
     strict: true,
     empty: live && html(".tools", photoButton(), hint),
     // In the app, the slider of the curves lies just below.
-    body: [!live && epsilon.node, panels, html(".spread", sentence, tools)],
+    body: [!live && epsilon.node, panels, sentence],
     draw,
     cleanups: [
       onChange(model, "epsilon", () => paint()),

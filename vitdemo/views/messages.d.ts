@@ -238,6 +238,7 @@ export interface Features {
 export interface Frame {
   scale: number;
   distance: number;
+  answer: string;
   top: Array<Prediction>;
   attention: Float32Array[] | null;
 }

@@ -141,7 +141,8 @@ def _preprocess(name: str, network: Any, *sources: str) -> tuple[Preprocess, tup
         return preprocess, ()
     if (size := _built_for(config)) and not _takes(network, preprocess):
         preprocess = preprocess.resized_to(size)
-    assumed = f"It has no processor, so {type(processor).__name__.removesuffix('Pil')}'s defaults are assumed: {preprocess}."
+    kind = type(processor).__name__.removesuffix("Pil")
+    assumed = f"It has no processor, so {kind}'s defaults are assumed: {preprocess}."
     return preprocess, (assumed,)
 
 

@@ -64,6 +64,7 @@ peers: .venv/dev.stamp
 	$(BIN)/pip install --quiet --no-deps torchattacks pyautoattack
 
 $(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "vitdemo needs Python 3.11 or later. Try: make run PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
 .venv/run.stamp: requirements.txt pyproject.toml | $(BIN)/python

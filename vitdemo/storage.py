@@ -59,7 +59,9 @@ def _is_same_file(path: Path, given: object) -> bool:
     if not isinstance(given, str | Path):
         return False
     with suppress(OSError, ValueError, RuntimeError):  # a model's name is no path
-        return path.samefile(Path(given).expanduser())
+        place = Path(given).expanduser()
+        is_of_model = path.name.endswith("config.json") and path.parent.samefile(place)
+        return is_of_model or path.samefile(place)
     return False
 
 

@@ -22,6 +22,10 @@ loaded._load.cache_clear()
 
 page = build(data=None, own=None, device="cpu", local=False)
 address = page.blocks.launch(server_port=int(sys.argv[2]), prevent_thread_lock=True, quiet=True)[1]
+for binding in page.bindings:  # one photo and two images keep it quick
+    binding.uses_photo = False
+    if "limit" in binding.controls:
+        binding.controls["limit"].value = "2"
 views = {title: reply.update.text or "done" for title, reply in example_replies(page)}
 client = Client(address, verbose=False)
 answer = client.predict(handle_file(PHOTOS["cat"]), "cifar10-vit", api_name="/classify")

@@ -1,14 +1,17 @@
 import inspect
+import shutil
 
 import gradio as gr
 import pytest
+import timm
 import torch
 
-import vitdemo
 from vitdemo.app.launch import build
+from vitdemo.app.serving.context import OWN
 from vitdemo.app.serving.visit import Visit
 from vitdemo.app.tabs import attack
 from vitdemo.attacks.plan import attack_set
+from vitdemo.attacks.settings import FINE, AttackSettings, stops
 from vitdemo.progress import finish
 from vitdemo.views.heads import HeadsChoice
 
@@ -39,12 +42,14 @@ def test_the_tab_attacks_with_the_settings_of_the_command(bindings, monkeypatch,
         attack, "cached_attack", lambda plan: plans.append(plan) or attack_set(plan)
     )
     typed = {name: value if name == "thorough" else str(value) for name, value in flags.items()}
-    values = usual_values(bindings["robustness"]) | {"models": ["cifar10-vit"], "limit": 1} | typed
+    values = (
+        usual_values(bindings["robustness"]) | {"models": ["cifar10-vit"], "limit": "1"} | typed
+    )
     request = bindings["robustness"].request(Visit(), values)
     for _ in request.work(request.context, **request.arguments):
         if plans:
             break
-    assert plans[0].settings == vitdemo.attack("cifar10-vit", limit=1, **flags).plan.settings
+    assert plans[0].settings == AttackSettings.of(epsilons=stops("linf", FINE), **flags)
 
 
 @pytest.mark.parametrize("typed", ["0", "many", "nan"])
@@ -63,15 +68,51 @@ def test_a_views_choice_is_validated_before_it_reaches_the_work(bindings):
         event = gr.EventData(None, {"choice": choice})
         return finish(heads.choose(event, visit, model="cifar10-vit"))
 
-    assert choose({"query": 5})["message"]["query"] == 5
+    subject = choose({})["message"]["subject"]
+    assert choose({"subject": subject, "query": 5})["message"]["query"] == 5
     with pytest.raises(gr.Error, match="cannot be used"):
         choose({"query": "the fifth"})
-    assert visit.views["heads"].choice == HeadsChoice(5)
+    assert visit.views["heads"].choice == HeadsChoice(subject, 5)
 
 
-def test_an_error_names_a_box_and_not_a_flag(bindings, tmp_path):
+@pytest.fixture
+def audited(bindings, tmp_path, colours):
+    """The last update of the audit, given its uploads and boxes by name, and the visit."""
+    torch.save(timm.create_model("test_resnet", num_classes=3).state_dict(), tmp_path / "mine.pth")
+    shutil.make_archive(tmp_path / "set", "zip", colours)
+    shutil.make_archive(tmp_path / "loose", "zip", colours / "red")
     audit, visit = bindings["audit"], Visit()
     visit.tab = audit.tab
-    torch.save({"weight": torch.zeros(2)}, tmp_path / "mine.pth")
-    values = usual_values(audit) | {"weights": str(tmp_path / "mine.pth")}
-    assert "“Architecture of a weights file”" in finish(audit.rerun(visit, **values))["text"]
+
+    def run(**given):
+        files = {key: str(tmp_path / given[key]) for key in given.keys() & {"weights", "zipped"}}
+        return finish(audit.rerun(visit, **usual_values(audit) | given | files)), visit
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("given", "advice"),
+    [
+        ({"weights": "mine.pth"}, "Give “Architecture of a weights file”"),
+        ({"weights": "mine.pth", "arch": "test_vit"}, "Check “Architecture of a weights file”"),
+        ({"weights": "set.zip", "zipped": "mine.pth"}, "Put it under “Your images”"),
+        ({"zipped": "mine.pth"}, "Put it under “Your weights”"),
+        ({"zipped": "set.zip"}, "Upload the weights that go with these images"),
+        ({"zipped": "loose.zip"}, "Sort them into a folder for each class"),
+        ({"weights": "mine.pth", "arch": "net.py:Net"}, "The page runs nobody's code"),
+    ],
+)
+def test_a_wrong_upload_is_told_what_to_do_on_this_page(audited, given, advice):
+    assert advice in audited(**given)[0]["text"]
+
+
+def test_the_model_that_was_last_audited_is_hers_and_a_cnn_is_no_error(audited, bindings, tmp_path):
+    shutil.copy(tmp_path / "mine.pth", tmp_path / "second.pth")
+    for name in ("mine.pth", "second.pth"):
+        update, visit = audited(weights=name, zipped="set.zip", arch="test_resnet", size="32")
+        assert (update["status"], visit.own.title) == ("done", name)
+    visit.tab = "attention"
+    update = finish(bindings["heads"].rerun(visit, model=OWN))
+    assert (update["status"], update["message"]) == ("done", None)
+    assert "second.pth has no global attention" in update["notices"][-1]

@@ -7,7 +7,7 @@ from vitdemo.api.models import ModelRef
 from vitdemo.app.launch import build
 from vitdemo.app.serving.context import OWN
 from vitdemo.app.serving.visit import Visit
-from vitdemo.data.places import BUNDLED
+from vitdemo.data.places import BUNDLED, BUNDLED_200
 
 
 def pickers(**options):
@@ -17,7 +17,7 @@ def pickers(**options):
 
 def test_on_a_shared_server_no_picker_takes_a_path_or_a_hub_id(tmp_path):
     shared = pickers()
-    assert len(shared) == 13
+    assert len(shared) == 16
     for picker in shared:
         for typed in (str(tmp_path), "someone/model"):
             with pytest.raises(gr.Error):
@@ -26,8 +26,8 @@ def test_on_a_shared_server_no_picker_takes_a_path_or_a_hub_id(tmp_path):
 
 def test_the_operators_model_and_set_are_in_every_tab_that_can_show_them(colours, saved):
     values = [picker.value for picker in pickers(data=str(colours), own=ModelRef(saved("timm")))]
-    assert (values.count(OWN), values.count([OWN]), values.count(str(colours))) == (4, 1, 3)
-    assert BUNDLED not in values
+    assert (values.count(OWN), values.count([OWN]), values.count(str(colours))) == (5, 1, 3)
+    assert not {BUNDLED, BUNDLED_200} & set(map(str, values))
 
 
 def test_a_visitors_unpacked_files_are_their_own_and_go_with_the_visit():

@@ -1,4 +1,7 @@
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -6,6 +9,7 @@ import pytest
 
 from tests import tiny
 from vitdemo.api import cache
+from vitdemo.app.serving import runs as serving
 from vitdemo.app.serving.context import Context
 from vitdemo.app.serving.replies import Progress
 from vitdemo.app.serving.runs import Runs
@@ -83,13 +87,40 @@ def test_a_quick_view_passes_the_sweeps_and_a_sweep_that_was_left_waiting_never_
     runs = Runs()
     sweeps = [begun(runs.follow(probe.request(f"slow {n}", Queue.SET))) for n in range(2)]
     waiting = runs.follow(probe.request("slow 2", Queue.SET))
-    assert next(filter(None, waiting)).update.text.startswith("Waiting")
+    assert next(filter(None, waiting)).update.text.endswith("number 1 in the queue")
     assert finish(runs.follow(probe.request("quick"))).update.message == "quick"
     waiting.close()
     probe.let_go.set()
     assert [finish(sweep).update.message for sweep in sweeps] == ["slow 0", "slow 1"]
     assert finish(runs.follow(probe.request("last", Queue.SET))).update.message == "last"
     assert "slow 2" not in probe.started
+
+
+def test_a_full_queue_says_at_once_that_it_is_busy(probe, monkeypatch):
+    monkeypatch.setattr(serving, "MAX_WAITING", 1)
+    runs = Runs()
+    held = [begun(runs.follow(probe.request(f"slow {n}"))) for n in range(3)]
+    (refusal,) = runs.follow(probe.request("one more"))
+    assert refusal.update.text.startswith("The server is busy")
+    probe.let_go.set()
+    assert [finish(each).update.message for each in held] == ["slow 0", "slow 1", "slow 2"]
+
+
+def test_on_apples_gpu_no_two_runs_compute_at_once():
+    inside, runs = [], Runs()
+
+    def work(context, name):
+        for _ in range(20):
+            inside.append(name)
+            time.sleep(0.002)
+            assert inside.pop() == name and not inside
+            yield None
+
+    context = Context(open_photo(), "mps")
+    requests = (Request(work, replace(context), {"name": n}, Queue.PHOTO, 1) for n in "abc")
+    with ThreadPoolExecutor(3) as pool:
+        ends = pool.map(lambda request: finish(runs.follow(request)).update.status, requests)
+    assert list(ends) == ["done"] * 3
 
 
 @pytest.mark.parametrize("value", ["bad", "folder"])

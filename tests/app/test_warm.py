@@ -1,11 +1,14 @@
 import pickle
 
+import pytest
+
 from vitdemo.api import models as loaded
 from vitdemo.app.launch import build
 from vitdemo.app.serving.visit import Visit
 from vitdemo.app.warm import example_replies
 
 
+@pytest.mark.slow
 def test_after_warm_every_view_has_its_example_with_no_model(vitdemo, tiny_catalog, monkeypatch):
     ran = vitdemo("warm")
     assert ran.code == 0, ran.err
@@ -14,7 +17,7 @@ def test_after_warm_every_view_has_its_example_with_no_model(vitdemo, tiny_catal
     page = build(data=None, own=None, device=None, local=False)
     found = {title: reply.update for title, reply in example_replies(page)}
     assert all(update.cached for update in found.values())
-    assert len({title.split(":")[0] for title, update in found.items() if update.message}) == 7
+    assert len({title.split(":")[0] for title, update in found.items() if update.message}) == 8
     for binding in page.bindings:
         values = {name: control.value for name, control in binding.controls.items()}
         assert pickle.loads(pickle.dumps(binding.request(Visit(), values))).work is binding.work

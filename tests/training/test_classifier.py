@@ -13,6 +13,7 @@ from tests.processes import on_two_processes
 from vitdemo import load
 from vitdemo.models.classifier import Classifier
 from vitdemo.training.augment import DRAWS, augment
+from vitdemo.training.devices import across_processes
 from vitdemo.training.tuning import unfreeze
 
 SMALL = [
@@ -204,3 +205,11 @@ def test_an_images_augmentation_does_not_depend_on_its_batch(kind):
     together = augment(pixels, draws, kind)
     torch.testing.assert_close(together[2:], augment(pixels[2:], draws[2:], kind))
     assert not torch.allclose(together, pixels)
+
+
+def test_batch_norms_that_span_processes_keep_timms_activations():
+    model = tiny.wrap(timm.create_model("test_efficientnet", num_classes=3), (64, 64))
+    before = model(model.noise())
+    across_processes(model)
+    assert any(isinstance(layer, torch.nn.SyncBatchNorm) for layer in model.modules())
+    torch.testing.assert_close(model.eval()(model.noise()), before)

@@ -20,6 +20,7 @@ from vitdemo.evaluation.metrics import Calibration, Share
 from vitdemo.evaluation.seen import seen_text
 from vitdemo.models.base import ImageModel
 from vitdemo.progress import with_progress_bar
+from vitdemo.storage import check_file, free_name
 
 
 @dataclass(frozen=True)
@@ -84,19 +85,21 @@ def audit(
 ) -> Audit:
     """A classifier's scores, mistakes, shortcuts and robustness.
 
-    The report `out`, and a CSV beside it, are written after each part, so they can be read early.
+    The report `out`, and a CSV beside it, are written after each part, marked as unfinished, so
+    that they can be read early. They replace an earlier report only once they are whole.
     """
     for name, count in {"sample": sample, "attack_sample": attack_sample, "limit": limit}.items():
         check_range(name, 1 if count is None else count, 1)
     if out and (Path(out).suffix.lower() not in (".html", ".htm") or Path(out).is_dir()):
         wanted = "an HTML file, as in report.html"
         raise InputError(f"{setting('out')} has to name {wanted}, and not {out}.")
+    if out:
+        out = check_file(out, [data, model])
     title, splits = any_splits(data)
     chosen = chosen_split(title, splits, split)
     images = splits[chosen]()
     loaded = model_for_set(model, "classifier", keywords, images)
-    if out:
-        Path(out).parent.mkdir(parents=True, exist_ok=True)
+    early = bool(out) and not Path(out or "").exists()
 
     settings = AuditSettings(split, limit, sample, attack_sample, seed)
     opened = splits | {chosen: lambda: images}
@@ -104,13 +107,17 @@ def audit(
     for (task, _), steps in groupby(stages, lambda stage: (stage.task, stage.findings is None)):
         if findings := with_progress_bar(steps, task, lambda stage: stage.done).findings:
             result = Audit.of(loaded, findings)
-            if out:
+            if out and (early or findings.finished):
+                result.save(table_beside(Path(out), data))
                 result.save(out)
-                result.save(table_beside(Path(out)))
     of_attack = result.robustness.warnings if result.robustness else []
     warned(each for each in (*result.warnings, *of_attack) if each not in loaded.notices)
     return result
 
 
-def table_beside(out: Path) -> Path:
-    return out.with_name(f"{out.stem}-images.csv")
+def table_beside(out: Path, data: object) -> Path:
+    """The user did not name this file, so it replaces only one that an audit wrote."""
+    start = f"\ufeff{','.join(report.COLUMNS)}".encode()
+    return check_file(
+        free_name(out.expanduser().with_name(f"{out.stem}-images.csv"), start), [data]
+    )

@@ -52,14 +52,16 @@ class Evaluation(Scores, _OnSet):
         )
         if len(self.per_class) > PRINTED_CLASSES:
             return f"{headline}\n\nThe JSON has each class's figures and the confusion matrix."
-        names = [f"{place} {each.label}" for place, each in enumerate(self.per_class)]
+        names = [f"{each.index} {each.label}" for each in self.per_class]
         rows = (
             (name, c.count, f"{c.precision:.3f}", f"{c.recall:.3f}", f"{c.f1:.3f}")
             for name, c in zip(names, self.per_class, strict=True)
         )
         counts = ((name, *row) for name, row in zip(names, self.confusion, strict=True))
         classes = text_table(("class", "images", "precision", "recall", "F1"), rows)
-        confusion = text_table(("true \\ predicted", *map(str, range(len(names)))), counts)
+        confusion = text_table(
+            ("true \\ predicted", *(str(c.index) for c in self.per_class)), counts
+        )
         return f"{headline}\n\n{classes}\n\n{confusion}"
 
     def _table(self) -> Iterable[Iterable[object]]:

@@ -9,7 +9,6 @@ from torch import Tensor
 from vitdemo.api.inputs import AnyImage, AnyModel, ModelKeywords, any_images, any_model
 from vitdemo.api.models import as_image_model
 from vitdemo.api.results import FIGURES, Result, about
-from vitdemo.caller import setting
 from vitdemo.errors import InputError
 from vitdemo.explanations.catalog import METHODS
 from vitdemo.explanations.methods import default_method
@@ -91,9 +90,7 @@ def explain(
     if others:
         raise InputError(f"explain takes one image, and got {1 + len(others)}.")
     if out:
-        if given.file and Path(out).exists() and Path(out).samefile(given.file):
-            raise InputError(f"{setting('out')} names the photo itself. Name a new file.")
-        Attribution.check_path(out)
+        Attribution.check_path(out, [given.file, model, keywords.get("labels")])
     photo = given.open()
     loaded = as_image_model(any_model(model, "classifier", keywords, [photo]))
     say(*loaded.notices)

@@ -54,7 +54,7 @@ def build(*, data: str | None, own: ModelRef | None, device: str | None, local: 
                 with gr.Tab(title, id=title.lower()) as tab:
                     fill(page, tab)
         endpoints.build(page)
-    blocks.queue(max_size=512)
+    blocks.queue(max_size=2048)
     return page
 
 
@@ -73,7 +73,7 @@ def launch(
         theme=gr.themes.Base(primary_hue="indigo", neutral_hue="slate", **fonts),
         css_paths=STYLESHEETS,
         footer_links=[],
-        max_threads=256,  # each open view of each visitor waits in one
+        max_threads=1024,  # each open view of each visitor waits in one
         max_file_size=f"{MAX_UPLOAD_GB}gb",
         ssr_mode=False,
         run_history=False,

@@ -65,7 +65,7 @@ class Page:
             interactive=True,
             **{"label": "Model", "elem_classes": None if many else "model"} | options,
         )
-        if own and not many and "classifier" in kinds:
+        if own and "classifier" in kinds:
             self.followers.append(picker)
         return picker
 
@@ -90,6 +90,7 @@ class Page:
         shown_in: gr.HTML | None = None,
         uses_photo: bool = True,
         gpu_seconds: Callable[..., int] | None = None,
+        on_saved: Callable[[Visit, Any], None] | None = None,
         **controls: Any,
     ) -> None:
         """While `tab` is open, shows `work(context, **values)` in the view of the work's name."""
@@ -102,6 +103,7 @@ class Page:
             choice=choice,
             queue=queue,
             gpu_seconds=gpu_seconds,
+            on_saved=on_saved,
             uses_photo=uses_photo,
             usual=self.usual,
             runs=self.runs,

@@ -13,10 +13,9 @@ from vitdemo.models.catalog import CATALOG, DEFAULTS
 
 
 def load_models(device: str | None) -> Iterator[str]:
-    """Loads the catalog, but for stand-ins that are not needed. Yields what there is to say."""
-    by_default = {DEFAULTS["classifier"][0], DEFAULTS["backbone"][0]}
-    by_default |= {*DEFAULTS["zero-shot"], *DEFAULTS["captioner"]}
-    named = [(name, entry.kind) for name, entry in CATALOG.items() if name not in by_default]
+    """Loads the catalog, and yields what there is to say. A stand-in may be asked for by name."""
+    defaults = {first for first, *_ in DEFAULTS.values()}
+    named = [(name, entry.kind) for name, entry in CATALOG.items() if name not in defaults]
     for name, kind in (*((None, kind) for kind in DEFAULTS), *named):
         try:
             ref = choose(name, kind, device)

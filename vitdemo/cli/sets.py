@@ -64,7 +64,7 @@ def audit(
         seed=seed,
         **model.keywords,
     )
-    show(result, f"Wrote {out} and {table_beside(out)}.", as_json=as_json)
+    show(result, f"Wrote {out} and {table_beside(out, data)}.", as_json=as_json)
 
 
 def faithfulness(

@@ -28,8 +28,9 @@ LearningRate = Annotated[
 WeightDecay = Annotated[float, typer.Option(min=0)]
 Float32 = Annotated[bool, typer.Option("--float32", help="No mixed precision.")]
 Rank = Annotated[int, typer.Option(min=1, help="For --tune lora.")]
-DecoderShape = Annotated[int, typer.Option(min=1, help="For --decoder transformer.")]
-Shape = Annotated[int, typer.Option(min=1, help="For --model vit.")]
+DecoderShape = Annotated[int, typer.Option(min=1, max=2**16, help="For --decoder transformer.")]
+Shape = Annotated[int, typer.Option(min=1, max=2**16, help="For --model vit.")]
+Depth = Annotated[int, typer.Option(min=1, max=256, help="In Transformer blocks.")]
 
 
 @app.command()
@@ -47,7 +48,8 @@ def classifier(
     optimizer: Literal["adamw", "muon"] = "adamw",
     float32: Float32 = False,
     size: Annotated[
-        int | None, typer.Option(min=4, help="In pixels. [default: 32, or the pretrained size]")
+        int | None,
+        typer.Option(min=4, max=2048, help="In pixels. [default: 32, or the pretrained size]"),
     ] = None,
     augment: Annotated[
         Literal["none", "photo", "quarter-turns", "overhead"],
@@ -70,7 +72,7 @@ def classifier(
     rank: Rank = 8,
     patch: Shape = 4,
     width: Shape = 128,
-    depth: Shape = 5,
+    depth: Depth = 5,
     heads: Shape = 4,
     mlp_ratio: Shape = 2,
     dropout: Annotated[float, typer.Option(min=0, max=0.9, help="For --model vit.")] = 0.0,
@@ -140,7 +142,7 @@ def captioner(
     dropout: Annotated[float, typer.Option(min=0, max=0.9)] = 0.2,
     grid: Annotated[int, typer.Option(min=1, help="Features are pooled to this many a side.")] = 7,
     width: DecoderShape = 256,
-    depth: DecoderShape = 3,
+    depth: Depth = 3,
     heads: DecoderShape = 4,
     limit: shared.Limit = None,
     device: shared.Device = None,

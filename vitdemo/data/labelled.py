@@ -1,5 +1,6 @@
 """Labelled sets: class folders or a list of file and label, maybe in splits, maybe zipped."""
 
+import os
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -218,5 +219,12 @@ def _listed(
 
 def _ordered(root: Path, classes: list[str], labels: dict[Path, str]) -> LabelledSet:
     paths = sorted(labels, key=lambda path: (path.name, path))
-    examples = (FileExample(p.relative_to(root).as_posix(), labels[p], p) for p in paths)
-    return LabelledSet(root, tuple(classes), tuple(examples))
+    examples = (
+        FileExample(_text(p.relative_to(root).as_posix()), _text(labels[p]), p) for p in paths
+    )
+    return LabelledSet(root, tuple(map(_text, classes)), tuple(examples))
+
+
+def _text(name: str) -> str:
+    """A file's name may hold bytes that are no UTF-8, which nothing could print or store."""
+    return os.fsencode(name).decode(errors="backslashreplace")

@@ -85,7 +85,7 @@ def audit_set(
     if model.differentiable:
         sample = data.sample(settings.attack_sample, seed=seed)
         findings = yield from _attacked(findings, model, sample, attacker)
-    yield Stage("Attacking", 1, findings)
+    yield Stage("Attacking", 1, replace(findings, finished=True))
 
 
 def _scored(model: ImageModel, data: LabelledSet, about: str, settings: AuditSettings) -> Steps:

@@ -34,7 +34,9 @@ def write_card(
         "![Loss and accuracy by epoch](curves.png)",
     ]
     with atomic(folder / CARD) as draft:
-        draft.write_text("\n\n".join(filter(None, sections)) + "\n", encoding="utf-8")
+        draft.write_text(
+            "\n\n".join(filter(None, sections)) + "\n", encoding="utf-8", errors="replace"
+        )
     save(training_curves(config.history), folder / "curves.png")
 
 

@@ -70,6 +70,7 @@ class Findings:
     shortcuts: Shortcuts | None = None
     corruptions: dict[str, Share] | None = None
     robustness: Robustness | None = None
+    finished: bool = False
     # By file. A mistake's are the photo, and the maps for the predicted and the true class.
     thumbnails: dict[str, Image.Image] = field(default_factory=dict)
     maps: dict[str, tuple[Image.Image, ...]] = field(default_factory=dict)

@@ -3,12 +3,12 @@
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterable
-from fractions import Fraction
 from io import BytesIO
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
+from vitdemo.attacks.norms import written
 from vitdemo.data import tables
 from vitdemo.evaluation.corruptions import BORDER_ALONE, CLEAN
 from vitdemo.evaluation.findings import Findings, Row
@@ -37,7 +37,7 @@ def as_html(findings: Findings) -> str:
     environment = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
     )
-    environment.filters |= {"source": _source, "percent": "{:.1%}".format, "fraction": Fraction}
+    environment.filters |= {"source": _source, "percent": "{:.1%}".format, "written": written}
     return environment.get_template("audit.html").render(
         **vars(findings), cells=cells(findings.rows), CLEAN=CLEAN, BORDER_ALONE=BORDER_ALONE
     )

@@ -32,6 +32,11 @@ def pick_device(name: str | None = None) -> torch.device:
         raise InputError(f'This machine has no device "{name}". Try cpu, or auto.') from error
 
 
+def is_apples_gpu(name: str | None) -> bool:
+    """Unlike `pick_device`, it starts no device, which ZeroGPU's main process must not."""
+    return torch.backends.mps.is_available() if name in (None, "auto") else "mps" in str(name)
+
+
 def cpu_batch_size(model: ImageModel) -> int:
     return max(1, CPU_TOKENS // _tokens(model))
 

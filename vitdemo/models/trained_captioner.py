@@ -38,6 +38,12 @@ class DecoderConfig:
         if self.width % self.heads:
             raise InputError(f"A width of {self.width} does not divide among {self.heads} heads.")
 
+    def built(self, channels: int, words: int) -> LSTMDecoder | TransformerDecoder:
+        if self.kind == "lstm":
+            return LSTMDecoder(channels, words, self.dropout)
+        shape = {"side": self.side, "width": self.width, "depth": self.depth, "heads": self.heads}
+        return TransformerDecoder(channels, words, self.dropout, **shape)
+
 
 @dataclass(frozen=True)
 class CaptionerCheckpoint:
@@ -71,14 +77,7 @@ class TrainedCaptioner(Captioner):
         self.encoder = Encoder(base, shape.side)
         with torch.no_grad():
             channels = self.encoder(torch.zeros(1, 3, *self.encoder.preprocess.size)).shape[-1]
-        sizes = (channels, len(self.vocabulary), shape.dropout)
-        self.decoder: LSTMDecoder | TransformerDecoder = (
-            LSTMDecoder(*sizes)
-            if shape.kind == "lstm"
-            else TransformerDecoder(
-                *sizes, side=shape.side, width=shape.width, depth=shape.depth, heads=shape.heads
-            )
-        )
+        self.decoder = shape.built(channels, len(self.vocabulary))
 
     @property
     def device(self) -> torch.device:

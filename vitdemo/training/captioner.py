@@ -8,7 +8,6 @@ from typing import Literal
 
 import torch
 import torch.nn.functional as F
-from accelerate import Accelerator
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
@@ -19,7 +18,6 @@ from vitdemo.errors import InputError, some_of
 from vitdemo.evaluation.card import write_card
 from vitdemo.models.encoder import Encoder
 from vitdemo.models.files import checkpoint
-from vitdemo.models.hardware import pick_device
 from vitdemo.models.loading import load, loadable
 from vitdemo.models.trained_captioner import (
     END,
@@ -32,6 +30,7 @@ from vitdemo.models.trained_captioner import (
     vocabulary_of,
 )
 from vitdemo.training import store
+from vitdemo.training.devices import accelerator_on, check_fits
 from vitdemo.training.features import FeatureCache
 from vitdemo.training.loop import Progress, Rows, Schedule, fit
 from vitdemo.training.run import Metrics, Run, settings_of
@@ -67,7 +66,8 @@ def train_captioner(
     run = Run(out, settings_of(asdict(recipe), names), recipe.encoder, resume=resume)
     captions = (caption for example in train.examples for caption in example.captions)
     vocabulary = vocabulary_of(captions, recipe.min_count)
-    accelerator = Accelerator(cpu=pick_device(device).type == "cpu")
+    accelerator = accelerator_on(device)
+    check_fits(lambda: recipe.decoder.built(1, len(vocabulary)))
     base = load(loadable(run.base), device="cpu")
     run.builds_on(base)
     config = CaptionerCheckpoint(
@@ -136,10 +136,11 @@ class _Task:
         self.tokens = [list(map(self._numbered, example.captions)) for example in examples]
         self.inputs: FeatureCache | Tensor
         if frozen:
-            self.digest = store.read_all(examples)
+            digests = store.read_all(examples)
             self.inputs = FeatureCache(model, [example.path for example in examples])
         else:
-            self.inputs, self.digest = store.decode(examples, model.encoder.preprocess)
+            self.inputs, digests = store.decode(examples, model.encoder.preprocess)
+        self.digest = store.joined(digests)
 
     def _numbered(self, caption: str) -> Tensor:
         numbers = [self.model.numbers.get(word, UNKNOWN) for word in words(caption)]

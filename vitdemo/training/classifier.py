@@ -1,5 +1,6 @@
 """Training a classifier, from scratch or from a pretrained model."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -9,7 +10,6 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from accelerate import Accelerator
 from torch import Tensor, nn
 from torch.optim.swa_utils import update_bn
 
@@ -18,16 +18,17 @@ from vitdemo.attacks.pgd import pgd
 from vitdemo.data.images import LEVELS
 from vitdemo.data.labelled import LabelledSet
 from vitdemo.evaluation.card import write_card
+from vitdemo.evaluation.seen import record_of
 from vitdemo.models.adapters.timm import TimmClassifier
 from vitdemo.models.files import checkpoint
 from vitdemo.models.files.checkpoint import Checkpoint
-from vitdemo.models.hardware import pick_device
 from vitdemo.models.loading import load_base, loadable
 from vitdemo.models.networks.cnn import CNN
 from vitdemo.models.networks.vit import ViT, ViTConfig
 from vitdemo.models.preprocess import Preprocess
 from vitdemo.training import store
 from vitdemo.training.augment import DRAWS, Augmentation, augment
+from vitdemo.training.devices import accelerator_on, across_processes, check_fits
 from vitdemo.training.loop import Progress, Rows, Schedule, fit
 from vitdemo.training.mixing import Mixing
 from vitdemo.training.run import Metrics, Run, settings_of
@@ -37,6 +38,10 @@ FROM_SCRATCH = ("vit", "cnn")
 LABEL_SMOOTHING = 0.05
 WHOLE_IMAGES = 0.2  # the last part of a run neither drops patches nor mixes, as in use
 NORM_SAMPLE = 256  # images on which the batch norms of our CNN are measured afresh
+NOTHING_LEARNED = (
+    "It does no better than always naming the commonest class. Try a lower --learning-rate, more "
+    "--epochs, or a pretrained --model."
+)
 
 
 @dataclass(frozen=True)
@@ -69,23 +74,28 @@ def train_classifier(
     train, val = store.training_sets(data, recipe.limit, recipe.schedule.seed)
     names = [example.name for example in train.examples]
     run = Run(out, settings_of(asdict(recipe), names), recipe.model, resume=resume)
-    accelerator = Accelerator(cpu=pick_device(device).type == "cpu")
+    accelerator = accelerator_on(device)
     torch.manual_seed(recipe.schedule.seed)
     model, config = _start(recipe, train.classes, run)
+    earlier = model.trained_on
     if accelerator.device.type == "cuda" and accelerator.num_processes > 1:
-        model = nn.SyncBatchNorm.convert_sync_batchnorm(model)
+        across_processes(model)
     model.to(accelerator.device)
 
     def publish(history: tuple[Metrics, ...]) -> None:
         network = model.network
         weights = changed_weights(network) if config.base else network.state_dict()
-        finished = replace(config, history=history)
+        finished = replace(config, history=history, trained_on=record_of(task.seen, earlier))
         checkpoint.write(out, finished, weights)
         write_card(out, finished, data=store.described(data, train, val), command=command)
 
     task = _Task(model, recipe, train, val)
     run.learns_from(task.digest)
-    yield from fit(task, recipe.schedule, run, accelerator, publish)
+    for progress in fit(task, recipe.schedule, run, accelerator, publish):
+        yield progress
+    commonest = task.targets[1].bincount().max().item() / len(val)
+    if progress.history[-1]["val_accuracy"] <= commonest < 1:
+        warnings.warn(NOTHING_LEARNED, stacklevel=2)
 
 
 def _start(recipe: Recipe, labels: tuple[str, ...], run: Run) -> tuple[TimmClassifier, Checkpoint]:
@@ -95,6 +105,7 @@ def _start(recipe: Recipe, labels: tuple[str, ...], run: Run) -> tuple[TimmClass
         config = Checkpoint("cnn", labels, preprocess)
         if recipe.model == "vit":
             config = Checkpoint("vit", labels, preprocess, vit=replace(recipe.vit, size=size))
+        check_fits(lambda: checkpoint.build(recipe.model, config, None))
         return checkpoint.build(recipe.model, config, None), config
 
     base = load_base(loadable(run.base))
@@ -105,6 +116,7 @@ def _start(recipe: Recipe, labels: tuple[str, ...], run: Run) -> tuple[TimmClass
         "fine-tuned", labels, preprocess, base=run.base, base_checksum=run.base_checksum
     )
     model = checkpoint.build(recipe.model, config, base)
+    model.trained_on = base.trained_on
     if labels != base.labels:
         zero_head(model.network)
     unfreeze(model.network, recipe.tune, blocks=recipe.blocks, rank=recipe.rank)
@@ -134,7 +146,8 @@ class _Task:
         self.network, self.device = model.network, model.device
         self.train_size, self.val_size = len(train), len(val)
         self.module: nn.Module = model
-        levels, self.digest = store.decode(train.examples + val.examples, model.preprocess)
+        levels, digests = store.decode(train.examples + val.examples, model.preprocess)
+        self.digest, self.seen = store.joined(digests), digests[: len(train)]
         self.inputs = levels.split((len(train), len(val)))
         index = {name: number for number, name in enumerate(train.classes)}
         self.targets = [torch.tensor([index[e.label] for e in d.examples]) for d in (train, val)]

@@ -22,6 +22,7 @@ from vitdemo.models.hardware import mixed_precision, no_emulated_bfloat16
 from vitdemo.training.run import Metrics, Run
 
 Rows = Int[Tensor, " rows"]
+DIVERGED = 1e6  # a loss that no model which is learning has
 WARM_UP = 0.05  # of all steps; the rate then falls to zero in a straight line
 
 
@@ -103,11 +104,14 @@ def fit(
             yield Progress("training", (step + 1) / steps, history)
 
         train_loss = accelerator.reduce(total, "sum").item() / per_epoch
-        if not math.isfinite(train_loss):
-            raise InputError(f"Training diverged in epoch {epoch + 1}. Lower the learning rate.")
         task.end_epoch(order)
         metrics = {"epoch": epoch + 1, "train_loss": train_loss}
         metrics |= _validate(task, batch_size, accelerator)
+        if not all(math.isfinite(value) and value < DIVERGED for value in metrics.values()):
+            kept = f"{run.folder} keeps epoch {epoch}" if epoch else "Nothing was written"
+            raise InputError(
+                f"Training diverged in epoch {epoch + 1}. {kept}. Lower --learning-rate."
+            )
         metrics["seconds"] = round(time.perf_counter() - started, 1)
         metrics["cpu_seconds"] = round(time.process_time() - cpu_started, 1)
         history = (*history, metrics)

@@ -13,7 +13,7 @@ from vitdemo.models.base import Model
 from vitdemo.models.catalog import MOVED
 from vitdemo.models.files.checkpoint import Checksum, check_base, checksum
 from vitdemo.models.loading import lasting_name
-from vitdemo.storage import atomic
+from vitdemo.storage import atomic, check_folder
 
 FORMAT_VERSION = 1
 STATE = "resume.pt"
@@ -43,7 +43,7 @@ class Run:
     """Opening a run writes nothing, and refuses a folder that holds anything else."""
 
     def __init__(self, folder: Path, settings: dict[str, Any], base: str, *, resume: bool) -> None:
-        self.folder = folder
+        self.folder = check_folder(folder)
         self.settings = settings
         self.base_checksum: Checksum | None = None
         self.pixels: str | None = None

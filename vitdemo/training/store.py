@@ -67,8 +67,8 @@ def on_disk(shape: tuple[int, ...], dtype: type[np.generic]) -> Tensor:
         return torch.from_numpy(np.memmap(file, dtype, "w+", shape=shape))
 
 
-def decode(examples: Examples, preprocess: Preprocess) -> tuple[Tensor, str]:
-    """Every image as the model sees it, in bytes, and a digest of them all."""
+def decode(examples: Examples, preprocess: Preprocess) -> tuple[Tensor, list[str]]:
+    """Every image as the model sees it, in bytes, and each one's digest."""
     levels = on_disk((len(examples), preprocess.channels, *preprocess.size), np.uint8)
 
     def keep(row: int, image: Picture) -> None:
@@ -77,20 +77,26 @@ def decode(examples: Examples, preprocess: Preprocess) -> tuple[Tensor, str]:
     return levels, read_all(examples, keep)
 
 
-def read_all(examples: Examples, use: Callable[[int, Picture], None] = lambda *_: None) -> str:
-    """A digest of all the images' pixels. Every file that cannot be read is named."""
-    hashed, unreadable = hashlib.sha256(), []
+def read_all(
+    examples: Examples, use: Callable[[int, Picture], None] = lambda *_: None
+) -> list[str]:
+    """A digest of each image's pixels. Every file that cannot be read is named."""
+    digests, unreadable = [], []
     for row, example in enumerate(examples):
         try:
             image = example.open()
         except InputError as error:
             unreadable.append(f"{PurePosixPath(example.name).parent}/{str(error).rstrip('.')}")
         else:
-            hashed.update(digest_of(image).encode())
+            digests.append(digest_of(image))
             use(row, image)
     if unreadable:
         raise InputError(f"Mend or remove these files: {some_of(unreadable)}.")
-    return hashed.hexdigest()
+    return digests
+
+
+def joined(digests: Sequence[str]) -> str:
+    return hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
 def described(source: str | Path, train: Sized, val: Sized) -> str:

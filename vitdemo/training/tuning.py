@@ -57,9 +57,13 @@ def _last_blocks(network: Any, count: int) -> set[str]:
 def add_lora(network: nn.Module, rank: int, *, skip: set[str]) -> None:
     from peft import LoraConfig, inject_adapter_in_model
 
-    layers = {n: m for n, m in network.named_modules() if f"{n}.weight" not in skip}
+    layers: dict[str, Any] = {n: m for n, m in network.named_modules() if f"{n}.weight" not in skip}
     linear = [n for n, m in layers.items() if type(m) is nn.Linear and "patch_embed" not in n]
     convolutions = [n for n, m in layers.items() if type(m) is nn.Conv2d and m.groups == 1]
+    if rank > (most := max(min(layers[n].weight.flatten(1).shape) for n in linear or convolutions)):
+        raise InputError(
+            f"No layer of this model has a rank above {most}, so --rank cannot be {rank}."
+        )
     call_every_layer(network)
     # With alpha equal to the rank the update is plainly B A, which is how a checkpoint merges it.
     config = LoraConfig(r=rank, lora_alpha=rank, target_modules=linear or convolutions)

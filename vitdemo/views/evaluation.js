@@ -67,8 +67,8 @@ function classTable(scores) {
 
 /** @param {Scores} scores */
 function confusionMatrix({ confusion, per_class }) {
-  const rows = per_class.map(({ label, count }, truth) => [
-    rowName(`${truth + 1} ${label}`),
+  const rows = per_class.map(({ index, label, count }, truth) => [
+    rowName(`${index} ${label}`),
     confusion[truth].map((images, predicted) => {
       if (!images) return html("td");
       const style = `--share: ${percent(0.12 + 0.3 * Math.sqrt(images / count))}`;
@@ -76,7 +76,7 @@ function confusionMatrix({ confusion, per_class }) {
       return html(predicted === truth ? "td.hit" : "td.miss", { style, title }, images);
     }),
   ]);
-  const header = ["", ...per_class.map((_, place) => place + 1)];
+  const header = ["", ...per_class.map(({ index }) => index)];
   return table("True class by row, predicted by column", "table.matrix", header, rows);
 }
 

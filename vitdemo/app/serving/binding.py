@@ -13,7 +13,7 @@ from vitdemo.app.serving.context import Context
 from vitdemo.app.serving.replies import Work
 from vitdemo.app.serving.runs import WAITING, Runs
 from vitdemo.app.serving.store import key_of
-from vitdemo.app.serving.visit import ViewState, Visit
+from vitdemo.app.serving.visit import Visit
 from vitdemo.app.serving.worker import Queue, Request
 
 
@@ -26,6 +26,7 @@ class Binding:
     choice: type | None  # the dataclass of what the view sends, which the work gets as `choice`
     queue: Queue
     gpu_seconds: Callable[..., int] | None  # from the controls' values; by default the queue's
+    on_saved: Callable[[Visit, Any], None] | None  # told of what the work saves for a visitor
     uses_photo: bool
     usual: Context  # a new visitor's
     runs: Runs
@@ -77,14 +78,14 @@ class Binding:
                 state.number += 1
             number = state.number
         if needed:
-            yield from self._updates(request, state, number)
+            yield from self._updates(request, visit, number)
         # Gradio repeats a generator's last value as it ends, maybe over a newer run's. After a
         # result there must be no skip: the client would patch it away before it is drawn.
         if not needed or state.number != number:
             yield gr.skip()
 
-    def _updates(self, request: Request, state: ViewState, number: int) -> Iterator[Any]:
-        last = WAITING
+    def _updates(self, request: Request, visit: Visit, number: int) -> Iterator[Any]:
+        last, state = WAITING, visit.views[self.name]
         with closing(self.runs.follow(request)) as replies:
             for reply in replies:
                 if state.number != number:
@@ -94,6 +95,8 @@ class Binding:
                 if reply:
                     last, state.validity = reply, reply.validity
                     state.saved = state.saved if reply.saved is None else reply.saved
+                    if self.on_saved and reply.saved is not None:
+                        self.on_saved(visit, reply.saved)
                     yield as_value(reply.update)
         if not last.is_last:
             yield as_value(replace(last.update, status="stopped", text="Stopped."))

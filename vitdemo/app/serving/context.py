@@ -39,6 +39,13 @@ class Context:
         self.notices.extend(model.notices)
         return model
 
+    def vit(self, name: str, kind: Kind) -> Generator[Progress, None, ImageModel | None]:
+        """None for a CNN. To have picked one is no error, so it gets a notice."""
+        model = yield from self.image_model(name, kind)
+        if not model.layout:
+            self.notices.append(f"{model.name} has no global attention, so this view stays empty.")
+        return model if model.layout else None
+
     def captioner(self, name: str) -> Generator[Progress, None, Captioner]:
         return as_captioner((yield from self.reference(name, "captioner")).load())
 

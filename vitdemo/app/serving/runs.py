@@ -1,9 +1,11 @@
 """Running work for many visitors: once for all who ask, and only while someone is waiting."""
 
+import os
+import sys
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
 from contextvars import copy_context
 from itertools import count
 
@@ -12,15 +14,37 @@ import gradio as gr
 from vitdemo.app.serving.replies import Reply, explained
 from vitdemo.app.serving.store import Store, key_of
 from vitdemo.app.serving.worker import Queue, Request, replies
+from vitdemo.models.hardware import is_apples_gpu
 from vitdemo.views.wire import Update
 
 WAITING = Reply(Update("working", text="Waiting for earlier work to end"))
+BUSY = Reply(Update("error", text="The server is busy. Try again in a minute."))
+MAX_WAITING = 64  # in one queue
+_ONE_GPU = threading.Lock()
 POLL_SECONDS, POLLS_TO_A_REMINDER = 0.1, 10
 
 
+def _give_way() -> None:
+    """Models would otherwise take the cores from the threads that answer visitors."""
+    if sys.platform == "linux":  # elsewhere it would lower the whole process
+        os.nice(10)
+
+
+def _in_turn(steps: Iterator[Reply | None], device: str | None) -> Iterator[Reply | None]:
+    """Apple's GPU crashes when two threads use it, so there the runs take a step each in turn."""
+    turn = _ONE_GPU if is_apples_gpu(device) else nullcontext()
+    while True:
+        with turn:
+            try:
+                step = next(steps)
+            except StopIteration:
+                return
+        yield step
+
+
 class _Run:
-    def __init__(self) -> None:
-        self.reply, self.watchers = WAITING, 0
+    def __init__(self, queue: Queue) -> None:
+        self.queue, self.reply, self.watchers, self.started = queue, WAITING, 0, False
         self.changed = threading.Condition()
 
     def publish(self, reply: Reply) -> None:
@@ -36,7 +60,9 @@ class _Run:
 
 class Runs:
     def __init__(self) -> None:
-        self._threads = {queue: ThreadPoolExecutor(queue.at_once) for queue in Queue}
+        self._threads = {
+            queue: ThreadPoolExecutor(queue.at_once, initializer=_give_way) for queue in Queue
+        }
         self._running: dict[str, _Run] = {}
         self._store, self._lock = Store(), threading.Lock()
 
@@ -47,22 +73,37 @@ class Runs:
             yield reply
             return
         run, last = self._join(key, request), WAITING
+        if run is None:
+            yield BUSY
+            return
         try:
             for poll in count(1):
                 if reply := run.reply_after(last):
                     last = reply
                 elif poll % POLLS_TO_A_REMINDER == 0:
-                    reply = last  # only between replies can Gradio cancel, or see a visitor go
+                    # Only between replies can Gradio cancel, or see a visitor go.
+                    reply = self._place_of(run) if last is WAITING else last
                 yield reply
                 if last.is_last:
                     return
         finally:
             self._leave(key, run)
 
-    def _join(self, key: str, request: Request) -> _Run:
+    def _waiting(self, queue: Queue) -> list[_Run]:
+        return [run for run in self._running.values() if run.queue is queue and not run.started]
+
+    def _place_of(self, run: _Run) -> Reply:
+        with self._lock:
+            waiting = self._waiting(run.queue)
+        place = f": number {waiting.index(run) + 1} in the queue" if run in waiting else ""
+        return Reply(Update("working", text=WAITING.update.text + place))
+
+    def _join(self, key: str, request: Request) -> _Run | None:
         with self._lock:
             if key not in self._running:
-                self._running[key] = run = _Run()
+                if len(self._waiting(request.queue)) >= MAX_WAITING:
+                    return None
+                self._running[key] = run = _Run(request.queue)
                 # ZeroGPU reads from the context variables whose quota the work counts against.
                 threads = self._threads[request.queue]
                 threads.submit(copy_context().run, self._work, key, request, run)
@@ -81,9 +122,10 @@ class Runs:
                 # The main thread ends on Ctrl-C, and then waits for the queues' threads.
                 return run.watchers > 0 and threading.main_thread().is_alive()
 
+        run.started = True
         try:
             with closing(replies(request)) as steps:
-                for reply in steps if wanted() else ():
+                for reply in _in_turn(steps, request.context.device) if wanted() else ():
                     if reply:
                         self._store.put(key, request, reply)
                         run.publish(reply)

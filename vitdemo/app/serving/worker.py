@@ -18,6 +18,8 @@ from vitdemo.caller import called_from
 from vitdemo.data.images import SCALED
 from vitdemo.views.wire import Update, encode
 
+MAX_GPU_SECONDS = 80  # ZeroGPU counts 1.5 times this against an anonymous visitor's 120 s a day
+
 
 class Queue(Enum):
     """Work waits only behind work in its own queue."""
@@ -39,7 +41,7 @@ class Request:
     gpu_seconds: int
 
 
-@spaces.GPU(duration=lambda request: request.gpu_seconds)
+@spaces.GPU(duration=lambda request: min(request.gpu_seconds, MAX_GPU_SECONDS))
 def replies(request: Request) -> Iterator[Reply | None]:
     """Each holds the whole result so far, so any but the last can be missed."""
     context, message = request.context, None

@@ -53,21 +53,21 @@ def build(page: Page, tab: gr.Tab) -> None:
 
 
 def rollout(context: Context, *, model: str, fusion: Fusion, discard: float) -> Work[Rollout]:
-    loaded = yield from context.image_model(model, "classifier")
-    yield Progress("Recording the attention")
-    yield Rollout.of(loaded, context.photo.image, fusion=fusion, discard=discard)
+    if loaded := (yield from context.vit(model, "classifier")):
+        yield Progress("Recording the attention")
+        yield Rollout.of(loaded, context.photo.image, fusion=fusion, discard=discard)
 
 
 def heads(context: Context, *, model: str, choice: HeadsChoice) -> Work[Heads]:
-    loaded = yield from context.image_model(model, "classifier")
-    yield Progress("Recording the attention")
-    yield Heads.of(loaded, context.photo.image, choice)
+    if loaded := (yield from context.vit(model, "classifier")):
+        yield Progress("Recording the attention")
+        yield Heads.of(loaded, context.photo.image, choice)
 
 
 def inside_head(context: Context, *, model: str, choice: InsideHeadChoice) -> Work[InsideHead]:
-    loaded = yield from context.image_model(model, "classifier")
-    yield Progress("Recording the head")
-    yield InsideHead.of(loaded, context.photo.image, choice)
+    if loaded := (yield from context.vit(model, "classifier")):
+        yield Progress("Recording the head")
+        yield InsideHead.of(loaded, context.photo.image, choice)
 
 
 def registers(context: Context, *, model: str, beside: list[str]) -> Work[Registers]:

@@ -23,6 +23,8 @@ from vitdemo.data.labelled import FileExample, chosen_split, splits_of
 from vitdemo.data.places import BUNDLED
 from vitdemo.errors import InputError
 from vitdemo.evaluation.audit import AuditSettings, audit_set
+from vitdemo.models.catalog import CATALOG
+from vitdemo.models.classes import outputs_of
 from vitdemo.models.files.weights import SUFFIXES
 from vitdemo.models.options import ModelOptions
 from vitdemo.views.audit import Audit, AuditChoice, OpenMistake
@@ -31,6 +33,14 @@ LIMITS = (
     f"A file may have {MAX_UPLOAD_GB} GB, and a zip {MAX_FILES:,} files and {MAX_GB} GB "
     "unpacked. Uploads are yours alone, and are deleted within two hours."
 )
+INPUT_HINTS = {
+    "mean": "0.485, 0.456, 0.406",
+    "std": "0.229, 0.224, 0.225",
+    "size": "224, or 256x128",
+    "resize": "squash or crop",
+    "crop": "0.875",
+    "interpolation": "bilinear",
+}
 
 
 @dataclass(frozen=True)
@@ -54,10 +64,26 @@ def build(page: Page, tab: gr.Tab, strip: PhotoStrip, tabs: gr.Tabs) -> None:
         audited = AUDITED.validate_python(visit.views["audit"].saved)
         path = audited.paths[choice_in(event, OpenMistake).file]
         visit.own, visit.tab = audited.model, "attention"
-        return gr.Tabs(selected=visit.tab), *strip.show(path, visit, changes), *[OWN] * len(pickers)
+        own = ([OWN] if picker.multiselect else OWN for picker in pickers)
+        return gr.Tabs(selected=visit.tab), *strip.show(path, visit, changes), *own
 
+    def keep_model(visit: Visit, saved: Any) -> None:
+        if (model := AUDITED.validate_python(saved).model).name not in CATALOG:
+            visit.own = model
+
+    for upload, picker in (("weights", "model"), ("zipped", "data")):  # which it stands in for
+        controls[upload].change(
+            lambda file: gr.update(visible=not file), controls[upload], controls[picker], **UNLISTED
+        )
     page.serve(
-        tab, audit, Queue.SET, choice=AuditChoice, shown_in=view, uses_photo=False, **controls
+        tab,
+        audit,
+        Queue.SET,
+        choice=AuditChoice,
+        shown_in=view,
+        uses_photo=False,
+        on_saved=keep_model,
+        **controls,
     )
     view.open(look_inside, strip.state, [tabs, *strip.outputs, *pickers], **UNLISTED)
 
@@ -67,7 +93,9 @@ def _controls(page: Page) -> dict[str, Any]:
     with gr.Row(elem_classes="controls"):
         controls["model"] = page.model_picker("classifier", "zero-shot", usual="cifar10-vit")
         controls["data"] = page.set_picker()
-        controls["arch"] = gr.Textbox(label=BOXES["arch"], placeholder="a timm name", max_lines=1)
+        controls["arch"] = gr.Textbox(
+            label=BOXES["arch"], placeholder="a name from timm or torchvision", max_lines=1
+        )
     with gr.Row(elem_classes="uploads"):
         controls["weights"] = gr.File(
             label="Your weights: .safetensors, .pth, .pt, .bin or .ckpt", elem_id="weights"
@@ -75,12 +103,15 @@ def _controls(page: Page) -> dict[str, Any]:
         controls["zipped"] = gr.File(label="Your images: a zip of class folders", elem_id="zipped")
     with gr.Accordion("Labels, preprocessing and limits", open=False):
         with gr.Row():
-            controls["labels"] = gr.Textbox(label=BOXES["labels"], max_lines=6)
+            controls["labels"] = gr.Textbox(label=BOXES["labels"], lines=2, max_lines=6)
             controls["label_file"] = gr.File(label="Or a file of them", elem_classes="uploads")
         with gr.Row():
-            controls["mean"] = gr.Textbox(label="Mean", max_lines=1)
-            controls["std"] = gr.Textbox(label="Std", max_lines=1)
-            controls["size"] = gr.Textbox(label="Size, in px", max_lines=1)
+            for name, hint in INPUT_HINTS.items():
+                controls[name] = gr.Textbox(
+                    label=name.capitalize(), placeholder=hint, max_lines=1, min_width=120
+                )
+        with gr.Row():
+            controls["multi_label"] = gr.Checkbox(label="Multi-label: a sigmoid for each label")
             splits = ["auto", "train", "val", "test"]
             controls["split"] = gr.Radio(splits, value="auto", label="Split")
         gr.Markdown(LIMITS)
@@ -97,18 +128,16 @@ def audit(
     split: str,
     labels: str,
     label_file: str | None,
-    arch: str,
-    mean: str,
-    std: str,
-    size: str,
     choice: AuditChoice,
+    multi_label: bool,
+    **typed: str,
 ) -> Work[Audit]:
-    options = ModelOptions.of(arch, mean, std, size)
+    options = ModelOptions.of(multi_label=multi_label or None, **typed)
+    if options.code:
+        start = "python app.py --model best.pth --arch file.py:name"
+        raise InputError(f"The page runs nobody's code. At your own machine, start it so: {start}")
     names = read_labels(Path(label_file)) if label_file else split_labels(labels)
-    if zipped and not zipped.lower().endswith(".zip"):
-        raise InputError(f"{Path(zipped).name} is not a zip. Zip your class folders.")
-    if weights and not weights.lower().endswith(SUFFIXES):
-        raise InputError(f"{Path(weights).name} is not a file of weights.")
+    _check_uploads(weights, zipped)
     if weights:
         yield Progress(f"Reading {Path(weights).name}")
         ref = choose(weights, "classifier", context.device, options)
@@ -121,9 +150,25 @@ def audit(
     source, settings = zipped or data, AuditSettings(None if split == "auto" else split)
     splits = splits_of(context.reads(source), context.scratch)
     images = splits[chosen_split(source, splits, settings.split)]()
-    ref = matched_to(ref.labelled(names) if names else ref, images)
+    try:
+        ref = matched_to(ref.labelled(names) if names else ref, images)
+        outputs_of(as_image_model(ref.load()), images)
+    except InputError as error:
+        if weights or not zipped:
+            raise
+        raise InputError(f"{error} Upload the weights that go with these images.") from error
     paths = {each.name: each.path for each in images.examples if isinstance(each, FileExample)}
     context.saved = AUDITED.dump_python(Audited(ref, paths), mode="json")
     loaded, title = as_image_model(ref.load()), Path(source).resolve().name
     for stage in audit_set(loaded, title, splits, settings, attacker=cached_attack):
         yield Progress(stage.task, stage.done, Audit.of(stage.findings) if stage.findings else None)
+
+
+def _check_uploads(weights: str | None, zipped: str | None) -> None:
+    if weights and not weights.lower().endswith(SUFFIXES):
+        advice = " Put it under “Your images”." * weights.lower().endswith(".zip")
+        raise InputError(f"{Path(weights).name} is not a file of weights.{advice}")
+    if zipped and not zipped.lower().endswith(".zip"):
+        is_weights = zipped.lower().endswith(SUFFIXES)
+        advice = "Put it under “Your weights”" if is_weights else "Zip your class folders"
+        raise InputError(f"{Path(zipped).name} is not a zip. {advice}.")

@@ -31,9 +31,9 @@ def features(
     context: Context, *, model: str, second: str, upload: str | None, choice: HeadsChoice
 ) -> Work[Features]:
     other = open_photo(Path(upload)).image if upload else _second_photo(context.photo, second)
-    loaded = yield from context.image_model(model, "backbone")
-    yield Progress("Recording the features")
-    yield Features.of(loaded, context.photo.image, other, choice)
+    if loaded := (yield from context.vit(model, "backbone")):
+        yield Progress("Recording the features")
+        yield Features.of(loaded, context.photo.image, other, choice)
 
 
 def _second_photo(photo: Photo, name: str) -> Image.Image:

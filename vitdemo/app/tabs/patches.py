@@ -19,12 +19,12 @@ def build(page: Page, tab: gr.Tab) -> None:
 
 
 def anatomy(context: Context, *, model: str) -> Work[Anatomy]:
-    loaded = yield from context.image_model(model, "classifier")
-    yield Progress("Following the photo through the model")
-    yield Anatomy.of(loaded, context.photo.image)
+    if loaded := (yield from context.vit(model, "classifier")):
+        yield Progress("Following the photo through the model")
+        yield Anatomy.of(loaded, context.photo.image)
 
 
 def experiment(context: Context, *, model: str, choice: ExperimentChoice) -> Work[Experiment]:
-    loaded = yield from context.image_model(model, "classifier")
-    yield Progress("Predicting")
-    yield Experiment.of(loaded, context.photo.image, choice)
+    if loaded := (yield from context.vit(model, "classifier")):
+        yield Progress("Predicting")
+        yield Experiment.of(loaded, context.photo.image, choice)

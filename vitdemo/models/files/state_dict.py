@@ -29,7 +29,8 @@ def open_state_dict(path: Path, given: ModelOptions) -> ImageModel:
             return _opened(path.name, file, adapter, replace(given, arch=arch))
         except Misfit as misfit:
             faults.append(misfit)
-    raise InputError(f"{path.name} does not fit {arch}: {min(faults, key=lambda f: f.count)}.")
+    closest = min(faults, key=lambda fault: fault.count)
+    raise InputError(f"{path.name} does not fit {arch}: {closest}. Check {setting('arch')}.")
 
 
 def _opened(name: str, file: WeightsFile, adapter: Any, given: ModelOptions) -> ImageModel:

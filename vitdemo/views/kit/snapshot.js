@@ -11,7 +11,13 @@ function frozen(node) {
       : /** @type {typeof node} */ (node.cloneNode());
   const style = getComputedStyle(node);
   for (const name of style) copy.style.setProperty(name, style.getPropertyValue(name));
-  if (node.matches("header button, .status, input")) copy.style.visibility = "hidden";
+  // A copy has only attributes, and what the user has set is in properties.
+  if (node instanceof HTMLOptionElement) copy.toggleAttribute("selected", node.selected);
+  if (node instanceof HTMLInputElement) {
+    copy.toggleAttribute("checked", node.checked);
+    copy.setAttribute("value", node.value);
+  }
+  if (node.matches("header button, .status")) copy.style.visibility = "hidden";
   if (node.matches(".scroll > svg")) copy.style.maxInlineSize = "100%";
   copy.append(...[...(node.shadowRoot ?? node).childNodes].map(frozen));
   return copy;

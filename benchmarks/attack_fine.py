@@ -50,7 +50,7 @@ def gaps(ours: torch.Tensor, theirs: torch.Tensor, count: int) -> torch.Tensor:
     return 100 * ((ours > stop).float() - (theirs > stop).float()).mean(1)
 
 
-def main(data: str, limit: int = 500) -> None:
+def main(data: str, limit: int = 200) -> None:
     settings, rows = AttackSettings(epsilons=stops("linf", FINE)), []
     for name in ("cifar10-vit", "cifar10-vit-robust"):
         plan = plan_attack(load(name), open_set(data).sample(limit), settings)

@@ -20,6 +20,7 @@ from vitdemo.captioning.search import search_images
 from vitdemo.data.captioned import open_captions
 from vitdemo.data.images import open_image
 from vitdemo.data.samples import PHOTOS
+from vitdemo.models.adapters.transformers_captioners import CaptionForm
 from vitdemo.models.captioner import Advance, NextToken, Rows
 from vitdemo.models.encoder import Features
 from vitdemo.models.hardware import pick_device
@@ -59,8 +60,8 @@ def best_captions(model: Any, batches: Sequence[Any]) -> list[str]:
 def ours(data: str, name: str) -> list[tuple[object, ...]]:
     model: Any = load(name)
     examples = open_captions(data).sample(IMAGES).examples
-    features = torch.cat([model.features([open_image(example.path)]) for example in examples])
-    model.features = lambda encoded: encoded  # so that the encoder's time is left out
+    features = torch.cat([model.encode([open_image(example.path)]) for example in examples])
+    model.encode = lambda encoded: encoded  # so that the encoder's time is left out
     quick, texts = timed(lambda: best_captions(model, features.split(model.batch_size)))
     model.decoder.begin = without_cache(model.decoder)
     slow, plain = timed(lambda: best_captions(model, features.split(1)))
@@ -69,6 +70,7 @@ def ours(data: str, name: str) -> list[tuple[object, ...]]:
 
 def smolvlm() -> list[tuple[object, ...]]:
     model: Any = load("smolvlm")
+    model.hold_to(CaptionForm(openings=(), one_sentence=False))  # as generate() has no such form
     images = [open_image(PHOTOS["coffee"])]
 
     def generated() -> list[str]:

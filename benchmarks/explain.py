@@ -27,7 +27,8 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
 def main() -> None:
     # First, while this process is small: a child's peak starts from its parent's.
     command = ("explain", PHOTOS["coffee"], "--model", "vit-b16", "--method")
-    peaks = {name: run_measured(*command, name)[1] for name in METHODS}
+    methods = {name: method for name, method in METHODS.items() if "text" not in method.needs}
+    peaks = {name: run_measured(*command, name)[1] for name in methods}
     model = load("vit-b16")
     pixels = model.view(open_image(PHOTOS["coffee"]))
 
@@ -39,7 +40,7 @@ def main() -> None:
         finish(explain(model, pixels, name, target))
 
     target, rows = plain(), []
-    for name, method in METHODS.items():
+    for name, method in methods.items():
         if method.is_quick:  # `demos.faithfulness` times the slow ones
             # In turns, so that both feel the same drift in the machine's speed.
             turns = [(seconds(plain), seconds(one_map, name)) for _ in range(9)]

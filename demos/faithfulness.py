@@ -19,7 +19,17 @@ from vitdemo.models.hardware import pick_device
 from vitdemo.progress import finish
 
 
+def rollouts(data: Path, photos: int) -> None:
+    names = ["rollout", "focused-rollout"]
+    result = finish(score_methods(load("vit-b16"), open_set(data).sample(photos), names))
+    scores = result.methods.items()
+    rows = [(f"`{name}`", f"{s.deletion_auc:.2f}", f"{s.insertion_auc:.2f}") for name, s in scores]
+    header = (f"on {result.count} photos", "deletion ↓", "insertion ↑")
+    write_table("results.md", "rollout-faithfulness", header, rows)
+
+
 def main(data: Path, photos: int = 50, photos_for_slow: int = 2) -> None:
+    rollouts(data, 20)
     model, rows = load("vit-b16"), []
     for quick, limit in ((True, photos), (False, photos_for_slow)):
         names = [name for name in usable_methods(model) if METHODS[name].is_quick == quick]

@@ -1,10 +1,13 @@
 """Pretrained models against their own library. Each test skips where the Hub refuses its model."""
 
+import re
+from copy import copy
+
 import pytest
 import torch
 import transformers as hf
 
-from vitdemo import classify, open_image
+from vitdemo import caption, classify, open_image
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.search import search_images
 from vitdemo.data.captioned import open_captions
@@ -14,6 +17,7 @@ from vitdemo.data.samples import PHOTOS
 from vitdemo.evaluation import captioner as caption_scores
 from vitdemo.evaluation.classifier import predict, scores_of
 from vitdemo.explanations.photo import explain_photo
+from vitdemo.models.adapters.transformers_captioners import CaptionForm
 from vitdemo.models.catalog import CATALOG
 from vitdemo.progress import finish
 
@@ -61,6 +65,9 @@ def test_timm_models_know_a_cat(real, name):
 @pytest.mark.parametrize("name", ["blip", "smolvlm"])
 def test_the_beams_equal_generates(real, name):
     model = real(name)
+    if name == "smolvlm":  # generate() knows nothing of a caption's form
+        model = copy(model)
+        model.hold_to(CaptionForm(openings=(), one_sentence=False))
     (search,) = finish(search_images(model, [CAT], BeamSettings(max_tokens=16)))
     theirs = model.network.generate(
         **(model.prompt([CAT]) if name == "smolvlm" else model.processor(CAT, return_tensors="pt")),
@@ -84,6 +91,7 @@ def test_the_beams_equal_generates(real, name):
         ("vit-b16", "legrad", "Egyptian cat", "espresso"),
         ("vit-b16", "grad-rollout", "Egyptian cat", "espresso"),
         ("siglip-b16", "legrad", "cat", "cup of coffee"),
+        ("siglip-b16", "read-out", "cat", "cup of coffee"),
         ("resnet50", "grad-cam", "Egyptian cat", "espresso"),
     ],
 )
@@ -111,3 +119,19 @@ def test_the_flickr8k_captioners_open_whole(real, shared, name):
     photos = open_captions(shared / "flickr8k", "val").sample(12)
     said = finish(caption_scores.caption_set(real(name), photos, BeamSettings()))
     assert caption_scores.scores_of([said])[0].bleu_1 >= 0.5
+
+
+@pytest.mark.slow
+def test_the_default_captioner_names_the_subject_of_each_example(real):
+    subjects = (
+        "coffee",
+        "cat",
+        "cat .*cup",
+        "space suit|astronaut",
+        "rocket",
+        "building",
+        "flower",
+    )
+    said = caption(real("smolvlm"), list(PHOTOS.values())).images
+    for subject, image in zip(subjects, said, strict=True):
+        assert re.fullmatch(rf"An? .*({subject})[^.]*\.", image.captions[0].text)

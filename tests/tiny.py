@@ -8,6 +8,7 @@ import transformers as hf
 from PIL import Image
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
+from vitdemo.explanations.catalog import METHODS
 from vitdemo.models.adapters.timm import TimmClassifier
 from vitdemo.models.base import ImageModel
 from vitdemo.models.networks.vit import ViT, ViTConfig
@@ -20,6 +21,7 @@ from vitdemo.models.trained_captioner import (
 )
 
 LABELS = ("red", "green", "blue")
+OF_A_VIT = [name for name in METHODS if name != "read-out"]  # which needs words
 SMALL = {"img_size": 32, "patch_size": 8, "depth": 2, "embed_dim": 48, "num_heads": 2}
 TOWER = {
     "hidden_size": 32,

@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 
 from vitdemo.errors import InputError
 
-SIGNATURE = ".vitdemo"  # a file that says which work a folder holds
+UNFINISHED = ".unfinished"  # it lies in a folder while files are being moved there
 
 
 def cache_folder() -> Path:
@@ -45,13 +45,11 @@ def check_file(path: str | Path, inputs: Iterable[object] = ()) -> Path:
     return path
 
 
-def check_own_folder(folder: Path, signature: str, keyword: str) -> None:
-    """Refuses a folder that holds anything but what `atomic_folder` wrote under this signature."""
-    check_folder(folder)
-    with suppress(OSError):
-        if (folder / SIGNATURE).read_bytes() == signature.encode():
-            return
-    if folder.exists() and not all(map(is_draft, folder.iterdir())):
+def check_empty_folder(folder: Path, keyword: str) -> None:
+    """What a killed `atomic_folder` left does not count, so that its command can run again."""
+    if not check_folder(folder).exists() or (folder / UNFINISHED).exists():
+        return
+    if not all(map(is_draft, folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Choose another place for {keyword}.")
 
 
@@ -96,20 +94,22 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_folder(folder: Path, signature: str) -> Iterator[Path]:
+def atomic_folder(folder: Path) -> Iterator[Path]:
     """A hidden folder to write to, whose files go to `folder` once they are all there."""
     folder = folder.resolve()
     draft = (folder if folder.exists() else folder.parent) / _draft_name()
     try:
-        write_bytes(draft / SIGNATURE, signature.encode())
+        draft.mkdir(parents=True)
         yield draft
         if not folder.exists():
             draft.rename(folder)
             return
-        # It may be a mount or someone's working directory, so it stays. The signature goes first.
-        for file in [draft / SIGNATURE, *filter(Path.is_file, draft.rglob("[!.]*"))]:
+        # It may be a mount or someone's working directory, so it stays.
+        (folder / UNFINISHED).touch()
+        for file in list(filter(Path.is_file, draft.rglob("*"))):
             (place := folder / file.relative_to(draft)).parent.mkdir(parents=True, exist_ok=True)
             file.replace(place)
+        (folder / UNFINISHED).unlink()
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 

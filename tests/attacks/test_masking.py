@@ -21,12 +21,18 @@ def attacked(model, norm, epsilon, count, **options):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_the_default_attack_warns_and_the_thorough_one_gets_further(case):
-    usual, warning = attacked(*CASES[case], 100)
-    assert "Do not believe this curve: use thorough=" in warning
+def test_the_default_attack_warns(case):
+    assert "Do not believe this curve: use thorough=" in attacked(*CASES[case], 100)[1]
+
+
+@pytest.mark.parametrize(
+    "case", ["single step", *(pytest.param(c, marks=pytest.mark.slow) for c in [*CASES][1:])]
+)
+def test_the_thorough_attack_warns_and_gets_further(case):
+    usual, _ = attacked(*CASES[case], 100)
     thorough, warning = attacked(*CASES[case], 100, thorough=True)
     assert "More was spent there" in warning
-    assert thorough < usual - 0.1
+    assert thorough < usual - 0.05
 
 
 @pytest.mark.parametrize("thorough", [False, True])

@@ -1,6 +1,7 @@
 """The curve, the close-up, the files and the transfer all come of one search."""
 
 import csv
+import shutil
 from dataclasses import replace
 from io import BytesIO
 
@@ -9,6 +10,7 @@ import torch
 from PIL import Image
 
 import vitdemo
+from vitdemo.attacks import saving
 from vitdemo.attacks.closeup import closeup
 from vitdemo.attacks.norms import NORMS
 from vitdemo.attacks.plan import attack_set, plan_attack, plan_photo
@@ -89,14 +91,18 @@ def test_a_png_cannot_hold_half_a_level(tmp_path):
         vitdemo.attack(CIFAR, save_at=1)
 
 
-def test_only_the_same_attack_may_write_to_its_folder_again(tmp_path):
-    options = {"limit": 3, "save": tmp_path / "out", "norm": "l2"}
-    for _ in range(2):
+@pytest.mark.parametrize("exists", [True, False])
+def test_an_interrupted_save_leaves_nothing_in_the_way(tmp_path, monkeypatch, exists):
+    options = {"limit": 3, "save": tmp_path / ("" if exists else "new/out"), "norm": "l2"}
+    monkeypatch.setenv("VITDEMO_CACHE", str(tmp_path.with_suffix(".cache")))
+    with monkeypatch.context() as killed, pytest.raises(ZeroDivisionError):
+        killed.setattr(shutil, "rmtree", lambda *_, **__: None)
+        killed.setattr(saving, "as_csv", lambda _: 1 / 0)
         vitdemo.attack(CIFAR, **options)
-    with (tmp_path / "out/breaking.csv").open() as table:
+    assert not list(options["save"].glob("[!.]*"))
+    vitdemo.attack(CIFAR, **options)
+    with (options["save"] / "breaking.csv").open() as table:
         assert [row["norm"] for row in csv.DictReader(table)] == ["l2"] * 3
-    with pytest.raises(vitdemo.InputError, match="not an empty folder"):
-        vitdemo.attack(CIFAR, attack="fgsm", **options)
 
 
 def test_transfer_has_each_models_own_curve_on_its_diagonal(vitdemo, tmp_path):

@@ -30,7 +30,7 @@ def test_from_a_zip_and_a_checkpoint_to_the_report_and_the_other_tabs(page, tmp_
     expect(view).to_contain_text("order is assumed: 0 <b>red, 1 blue, 2 green")
     settled(page, "audit")
     view.locator(".matrix .miss > button").first.click()
-    expect(view.locator(":popover-open img").first).to_be_visible()
+    expect(view.locator(":popover-open [data-open]").first).to_be_visible()
     page.keyboard.press("Escape")
 
     with page.expect_download() as download:
@@ -41,6 +41,8 @@ def test_from_a_zip_and_a_checkpoint_to_the_report_and_the_other_tabs(page, tmp_
     )
     assert "gradio" not in report
 
-    view.get_by_role("button", name="Look inside").first.click()
+    view.locator(".mistakes [data-open]").first.click()
     expect(page.locator("#heads")).to_contain_text("of mine.pth")
     expect(page.locator("#photo [aria-pressed=true]")).to_have_attribute("title", re.compile("png"))
+    open_tab(page, "Attack")
+    expect(page.locator("#closeup")).to_contain_text("mine.pth says")

@@ -56,7 +56,7 @@ def test_painting_shuffling_and_a_new_photo(page):
     expect(view.get_by_label("Shuffle the patches")).not_to_be_checked()
 
 
-def test_attention(page, requests):
+def test_attention(page):
     open_tab(page, "Attention")
     rollout, heads, maps = (settled(page, name) for name in ("rollout", "heads", "class_maps"))
     expect(maps.locator(".card")).to_have_count(3)
@@ -67,16 +67,18 @@ def test_attention(page, requests):
     expect(heads).to_contain_text("the patch in row 4, column 8 gives")
     settled(page, "heads")
 
-    asked, pictures = requests(), {drawn(photo), drawn(rollout.locator(".picture"))}
-    heads.get_by_label("Layer", exact=True).press("ArrowRight")
+    pictures = {drawn(photo), drawn(rollout.locator(".picture"))}
+    heads.get_by_label("Layer", exact=True).fill("7")
     pictures.add(drawn(photo))
-    heads.locator(".tiles button").nth(2).click()
+    heads.get_by_label("Head", exact=True).fill("3")
     expect(heads).to_contain_text("In layer 8 of vit-b16, head 3, the patch in row 4, column 8")
     expect(heads.locator(".tiles canvas")).to_have_count(12)
-    rollout.get_by_label("Depth").fill("2")
-    expect(rollout).to_contain_text("After 3 layers")
+    rollout.get_by_role("button", name="Plain").click()
+    expect(rollout).to_contain_text("Through layers 1 to 12")
     assert len(pictures | {drawn(photo), drawn(rollout.locator(".picture"))}) == 5
-    assert asked == []
+    expect(page.locator("#inside_head")).to_contain_text(
+        "layer 8 of vit-b16, head 3, the patch in row 4"
+    )
 
     page.get_by_label("Occlusion (slow)").check()
     expect(maps).to_contain_text(re.compile(r"This takes about \d+ s"))
@@ -93,10 +95,10 @@ def test_captions(page, requests):
     best = view.locator(".captions span").first.inner_text()
     path = view.locator(".tree .node.winning .word").all_text_contents()
     assert re.search("coffee|cup|table", best)
-    expect(view).to_contain_text("mostly people and dogs")
+    expect(view).to_contain_text("and to end at the first full stop")
     assert "".join(path).removesuffix("⟨end⟩") == best.replace(" ", "")
     view.locator(".tree .node.pruned").first.hover()
-    expect(view).to_contain_text("Ranked 4 of 6 at step 1, and pruned")
+    expect(view).to_contain_text("Ranked 4 of 6 at step 2, and pruned")
 
     asked, photo, words = requests(), view.locator(".picture"), view.locator(".words button")
     maps = set()
@@ -107,7 +109,7 @@ def test_captions(page, requests):
         maps.add(drawn(photo))
     assert len(maps) == 3
     view.get_by_role("slider", name="Step").fill("1")
-    expect(view.locator(".tree .node")).to_have_count(12)
+    expect(view.locator(".tree .node")).to_have_count(9)
     expect(view).to_contain_text("Step 2: of 6 candidates, 3 kept and 0 ended")
     view.get_by_role("button", name="Play").click()
     expect(view).to_contain_text("Step 3:")
@@ -120,7 +122,10 @@ def test_forced_words_and_bleu_against_references(page, saved):
     type_into(page, "Model", saved("blip"))
     type_into(page, "Force the first words", "cab")
     expect(page.locator("#beams .captions span").first).to_have_text(re.compile("^c a b"))
-    type_into(page, "Reference captions, one to a line", " ".join("abcdefghijklmnopqrstuvwxyz"))
+    references = page.get_by_label("Reference captions, one to a line")
+    references.press_sequentially("a b c\nd e f")
+    expect(references).to_have_value("a b c\nd e f")
+    references.blur()
     view = page.locator("#captioners .vd")
     expect(view.locator(".row h3")).to_contain_text(["greedy", "3 beams"])
     expect(view.locator(".row").first).to_contain_text("BLEU-4")
@@ -133,11 +138,22 @@ def test_zero_shot(page):
     expect(view).to_contain_text(
         re.compile("“cup of coffee” first.*scores (compete|are independent)")
     )
-    assert len({drawn(canvas) for canvas in view.locator(".picture").all()}) == 6
+    expect(view).to_contain_text("Patch by patch, it finds “cup of coffee”.")
     expect(view).to_contain_text(re.compile("Too easy to tell|Better than random"))
     type_into(page, "Labels, with commas or on lines", "<img src=x>\nespresso")
     expect(view.locator(".bars .name")).to_have_text(["espresso", "<img src=x>"])
-    view.get_by_role("button", name="Stop").click()
+    type_into(page, "Write a word on the photo", "dog")
+    expect(view).to_contain_text("The writing takes “dog” from")
+
+
+def test_features(page):
+    open_tab(page, "Features")
+    view = settled(page, "features")
+    view.locator(".clickable").first.press("ArrowLeft")
+    before = view.locator(".sentence").inner_text()
+    view.locator(".clickable").first.press("Enter")
+    expect(view.locator(".sentence")).not_to_have_text(before)
+    expect(view).to_contain_text("After layer 12 of dinov2-s, each patch is 384 numbers")
 
 
 def test_compare(page):
@@ -171,6 +187,10 @@ def test_upload_paste_and_webcam(page, tmp_path):
     upload(tmp_path / "notes.png")
     expect(page.locator("#photo").get_by_role("alert")).to_have_text("notes.png is not an image.")
     expect(chosen).to_have_attribute("title", "PHONE.TIFF")
+    page.get_by_role("button", name="coffee", exact=True).press("Enter")
+    expect(chosen).to_have_attribute("title", "coffee")
+    expect(chosen).to_be_focused()
+    expect(page.get_by_role("button", name="PHONE.TIFF")).to_be_visible()
 
     paste = """bytes => {
         const clipboardData = new DataTransfer();

@@ -32,8 +32,11 @@ class Toy(Captioner):
         logits[END] -= 0 if self.ends else 1e4
         return logits
 
-    def start(self, images, maps=False):
-        paths = [(seed,) for seed in images]
+    def encode(self, images):
+        return torch.tensor(images)
+
+    def start(self, encodings, maps=False):
+        paths = [(seed,) for seed in encodings.tolist()]
 
         def advance(parents, tokens):
             paths[:] = [(*paths[p], t) for p, t in zip(parents, tokens.tolist(), strict=True)]

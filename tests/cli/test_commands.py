@@ -11,7 +11,6 @@ from tests import tiny
 from tests.processes import on_two_processes
 from vitdemo import open_image
 from vitdemo.data.samples import CIFAR10, PHOTOS
-from vitdemo.explanations.catalog import METHODS
 
 CAT = PHOTOS["cat"]
 CIFAR = ("--model", "cifar10-vit")
@@ -44,7 +43,7 @@ def test_classify_with_labels(vitdemo, saved, kind, compete):
     assert (sum(guess["probability"] for guess in top) == pytest.approx(1)) == compete
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", tiny.OF_A_VIT)
 def test_explain(vitdemo, saved, tmp_path, method):
     flags = ["--method", method, "--target", "Green", "--out", tmp_path / "new/map.png", "--json"]
     result = vitdemo("explain", CAT, "--model", saved("timm"), *flags).json

@@ -13,6 +13,7 @@ from vitdemo.explanations.heads import attention_distance, logit_lens, query_map
 from vitdemo.explanations.methods import explain, usable_methods
 from vitdemo.explanations.rollout import rollout_maps
 from vitdemo.explanations.trace import trace
+from vitdemo.models.zero_shot import ZeroShot
 from vitdemo.progress import finish
 
 CLASSIFIERS = [*tiny.TIMM_VITS, *tiny.OWN_VITS]
@@ -74,7 +75,8 @@ def test_a_planted_patch_peaks_in_its_own_cell(model):
 
 
 def test_every_method_gives_a_map_on_the_patch_grid(model, pixels):
-    assert usable_methods(model) == (list(METHODS) if model.labels else ["attention", "rollout"])
+    usable = list(METHODS) if isinstance(model, ZeroShot) else tiny.OF_A_VIT
+    assert usable_methods(model) == (usable if model.labels else usable[:3])
     for method in usable_methods(model):
         maps = torch.stack([finish(explain(model, pixels, method, c)).values for c in range(3)])
         assert maps.shape[1:] == model.layout.grid, method

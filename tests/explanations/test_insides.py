@@ -101,7 +101,8 @@ def test_clips_read_out_is_its_last_values_without_their_mixing(saved):
     eyes, pixels = clip.vision_model, model.view(PHOTO).cpu()
     before = eyes(model.cpu().normalise(pixels), output_hidden_states=True).hidden_states[-2]
     last = eyes.encoder.layers[-1]
-    values = last.self_attn.out_proj(last.self_attn.v_proj(last.layer_norm1(before)))
+    values = before + last.self_attn.out_proj(last.self_attn.v_proj(last.layer_norm1(before)))
+    values = values + last.mlp(last.layer_norm2(values))
     embedded = F.normalize(clip.visual_projection(eyes.post_layernorm(values))[0, 1:], dim=-1)
     expected = clip.logit_scale.exp() * embedded @ model.embeddings.T
     torch.testing.assert_close(model.patch_logits(pixels)[1], expected, atol=1e-4, rtol=0)

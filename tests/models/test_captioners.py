@@ -24,7 +24,7 @@ def test_cached_decoding_equals_whole_captions_and_never_says_unk(kind):
         for found in search.finished:
             assert min(found.tokens) >= END
             tokens = torch.tensor([(START, *found.tokens)])
-            logits = model(model.features(IMAGES), torch.tensor([image]), tokens)
+            logits = model(model.encode(IMAGES), torch.tensor([image]), tokens)
             chosen = logits[:, END:].log_softmax(1).gather(1, tokens[0, 1:, None] - END)
             assert found.log_probability == pytest.approx(chosen.sum().item(), abs=1e-4)
 
@@ -71,7 +71,7 @@ def test_transformers_of_every_layout_are_encoders(saved, kind):
         base = vitdemo.load(saved(kind), device="cpu")
     else:
         base = tiny.swin() if kind == "swin" else tiny.vit(kind)
-    features = tiny.captioner(base=base).features(IMAGES)
+    features = tiny.captioner(base=base).encode(IMAGES)
     assert features.shape[:2] == (3, 10)
     assert features.std(0).min() > 0
 

@@ -1,10 +1,12 @@
 import json
 import shutil
 
+import httpx
 import pytest
 import timm
 import torch
 import transformers as hf
+from huggingface_hub.errors import HfHubHTTPError
 from safetensors.torch import load_file, save_file
 
 import vitdemo
@@ -13,7 +15,7 @@ from vitdemo import InputError
 from vitdemo.api import models as loaded
 from vitdemo.data.label_lists import split_labels
 from vitdemo.errors import ModelUnavailable
-from vitdemo.models import catalog, loading
+from vitdemo.models import catalog, hub
 from vitdemo.models.hardware import fast_forward
 from vitdemo.models.labels import class_index
 
@@ -116,7 +118,7 @@ def offline(monkeypatch, tmp_path):
         tried.append(address)
         raise OSError("no route")
 
-    monkeypatch.setattr(loading, "get_hf_file_metadata", refuse)
+    monkeypatch.setattr(hub, "get_hf_file_metadata", refuse)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     return tried
 
@@ -158,3 +160,16 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"vitdemo_format": 99}))
     with pytest.raises(InputError, match=r"format 99: upgrade"):
         vitdemo.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("status", "advice"), [(401, "hf auth login"), (429, "too many"), (0, "connection")]
+)
+def test_a_download_that_fails_says_why(offline, monkeypatch, status, advice):
+    def refuse(address):
+        response = httpx.Response(status or 200, request=httpx.Request("HEAD", address))
+        raise HfHubHTTPError("no", response=response) if status else httpx.ReadError("dropped")
+
+    monkeypatch.setattr(hub, "get_hf_file_metadata", refuse)
+    with pytest.raises(ModelUnavailable, match=advice):
+        vitdemo.load("someone/model")

@@ -191,6 +191,8 @@ def test_a_peft_adapter_with_a_new_head_follows_its_base_when_both_move(tmp_path
     (tuned := adapted(modules_to_save=["classifier"])).save_pretrained(tmp_path / "old/adapter")
     shutil.move(tmp_path / "old", tmp_path / "new")
     assert_same(load(tmp_path / "new/adapter"), through(tuned, processor))
+    shutil.rmtree(tmp_path / "new/base")
+    base.base_model.save_pretrained(tmp_path / "new/base")
     with pytest.raises(vitdemo.InputError, match=r"nor its base holds classifier\.bias"):
         load(tmp_path / "new/headless")
 

@@ -11,7 +11,6 @@ from torch import nn
 
 import vitdemo
 from tests import tiny
-from vitdemo.explanations.catalog import METHODS
 from vitdemo.explanations.methods import usable_methods
 from vitdemo.explanations.trace import trace
 from vitdemo.models.base import TokenLayout
@@ -69,7 +68,7 @@ def test_other_vits_of_transformers_give_their_own_attention(network, config, la
     torch.manual_seed(0)
     theirs = tiny.stir(network(config(**tiny.EYES, **NAMES, attn_implementation="eager")))
     model = vitdemo.wrap(theirs)
-    assert (model.layout, usable_methods(model)) == (TokenLayout((4, 4), *layout), list(METHODS))
+    assert (model.layout, usable_methods(model)) == (TokenLayout((4, 4), *layout), tiny.OF_A_VIT)
     wanted, traced = theirs(PIXELS[None], output_attentions=True), trace(model, PIXELS[None])
     torch.testing.assert_close(
         [traced.logits, *traced.attention], [wanted.logits, *wanted.attentions]

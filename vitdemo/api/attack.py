@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
-from vitdemo.api.cache import cached_attack, key_of, key_of_attack
+from vitdemo.api.cache import cached_attack
 from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_set, model_for_set
 from vitdemo.api.processes import Processes
 from vitdemo.api.results import FIGURES, Result, about, of_split, text_table, warned
@@ -19,7 +19,6 @@ from vitdemo.caller import setting
 from vitdemo.errors import InputError
 from vitdemo.evaluation.robustness import failed_checks, robustness_curve, set_warnings
 from vitdemo.progress import is_first_process, with_progress_bar
-from vitdemo.storage import check_folder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -155,13 +154,10 @@ def attack(
             raise InputError(f"{setting('save_at')} needs a place: give {setting('save')} too.")
         settings = replace(settings, epsilons=tuple(sorted({*settings.epsilons, at})))
     if save:
-        check_folder(Path(save).parent)
+        (place := Destination(Path(save).expanduser(), at)).check(norm, [model, data])
     images, processes = any_set(data, split, limit, seed), Processes(keywords)
     plan = plan_attack(model_for_set(model, "zero-shot", keywords, images), images, settings)
-    if save:
-        plan = replace(plan, kept=len(plan.items))
-        place = Destination(Path(save).expanduser(), at, key_of((key_of_attack(plan), at)))
-        place.check(plan)
+    plan = place.keeping(plan) if save else plan
     work = cached_attack(replace(plan, items=processes.share(plan.items)))
     sweep = merged(processes.gather(with_progress_bar(work, plan.model.name, lambda so: so.done)))
     saved = None

@@ -48,7 +48,7 @@ def _opened() -> Iterator[Cache]:
         with Cache(folder, size_limit=MAX_BYTES, eviction_policy="least-recently-used") as cache:
             yield cache
     except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        if not isinstance(error, sqlite3.OperationalError):  # damaged, and not merely locked
             shutil.rmtree(folder)
         raise
 

@@ -19,7 +19,7 @@ from vitdemo.models.base import ImageModel, Model
 from vitdemo.models.catalog import Kind
 from vitdemo.models.classes import for_classes
 from vitdemo.models.loading import labelled
-from vitdemo.models.options import NO_OPTIONS, InputKeywords, ModelOptions
+from vitdemo.models.options import NO_OPTIONS, FurtherKeywords, ModelOptions, PerChannel, Size
 from vitdemo.models.wrapping import Unsized
 from vitdemo.progress import say
 
@@ -28,12 +28,15 @@ AnyImage = str | Path | Image.Image | Tensor
 AnyData = str | Path | InMemory
 
 
-class ModelKeywords(InputKeywords, total=False):
+class ModelKeywords(FurtherKeywords, total=False):
     """The flags that go with `--model`."""
 
     labels: str | Path | Sequence[str] | None
     template: str | Sequence[str] | None
     arch: str | None
+    mean: PerChannel | None
+    std: PerChannel | None
+    size: Size | None
     device: str | None
 
 

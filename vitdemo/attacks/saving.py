@@ -1,8 +1,8 @@
 """Saving a sweep: each broken image at its least budget, or the whole set at one epsilon."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -16,7 +16,7 @@ from vitdemo.attacks.runner import Runner
 from vitdemo.caller import setting
 from vitdemo.data.tables import as_csv
 from vitdemo.errors import InputError
-from vitdemo.storage import atomic, atomic_folder, check_file, check_own_folder, write_bytes
+from vitdemo.storage import atomic, atomic_folder, check_empty_folder, check_file, write_bytes
 
 COLUMNS = (
     *("file", "label", "breaking_epsilon", "predicted"),
@@ -36,35 +36,38 @@ class Saving:
 class Destination:
     path: Path
     epsilon: float | None  # at which the whole set is saved
-    signature: str  # of the attack, so that the same command may write to its own folder again
 
     @property
     def is_tensor(self) -> bool:
         return self.epsilon is not None and self.path.suffix.lower() in TENSOR_SUFFIXES
 
-    def check(self, plan: Plan) -> None:
+    def check(self, norm: str, inputs: Iterable[object]) -> None:
         if self.is_tensor:
-            check_file(self.path, [plan.model.source])
-            if len({item.size for item in plan.items}) > 1:
-                same = f"Set {setting('resolution')} to model"
-                raise InputError(f"One tensor cannot hold images of several sizes. {same}.")
+            check_file(self.path, inputs)
             return
-        check_own_folder(self.path, self.signature, setting("save"))
-        if self.epsilon and NORMS[plan.settings.norm] is LINF and not self.epsilon.is_integer():
+        check_empty_folder(self.path, setting("save"))
+        if self.epsilon and NORMS[norm] is LINF and not self.epsilon.is_integer():
             raise InputError(
                 f"A PNG cannot hold {LINF.text(self.epsilon)}. Give {setting('save_at')} a whole "
                 f"number, or {setting('save')} a file that ends in .pt."
             )
 
+    def keeping(self, plan: Plan) -> Plan:
+        """The plan, set to keep all that saving needs."""
+        if self.is_tensor and len({item.size for item in plan.items}) > 1:
+            same = f"Set {setting('resolution')} to model"
+            raise InputError(f"One tensor cannot hold images of several sizes. {same}.")
+        return replace(plan, kept=len(plan.items))
+
     def write(self, plan: Plan, sweep: Sweep) -> Iterator[Saving]:
         yield Saving(0)
         if self.epsilon is None:
-            with atomic_folder(self.path, self.signature) as folder:
+            with atomic_folder(self.path) as folder:
                 yield from _broken_images(plan, sweep, folder)
         elif self.is_tensor:
             yield from _tensor(plan, sweep, self.epsilon, self.path)
         else:
-            with atomic_folder(self.path, self.signature) as folder:
+            with atomic_folder(self.path) as folder:
                 yield from _all_images(plan, sweep, self.epsilon, folder)
 
 

@@ -123,7 +123,8 @@ class _Table:
 
     def label_columns(self, file: int, others: list[int]) -> tuple[list[int], str | None]:
         """One column, or one for each class."""
-        places = [p for p in others if self.values[p] and self.plain[p] not in BOOKKEEPING]
+        places = [p for p in others if self.plain[p] not in BOOKKEEPING]
+        places = [p for p in places if self.values[p] or self.plain[p] in LABEL_HEADERS]
         is_bits = all(set(map(_whole, self.values[p])) <= {"0", "1"} for p in places)
         named = [p for name in LABEL_HEADERS for p in places if self.plain[p] == name]
         if is_bits and len(places) > 1 and self.has_header and not named:

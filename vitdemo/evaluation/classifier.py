@@ -83,7 +83,7 @@ def warnings_of(model: ImageModel, data: LabelledSet, rows: Sequence[Row]) -> li
     right = [row.predicted == row.target for row in rows]
     reordered = [] if isinstance(model, ZeroShot) else order_warnings(rows, model.labels)
     chance = chance_warnings(sum(right) / len(rows), len(rows), len(model.labels))
-    return [*data.notes, *(reordered or chance), *seen_warnings(rows)]
+    return [*data.notes, *reordered, *chance, *seen_warnings(rows)]
 
 
 def scores_of(shares: Sequence[PredictedRows]) -> tuple[Scores, tuple[str, ...]]:

@@ -27,7 +27,13 @@ from vitdemo.models.files.checkpoint import CONFIG
 from vitdemo.models.files.state_dict import open_state_dict
 from vitdemo.models.files.weights import SUFFIXES
 from vitdemo.models.hardware import pick_device
-from vitdemo.models.options import NORMALISES_ITSELF, InputKeywords, ModelOptions
+from vitdemo.models.options import (
+    NORMALISES_ITSELF,
+    FurtherKeywords,
+    ModelOptions,
+    PerChannel,
+    Size,
+)
 from vitdemo.models.probing import OWN_WAY, ThroughLibrary
 from vitdemo.models.zero_shot import DEFAULT_TEMPLATE, ZeroShot
 
@@ -39,7 +45,10 @@ def load(
     labels: Sequence[str] | None = None,
     templates: Sequence[str] = (DEFAULT_TEMPLATE,),
     arch: str | None = None,
-    **keywords: Unpack[InputKeywords],
+    mean: PerChannel | None = None,
+    std: PerChannel | None = None,
+    size: Size | None = None,
+    **keywords: Unpack[FurtherKeywords],
 ) -> Model:
     """A frozen model, by catalog name, timm name, Hub id, folder or file of weights.
 
@@ -48,7 +57,7 @@ def load(
     """
     if isinstance(name, nn.Module):
         raise InputError("load takes a name or a path. For a module, call vitdemo.wrap(module).")
-    options = ModelOptions.of(arch=arch, **keywords)
+    options = ModelOptions.of(arch=arch, mean=mean, std=std, size=size, **keywords)
     name, target = str(name), pick_device(device)
     source = source_of(name)
     try:

@@ -18,12 +18,9 @@ NORMALISES_ITSELF = "It normalises its input itself, so that is done once, with 
 RESIZES = ("squash", "crop")
 
 
-class InputKeywords(TypedDict, total=False):
-    """How a photo becomes the model's input, and what its outputs mean."""
+class FurtherKeywords(TypedDict, total=False):
+    """How a photo is fitted to a model's size, and what the outputs mean."""
 
-    mean: PerChannel | None
-    std: PerChannel | None
-    size: Size | None
     resize: str | None
     crop: float | str | None
     interpolation: str | None

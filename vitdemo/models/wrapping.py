@@ -13,7 +13,7 @@ from vitdemo.models.adapters.generic import UNNORMALISED
 from vitdemo.models.base import ImageModel, Logits, Model, shared_copy
 from vitdemo.models.hardware import pick_device
 from vitdemo.models.loading import adjust, check_weights
-from vitdemo.models.options import InputKeywords, ModelOptions
+from vitdemo.models.options import FurtherKeywords, ModelOptions, PerChannel, Size
 from vitdemo.models.preprocess import Pixels
 
 
@@ -36,9 +36,12 @@ def wrap(
     module: nn.Module,
     labels: Sequence[str] | None = None,
     *,
+    size: Size | None = None,
+    mean: PerChannel | None = None,
+    std: PerChannel | None = None,
     channels: int = 3,
     device: str | None = None,
-    **keywords: Unpack[InputKeywords],
+    **keywords: Unpack[FurtherKeywords],
 ) -> ImageModel | Unsized:
     """A classifier for the verbs, from a module that maps a batch of images to logits.
 
@@ -54,13 +57,15 @@ def wrap(
         raise InputError(f"A model has 1 or 3 channels, and not {channels}.")
     if isinstance(labels, str):
         raise InputError('Give a list of labels, such as ["cat", "dog"].')
-    options, network = ModelOptions.of(**keywords), _frozen_copy(module, device)
+    options, network = (
+        ModelOptions.of(size=size, mean=mean, std=std, **keywords),
+        _frozen_copy(module, device),
+    )
     name = type(network).__name__
     model = adapters.for_module(network).wrap_module(name, network, options.size, channels)
     if model is None:
-        return Unsized(
-            labels, partial(wrap, module, labels, channels=channels, device=device, **keywords)
-        )
+        same: dict[str, Any] = {"mean": mean, "std": std, "channels": channels, "device": device}
+        return Unsized(labels, partial(wrap, module, labels, **same, **keywords))
     adjust(model, options)
     check_weights(model)
     if options.mean or options.std:

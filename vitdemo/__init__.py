@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from vitdemo.api.audit import audit
     from vitdemo.api.caption import caption
     from vitdemo.api.classify import classify
+    from vitdemo.api.compare import compare
     from vitdemo.api.evaluate import evaluate
     from vitdemo.api.explain import explain
     from vitdemo.api.transfer import transfer
@@ -24,6 +25,7 @@ __all__ = [
     "audit",
     "caption",
     "classify",
+    "compare",
     "evaluate",
     "explain",
     "load",

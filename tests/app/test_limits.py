@@ -17,7 +17,7 @@ def pickers(**options):
 
 def test_on_a_shared_server_no_picker_takes_a_path_or_a_hub_id(tmp_path):
     shared = pickers()
-    assert len(shared) == 16
+    assert len(shared) == 19
     for picker in shared:
         for typed in (str(tmp_path), "someone/model"):
             with pytest.raises(gr.Error):
@@ -26,7 +26,7 @@ def test_on_a_shared_server_no_picker_takes_a_path_or_a_hub_id(tmp_path):
 
 def test_the_operators_model_and_set_are_in_every_tab_that_can_show_them(colours, saved):
     values = [picker.value for picker in pickers(data=str(colours), own=ModelRef(saved("timm")))]
-    assert (values.count(OWN), values.count([OWN]), values.count(str(colours))) == (5, 1, 3)
+    assert (values.count(OWN), values.count([OWN]), values.count(str(colours))) == (6, 1, 4)
     assert not {BUNDLED, BUNDLED_200} & set(map(str, values))
 
 

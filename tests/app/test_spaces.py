@@ -71,11 +71,11 @@ def test_on_zero_gpu_every_view_runs_whole_in_a_forked_worker(scheduler, saved, 
     facts = json.loads(subprocess.check_output(command, **options).splitlines()[-1])
 
     assert (facts["devices"], facts["loaded_here"]) == (["cuda"], 0)
-    assert (len(facts["views"]), set(facts["views"].values())) == (16, {"done"})
+    assert (len(facts["views"]), set(facts["views"].values())) == (17, {"done"})
     here = vitdemo("classify", PHOTOS["cat"], "--model", "cifar10-vit", "--json").json
     assert facts["top"][0] == pytest.approx(here["images"][0]["top"][0], abs=1e-4)
     assert "is not a captioner" in facts["refusal"]
     asked = [int(call["durationSeconds"]) for call in calls if call["path"] == "/schedule"]
-    assert len(asked) == 16 + 4 + 2  # one for each view, preset and call, and none for a step
+    assert len(asked) == 17 + 4 + 2  # one for each view, preset and call, and none for a step
     assert max(asked) <= 120  # the daily quota of a visitor with no account
     assert [call["path"] for call in calls].count("/release") == len(asked)

@@ -20,7 +20,7 @@ TABS = {
     "Captions": ("beams",),
     "Zero-shot": ("zero_shot",),
     "Attack": ("closeup", "robustness"),
-    "Compare": ("compare",),
+    "Compare": ("compare", "comparison"),
     "Your model": ("audit",),
 }
 PATIENCE = 300_000  # milliseconds; a first run downloads the models

@@ -6,6 +6,7 @@ import timm
 import torch
 from playwright.sync_api import expect
 
+import vitdemo
 from tests import tiny
 from tests.browser.driving import open_tab, settled, type_into
 
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.browser
 def test_from_a_zip_and_a_checkpoint_to_the_report_and_the_other_tabs(page, tmp_path):
     open_tab(page, "Your model")
     view = settled(page, "audit")
-    expect(view).to_contain_text("of 20 images")
+    expect(view).to_contain_text("of 200 images")
 
     torch.manual_seed(0)
     network = tiny.stir(timm.create_model("test_vit", num_classes=3, img_size=32))
@@ -46,3 +47,21 @@ def test_from_a_zip_and_a_checkpoint_to_the_report_and_the_other_tabs(page, tmp_
     expect(page.locator("#photo [aria-pressed=true]")).to_have_attribute("title", re.compile("png"))
     open_tab(page, "Attack")
     expect(page.locator("#closeup")).to_contain_text("mine.pth says")
+
+
+@pytest.mark.slow
+def test_one_button_trains_a_head_for_every_tab_and_for_download(page, tmp_path):
+    open_tab(page, "Your model")
+    view = page.locator("#audit .vd")
+    zipped = shutil.make_archive(tmp_path / "set", "zip", tiny.colour_folders(tmp_path / "set", 4))
+    page.locator("#zipped input[type=file]").set_input_files(zipped)
+    expect(view).to_contain_text("or train a head")
+    page.get_by_role("button", name="Train a head").click()
+    expect(view).to_contain_text("Its accuracy by cross-validation is")
+    expect(view).to_contain_text("12 of these images were trained on")
+    with page.expect_download() as download:
+        view.get_by_role("button", name="Download the model").click()
+    shutil.unpack_archive(download.value.path(), tmp_path / "model", "zip")
+    assert vitdemo.load(tmp_path / "model").labels == ("blue", "green", "red")
+    open_tab(page, "Patches")
+    expect(page.locator("#anatomy")).to_contain_text("your head")

@@ -27,6 +27,7 @@ PICTURES = {
     "closeup": {},
     "robustness": {"image": 200, "line": 2},
     "compare": {"map": 2},
+    "comparison": {"line": 2},
     "audit": {"line": 2},
 }
 # The pictures that take no room on the screen, or that are hidden.

@@ -93,6 +93,12 @@ def transferred():
     return Transfer.of(finish(transfer(plans, range(11), attack_set)))
 
 
+def compared():
+    data = open_set(CIFAR10).sample(10)
+    pairs = [(each.open(), each.label) for each in data.examples]
+    return vitdemo.compare("cifar10-vit", "cifar10-vit-robust", pairs)._message()
+
+
 def side(name):
     return Side.of(finish(explain_photo(model(name), SHIP, tested=True)), profile(model(name)))
 
@@ -121,6 +127,7 @@ MESSAGES = {
     ),
     "closeup": closeup,
     "compare": lambda: Compare((side("cifar10-vit"), side("cifar10-vit-robust"))),
+    "comparison": compared,
     "evaluation": lambda: Evaluation(findings().model, findings().scores, ()),
     "experiment": lambda: Experiment.of(model(), SHIP, ExperimentChoice(dropped=(0, 9))),
     "features": lambda: Features.of(model(), SHIP, CAT),

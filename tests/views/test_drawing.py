@@ -217,8 +217,17 @@ def compare(view, message):
 
 
 @check
+def comparison(view, message):
+    expect(view.locator(".sentence")).to_have_text(message["verdict"])
+    expect(view.locator("tr").nth(1)).to_contain_text(f"{message['classes'][0]['accuracy'][1]:.1%}")
+    assert [len(line) for line in lines_of(view)] == [11, 11]
+    assert view.locator(".three img").count() == 3 * len(message["pictured"]) > 0
+
+
+@check
 def audit(view, message):
     expect(view.locator(".mistakes img").first).to_be_visible()
+    expect(view).to_contain_text("cat → ship?")
     view.locator(".matrix .miss > button").first.click()
     expect(view.locator(":popover-open img").first).to_be_visible()
     view.page.keyboard.press("Escape")

@@ -15,9 +15,10 @@ from vitdemo.data.labelled import chosen_split
 from vitdemo.errors import InputError, check_range
 from vitdemo.evaluation import report
 from vitdemo.evaluation.audit import AuditSettings, audit_set
-from vitdemo.evaluation.findings import Findings, Mistake, Robustness, Shortcuts
+from vitdemo.evaluation.findings import Findings, Mistake, Robustness, Shortcuts, Slice, Suspect
 from vitdemo.evaluation.metrics import Calibration, Share
 from vitdemo.evaluation.seen import seen_text
+from vitdemo.evaluation.summary import summary
 from vitdemo.models.base import ImageModel
 from vitdemo.progress import with_progress_bar
 from vitdemo.storage import check_file, free_name
@@ -27,7 +28,10 @@ from vitdemo.storage import check_file, free_name
 class Audit(Evaluation):
     suffixes = (".html", ".htm", ".json", ".csv")  # type: ignore[assignment]
     record: dict[str, str]
+    summary: str
     calibration: Calibration
+    suspect_labels: list[Suspect]
+    slices: list[Slice] | None
     mistakes: list[Mistake] | None
     shortcuts: Shortcuts | None
     corruptions: dict[str, Share] | None
@@ -42,6 +46,9 @@ class Audit(Evaluation):
             skipped_files=findings.skipped,
             warnings=findings.warnings,
             record=findings.record,
+            summary=summary(findings),
+            suspect_labels=findings.suspects,
+            slices=findings.slices,
             calibration=findings.calibration,
             mistakes=findings.mistakes,
             shortcuts=findings.shortcuts,
@@ -57,7 +64,7 @@ class Audit(Evaluation):
         interval = f"{self.low:.1%} to {self.high:.1%}"
         seen = seen_text(self.seen_in_training, self.unseen)
         images = f"{self.count:,} images{of_split(self.split)}"
-        return f"Accuracy {self.accuracy:.1%} ({interval}) on {images}. {seen}"
+        return f"Accuracy {self.accuracy:.1%} ({interval}) on {images}. {seen}\n{self.summary}"
 
     def _table(self) -> Iterable[Iterable[object]]:
         return report.image_rows(self.findings)

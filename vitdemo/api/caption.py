@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Self, Unpack
 
 from vitdemo.api.inputs import AnyImage, AnyModel, InputImage, ModelKeywords, any_images, any_model
@@ -78,12 +79,15 @@ def caption(
     max_tokens: int = 30,
     no_repeat: int = 0,
     begin: str = "",
+    out: str | Path | None = None,
     seed: int = 0,
     **keywords: Unpack[ModelKeywords],
 ) -> Captions:
     """Captions by beam search, for an image or for each of several."""
     settings = beam_settings(beams, length_penalty, no_repeat, max_tokens)
     _check_begin(begin)
+    if out:
+        Captions.check_path(out, [model])
     images = any_images(image)
     loaded = as_captioner(any_model(model, "captioner", keywords, map(InputImage.open, images)))
     say(*loaded.notices)
@@ -97,7 +101,10 @@ def caption(
         CaptionedImage(each.file, Caption.all_of(tree), source=each, tree=tree)
         for each, tree in zip(images, trees, strict=True)
     )
-    return Captions(images=tuple(found), settings=settings, **about(loaded))
+    result = Captions(images=tuple(found), settings=settings, **about(loaded))
+    if out:
+        result.save(out)
+    return result
 
 
 def _check_begin(begin: str) -> None:

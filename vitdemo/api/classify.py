@@ -47,7 +47,7 @@ class Classification(Result):
     def _table(self) -> Iterable[Iterable[object]]:
         yield "file", "index", "label", "probability", "logit"
         for number, image in enumerate(self.images):
-            yield from ((image.file or number, *vars(each).values()) for each in image.top)
+            yield image.file or number, *vars(image.top[0]).values()
 
     def _message(self) -> object:
         from vitdemo.views.predictions import PredictedImage, Predictions
@@ -64,10 +64,13 @@ def classify(
     model: AnyModel,
     image: AnyImage | Sequence[AnyImage],
     *,
+    out: str | Path | None = None,
     seed: int = 0,
     **keywords: Unpack[ModelKeywords],
 ) -> Classification:
     """The five likeliest classes of an image, or of each of several."""
+    if out:
+        Classification.check_path(out, [model, keywords.get("labels")])
     images = any_images(image)
     loaded = as_image_model(any_model(model, "classifier", keywords, map(InputImage.open, images)))
     say(*loaded.notices)
@@ -79,7 +82,10 @@ def classify(
             yield done
 
     found = with_progress_bar(so_far(), loaded.name, lambda done: len(done) / len(images))
-    return Classification(images=tuple(found), **about(loaded))
+    result = Classification(images=tuple(found), **about(loaded))
+    if out:
+        result.save(out)
+    return result
 
 
 @torch.no_grad()

@@ -3,16 +3,19 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
 from torch import Tensor, nn
 
 from vitdemo.api.models import ModelRef, as_image_model, choose, matched_to
+from vitdemo.api.results import warned
 from vitdemo.data.images import Picture, open_image, size_of
 from vitdemo.data.label_lists import read_labels, typed_or_read
-from vitdemo.data.labelled import LabelledSet, Splits, chosen_split, splits_of
-from vitdemo.data.reader import Reader
+from vitdemo.data.labelled import FileExample, LabelledSet, Splits, chosen_split, splits_of
+from vitdemo.data.places import images_under, locate
+from vitdemo.data.reader import Reader, skip_warnings
 from vitdemo.data.tensors import InMemory, as_picture, memory_set
 from vitdemo.errors import InputError, check_range
 from vitdemo.models.base import ImageModel, Model
@@ -105,24 +108,44 @@ class InputImage:
     """Files are opened one at a time, since a folder of phone photos would fill memory."""
 
     image: Path | Picture
+    name: str | None = None  # in a zip, whose unpacked copy is nobody's business
 
     @property
     def file(self) -> str | None:
-        return str(self.image) if isinstance(self.image, Path) else None
+        return self.name or (str(self.image) if isinstance(self.image, Path) else None)
 
     def open(self) -> Picture:
         return open_image(self.image) if isinstance(self.image, Path) else self.image
 
 
 def any_images(images: AnyImage | Sequence[AnyImage]) -> list[InputImage]:
-    """One image, a list of them, or a batch."""
+    """One image, a list of them, a batch, a folder or a zip."""
     is_batch = isinstance(images, Tensor | np.ndarray) and images.ndim == 4
     several = list(images) if is_batch or isinstance(images, list | tuple) else [images]  # type: ignore[arg-type]
-    given = [InputImage(Path(i) if isinstance(i, str | Path) else as_picture(i)) for i in several]
+    given = [each for image in several for each in _images_in(image)]
     if not given:
         raise InputError("Give at least one image.")
     given[0].open()  # a mistyped name should not have to wait for a model to load
     return given
+
+
+def _images_in(given: Any) -> list[InputImage]:
+    """In a folder, a file that cannot be read is passed over with a warning."""
+    if not isinstance(given, str | Path):
+        return [InputImage(as_picture(given))]
+    path = Path(given).expanduser()
+    if not (path.is_dir() or (path.is_file() and path.suffix.lower() == ".zip")):
+        return [InputImage(path)]
+    root = locate(path)
+    files = (FileExample(f.relative_to(root).as_posix(), "", f) for f in sorted(images_under(root)))
+    reader = Reader(LabelledSet(root, (), tuple(files)), needs_one=False)
+    found = [
+        InputImage(root / each.name, None if path.is_dir() else each.name) for each, _ in reader
+    ]
+    if not found:
+        raise InputError(f"{path.name} holds no image that can be read.")
+    warned(skip_warnings(reader.skipped))
+    return found
 
 
 def any_splits(data: AnyData) -> tuple[str, Splits]:

@@ -23,6 +23,7 @@ for command in (
     sets.faithfulness,
     sets.evaluate,
     attack.attack,
+    sets.compare,
     sets.audit,
 ):
     app.command()(with_model_flags(command))

@@ -9,7 +9,7 @@ import vitdemo
 from vitdemo.attacks.catalog import ATTACKS, DEFAULT_ATTACK
 from vitdemo.cli import options as shared
 from vitdemo.cli.model_flags import NO_FLAGS, ModelFlags
-from vitdemo.cli.output import show
+from vitdemo.cli.output import hold_to, show
 
 EPSILONS = 'As in "0.5,1". [default: ten doublings up to 16, or up to 4 for l2]'
 SAVE = "A folder for attacked PNGs and breaking.csv. With --save-at, a folder or a .pt file."
@@ -38,6 +38,11 @@ def attack(
         float | None, typer.Option(help="Of the first step, in epsilons. [default: 1]")
     ] = None,
     restarts: Annotated[int | None, typer.Option(help="From random points. [default: 0]")] = None,
+    fail_under: shared.FailUnder = None,
+    fail_at: Annotated[
+        float | None,
+        typer.Option(min=0, help="The epsilon for --fail-under. [default: the largest]"),
+    ] = None,
     split: shared.Split = None,
     limit: shared.Limit = None,
     model: ModelFlags = NO_FLAGS,
@@ -45,10 +50,14 @@ def attack(
     as_json: shared.Json = False,
 ) -> None:
     """Measure accuracy under a white-box attack, at each epsilon."""
+    from vitdemo.attacks.settings import AttackSettings
+
+    stops = AttackSettings.of(norm=norm, epsilons=epsilons).epsilons
+    held_at = stops[-1] if fail_at is None else fail_at
     result = vitdemo.attack(
         model.name,
         data,
-        epsilons,
+        (*stops, held_at),
         attack=attack,
         norm=norm,
         thorough=thorough,
@@ -64,6 +73,8 @@ def attack(
         **model.keywords,
     )
     show(result, as_json=as_json)
+    accuracy = next(point.accuracy for point in result.curve if point.epsilon == held_at)
+    hold_to(fail_under, accuracy, f"At an epsilon of {held_at:g}, accuracy")
 
 
 def transfer(

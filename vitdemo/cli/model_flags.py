@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 
 from vitdemo.cli.options import Device
+from vitdemo.errors import InputError
 
 if TYPE_CHECKING:
     from vitdemo.api.inputs import ModelKeywords
@@ -23,7 +24,7 @@ TEMPLATE = 'A zero-shot prompt; may be repeated. [default: "a photo of a {}."]'
 
 @dataclass(frozen=True)
 class ModelFlags:
-    name: Annotated[str | None, typer.Option("--model", help=NAME)] = None
+    names: Annotated[list[str] | None, typer.Option("--model", help=NAME)] = None
     arch: Annotated[str | None, typer.Option(help=ARCH)] = None
     labels: Annotated[str | None, typer.Option(help=LABELS)] = None
     template: Annotated[list[str] | None, typer.Option(help=TEMPLATE)] = None
@@ -39,8 +40,14 @@ class ModelFlags:
     device: Device = None
 
     @property
+    def name(self) -> str | None:
+        if self.names and len(self.names) > 1:
+            raise InputError("--model was given twice. For two models, there is `vitdemo compare`.")
+        return self.names[0] if self.names else None
+
+    @property
     def keywords(self) -> "ModelKeywords":
-        return cast("ModelKeywords", {key: v for key, v in vars(self).items() if key != "name"})
+        return cast("ModelKeywords", {key: v for key, v in vars(self).items() if key != "names"})
 
 
 NO_FLAGS = ModelFlags()

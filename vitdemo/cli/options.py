@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 import typer
 
-Images = Annotated[list[Path], typer.Argument(metavar="IMAGE...")]
+Images = Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Files, folders or zips.")]
 Data = Annotated[
     str,
-    typer.Argument(metavar="DATA", help="Class folders, a zip, a CSV, cifar10-samples or cifar10."),
+    typer.Argument(metavar="DATA", help="Class folders, a zip, a list, or cifar10[-samples|-200]."),
 ]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda or mps. [default: a GPU if any]")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31, help="Seeds sampling and noise.")]
@@ -22,4 +22,10 @@ Split = Annotated[
 Beams = Annotated[int, typer.Option(help="For a captioner; at most 32.")]
 LengthPenalty = Annotated[float, typer.Option(help="Larger favours longer captions.")]
 NoRepeat = Annotated[int, typer.Option(help="Block repeated runs of this many tokens.")]
+FailUnder = Annotated[
+    float | None, typer.Option(min=0, max=1, help="Exit with 1 if accuracy is under this share.")
+]
+Table = Annotated[
+    Path | None, typer.Option(help="Write a row for each image: .csv, .json or .html.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]

@@ -3,7 +3,9 @@
 import json
 from typing import TYPE_CHECKING, Any
 
-from vitdemo.progress import is_first_process
+import typer
+
+from vitdemo.progress import is_first_process, say
 
 if TYPE_CHECKING:
     from vitdemo.api.results import Result
@@ -16,3 +18,9 @@ def show(result: "Result", *notes: str, as_json: bool) -> None:
 def report(facts: dict[str, Any], text: str, *, as_json: bool) -> None:
     if is_first_process():
         print(json.dumps(facts) if as_json else text)
+
+
+def hold_to(least: float | None, accuracy: float, what: str = "Accuracy") -> None:
+    if least is not None and accuracy < least:
+        say(f"{what} is {accuracy:.2%}, which is under {least:.2%}.")
+        raise typer.Exit(1)

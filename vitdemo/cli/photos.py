@@ -9,19 +9,21 @@ import vitdemo
 from vitdemo.cli import options as shared
 from vitdemo.cli.model_flags import NO_FLAGS, ModelFlags
 from vitdemo.cli.output import show
-from vitdemo.explanations.catalog import DEFAULTS, METHODS
+from vitdemo.explanations.catalog import METHODS
 
-METHOD = f"One of {', '.join(METHODS)}. [default: {DEFAULTS[0]}, or the best that the model allows]"
+METHOD = f"One of {', '.join(METHODS)}. [default: the best that the model allows]"
 
 
 def classify(
     images: shared.Images,
+    out: shared.Table = None,
     model: ModelFlags = NO_FLAGS,
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
     """Name the likeliest classes of each image."""
-    show(vitdemo.classify(model.name, images, seed=seed, **model.keywords), as_json=as_json)
+    result = vitdemo.classify(model.name, images, out=out, seed=seed, **model.keywords)
+    show(result, *[f"Wrote {out}."] * bool(out), as_json=as_json)
 
 
 def explain(
@@ -46,6 +48,7 @@ def explain(
 
 def caption(
     images: shared.Images,
+    out: shared.Table = None,
     beams: shared.Beams = 3,
     length_penalty: shared.LengthPenalty = 1.0,
     no_repeat: shared.NoRepeat = 0,
@@ -64,7 +67,8 @@ def caption(
         max_tokens=max_tokens,
         no_repeat=no_repeat,
         begin=begin,
+        out=out,
         seed=seed,
         **model.keywords,
     )
-    show(result, as_json=as_json)
+    show(result, *[f"Wrote {out}."] * bool(out), as_json=as_json)

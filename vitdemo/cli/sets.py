@@ -8,7 +8,8 @@ import typer
 import vitdemo
 from vitdemo.cli import options as shared
 from vitdemo.cli.model_flags import NO_FLAGS, ModelFlags
-from vitdemo.cli.output import report, show
+from vitdemo.cli.output import hold_to, report, show
+from vitdemo.errors import InputError
 
 
 def evaluate(
@@ -18,11 +19,14 @@ def evaluate(
     beams: shared.Beams = 3,
     length_penalty: shared.LengthPenalty = 1.0,
     no_repeat: shared.NoRepeat = 0,
+    fail_under: shared.FailUnder = None,
     model: ModelFlags = NO_FLAGS,
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
     """Score a classifier on labelled images, or a captioner on captioned ones."""
+    from vitdemo.api.evaluate import Evaluation
+
     result = vitdemo.evaluate(
         model.name,
         data,
@@ -35,6 +39,32 @@ def evaluate(
         **model.keywords,
     )
     show(result, as_json=as_json)
+    if isinstance(result, Evaluation):
+        hold_to(fail_under, result.accuracy)
+    elif fail_under is not None:
+        raise InputError("--fail-under is for a classifier's accuracy, and a captioner has none.")
+
+
+def compare(
+    first: Annotated[str, typer.Argument(metavar="FIRST", help="A model, as for --model.")],
+    second: Annotated[str, typer.Argument(metavar="SECOND")],
+    data: shared.Data,
+    out: Annotated[
+        Path | None, typer.Option(help="A page with maps and robustness, or a CSV of differences.")
+    ] = None,
+    split: shared.Split = None,
+    limit: shared.Limit = None,
+    model: ModelFlags = NO_FLAGS,
+    seed: shared.Seed = 0,
+    as_json: shared.Json = False,
+) -> None:
+    """Test whether one classifier is better than another, on the same images."""
+    if model.names:
+        raise InputError("compare takes its two models first, without --model.")
+    result = vitdemo.compare(
+        first, second, data, out=out, split=split, limit=limit, seed=seed, **model.keywords
+    )
+    show(result, *[f"Wrote {out}."] * bool(out), as_json=as_json)
 
 
 def audit(
@@ -44,6 +74,7 @@ def audit(
     ],
     sample: Annotated[int, typer.Option(help="Images for blur, noise and JPEG.")] = 50,
     attack_sample: Annotated[int, typer.Option(help="Images for the PGD curve.")] = 20,
+    fail_under: shared.FailUnder = None,
     split: shared.Split = None,
     limit: shared.Limit = None,
     model: ModelFlags = NO_FLAGS,
@@ -65,6 +96,7 @@ def audit(
         **model.keywords,
     )
     show(result, f"Wrote {out} and {table_beside(out, data)}.", as_json=as_json)
+    hold_to(fail_under, result.accuracy)
 
 
 def faithfulness(

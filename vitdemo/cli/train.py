@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Train a model on your own data.", rich_markup_mode=None)
 
+ANY_RECIPE = {"data", "out", "resume", "device", "seed", "as_json"}
+
 Count = Annotated[int, typer.Option(min=1)]
 Out = Annotated[Path, typer.Option(help="The folder for the checkpoint.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")]
@@ -35,6 +37,7 @@ Depth = Annotated[int, typer.Option(min=1, max=256, help="In Transformer blocks.
 
 @app.command()
 def classifier(
+    context: typer.Context,
     data: Annotated[str, typer.Argument(metavar="DATA", help="Class folders.")],
     out: Out,
     model: Annotated[
@@ -87,7 +90,20 @@ def classifier(
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
-    """Train a classifier from scratch, or fine-tune a pretrained one."""
+    """Train a classifier from scratch, or fine-tune a pretrained one.
+
+    With few images and no flags for the recipe, it fits a head on the features of dinov2-s.
+    """
+    given = {name for name in context.params if _is_given(context, name)} - ANY_RECIPE
+    wants_head = given <= {"model", "tune"} and ("tune" not in given or tune == "head")
+    if wants_head and (
+        head := _head_job(
+            data, out, model if "model" in given else None, device, seed, chosen="tune" in given
+        )
+    ):
+        _follow(head, out, as_json=as_json)
+        return
+
     from vitdemo.models.networks.vit import ViTConfig
     from vitdemo.training.classifier import FROM_SCRATCH, Recipe, train_classifier
     from vitdemo.training.loop import Schedule
@@ -160,19 +176,51 @@ def captioner(
     shape = DecoderConfig(decoder, dropout, grid, width, depth, heads)
     recipe = Recipe(encoder, shape, tune, rank, min_count, limit, schedule)
     job = train_captioner(data, out, recipe, resume=resume, device=device, command=_command())
-    _follow(job, out, as_json=as_json)
+    _follow(job, out, as_json=as_json, counts=False)
+
+
+def _is_given(context: typer.Context, name: str) -> bool:
+    source = context.get_parameter_source(name)
+    return source is not None and source.name != "DEFAULT"
+
+
+def _head_job(
+    data: str, out: Path, trunk: str | None, device: str | None, seed: int, *, chosen: bool
+) -> Iterator["Progress"] | None:
+    """None where the usual recipe applies: from scratch, on a large set, or to resume a run."""
+    from vitdemo.training.classifier import FROM_SCRATCH
+    from vitdemo.training.head import TRUNK, is_small, train_head
+    from vitdemo.training.run import STATE
+    from vitdemo.training.store import checked_sets
+
+    if trunk in FROM_SCRATCH or (out / STATE).exists():
+        return None
+    sets = checked_sets(data)
+    if not (chosen or is_small(sets[0])):
+        return None
+    say(f"Fitting a head on the frozen features of {trunk or TRUNK}, to {len(sets[0]):,} images.")
+    return train_head(sets, out, trunk or TRUNK, device=device, seed=seed, command=_command())
 
 
 def _command() -> str:
     return shlex.join(["vitdemo", *sys.argv[1:]])
 
 
-def _follow(job: Iterator["Progress"], out: Path, *, as_json: bool) -> None:
+def _follow(job: Iterator["Progress"], out: Path, *, as_json: bool, counts: bool = True) -> None:
+    """A captioner's accuracy is of words, and so `counts` no images."""
+    from vitdemo.evaluation.metrics import interval
+
     for task, steps in groupby(_with_epoch_lines(job), lambda progress: progress.task):
-        history = with_progress_bar(steps, task, lambda progress: progress.done).history
-    last = history[-1]
+        end = with_progress_bar(steps, task, lambda progress: progress.done)
+    last, kind = end.history[-1], "cross-validated" if end.cross_validated else "validation"
+    facts = {"model": str(out), **last, "val_count": end.scored}
     scores = f"loss {last['val_loss']:.3f} and accuracy {last['val_accuracy']:.1%}"
-    report({"model": str(out), **last}, f"Wrote {out}: validation {scores}.", as_json=as_json)
+    scores += f" on {end.scored:,} images"
+    if counts:
+        low, high = interval(round(last["val_accuracy"] * end.scored), end.scored)
+        facts |= {"val_low": low, "val_high": high, "cross_validated": end.cross_validated}
+        scores += f" ({low:.1%} to {high:.1%})"
+    report(facts, f"Wrote {out}: {kind} {scores}.", as_json=as_json)
 
 
 def _with_epoch_lines(job: Iterator["Progress"]) -> Iterator["Progress"]:

@@ -31,7 +31,8 @@ class Entry:
     @property
     def aliases(self) -> list[str]:
         path = PureWindowsPath(self.name)  # it takes either kind of slash
-        names = (path.as_posix(), path.name, path.stem, self.id)
+        tails = ("/".join(path.parts[start:]) for start in range(len(path.parts)))
+        names = (*tails, path.stem, self.id)
         return list(dict.fromkeys(name.casefold() for name in names if name))
 
 
@@ -93,7 +94,7 @@ def _from_json(path: Path, text: str) -> list[Entry]:
             rows = stored["annotations"]
             return _grouped(((row["image_id"], row["caption"]) for row in rows), files)
         if isinstance(images := stored.get("images"), list):
-            return list(map(_karpathys, images))
+            return list(map(_karpathys if "model" not in stored else _our_own, images))
         listed = {key: [v] if isinstance(v, str) else v for key, v in stored.items()}
         return _grouped((key, caption) for key, texts in listed.items() for caption in texts)
     except KeyError as error:
@@ -112,3 +113,8 @@ def _karpathys(image: dict[str, Any]) -> Entry:
         None if number is None else str(number),
         SPLIT_CALLED.get(split),
     )
+
+
+def _our_own(image: dict[str, Any]) -> Entry:
+    """The best caption, in what `caption --json` prints."""
+    return Entry(image["file"], (image["captions"][0]["text"],))

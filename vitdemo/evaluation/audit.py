@@ -1,8 +1,8 @@
 """From a model and a labelled set to everything that the audit's report shows."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 from importlib.metadata import version
 
@@ -12,17 +12,19 @@ from PIL import Image, ImageOps
 from vitdemo import __version__
 from vitdemo.attacks.plan import Plan, Sweep, attack_set, plan_attack
 from vitdemo.attacks.settings import AttackSettings
-from vitdemo.data.images import to_image, to_pixels
+from vitdemo.data.images import Picture, to_image, to_pixels
 from vitdemo.data.labelled import Example, LabelledSet, Splits, chosen_split
 from vitdemo.data.reader import Reader, skip_warnings
 from vitdemo.evaluation import shortcuts
 from vitdemo.evaluation.classifier import predict, scores_of, warnings_of
 from vitdemo.evaluation.corruptions import CORRUPTIONS, damaged
 from vitdemo.evaluation.figures import tinted
-from vitdemo.evaluation.findings import Copy, Findings, Mistake, Robustness, Shortcuts
+from vitdemo.evaluation.findings import Copy, Findings, Mistake, Robustness, Row, Shortcuts, Suspect
 from vitdemo.evaluation.metrics import Share, calibration
-from vitdemo.evaluation.report import pictured
+from vitdemo.evaluation.report import SUSPECTS, pictured
 from vitdemo.evaluation.robustness import failed_checks, robustness_curve
+from vitdemo.evaluation.set_map import laid_out
+from vitdemo.evaluation.slices import measures_of, weak_slices
 from vitdemo.explanations.catalog import METHODS
 from vitdemo.explanations.methods import default_method, explain
 from vitdemo.models.base import ImageModel, digest
@@ -54,6 +56,19 @@ Steps = Generator[Stage, None, Findings]
 Attacker = Callable[[Plan], Iterator[Sweep]]
 
 
+@dataclass
+class _FirstReading:
+    """What later parts need of each image, so that none is decoded twice."""
+
+    small: list[torch.Tensor] = field(default_factory=list)
+    measures: list[tuple[float, ...]] = field(default_factory=list)
+    features: list[torch.Tensor] = field(default_factory=list)
+
+    def look(self, _: Example, picture: Picture) -> None:
+        self.small.append(shortcuts.thumbnail(image := to_image(picture)))
+        self.measures.append(measures_of(image))
+
+
 def audit_set(
     model: ImageModel,
     title: str,
@@ -67,18 +82,21 @@ def audit_set(
     data = splits[split]().sample(settings.limit, seed=seed)
     model = for_classes(model, data)
     about = f"{title}, {split} split" if split else title
-    findings = yield from _scored(model, data, about, settings)
+    seen = _FirstReading()
+    findings = yield from _scored(model, data, about, settings, seen)
     readable = {row.file for row in findings.rows}
     data = replace(
         data.only(e for e in data.examples if e.name in readable), missing=(), unlabelled=()
     )
     others = {name: opened for name, opened in splits.items() if name and name != split}
 
+    yield Stage("Looking for weak slices", 0, findings)
+    findings = _sliced(findings, data, seen, seed)
     yield Stage("Explaining mistakes", 0, findings)
     findings = yield from _explained(findings, model, data)
     yield Stage("Looking for shortcuts", 0, findings)
     sampled = {name: opened().sample(MAX_COMPARED, seed=seed) for name, opened in others.items()}
-    findings = yield from _shortcuts(findings, data, sampled)
+    findings = yield from _shortcuts(findings, data, seen, sampled)
     yield Stage("Damaging images", 0, findings)
     findings = yield from _corrupted(findings, model, data.sample(settings.sample, seed=seed), seed)
     yield Stage("Attacking", 0, findings)
@@ -88,21 +106,50 @@ def audit_set(
     yield Stage("Attacking", 1, replace(findings, finished=True))
 
 
-def _scored(model: ImageModel, data: LabelledSet, about: str, settings: AuditSettings) -> Steps:
-    for predicted in predict(model, data):
+def _scored(
+    model: ImageModel, data: LabelledSet, about: str, settings: AuditSettings, seen: _FirstReading
+) -> Steps:
+    for predicted in predict(model, data, seen.look, seen.features):
         yield Stage("Classifying", len(predicted.rows) / len(data))
     (scores, skipped), rows = scores_of([predicted]), predicted.rows
     warnings = [*warnings_of(model, data, rows), *skip_warnings(skipped), *model.notices]
     if not model.differentiable:
         warnings.append(f"{model.name} has no gradient, so it was not attacked.")
-    thumbnails = {
-        file: ImageOps.fit(to_image(data.named(file).open()), (128, 128)) for file in pictured(rows)
-    }
+    suspects = _suspects(rows, model.labels)
+    thumbnails = _thumbnails(data, [*pictured(rows), *(each.file for each in suspects[:SUSPECTS])])
     right = [row.target == row.predicted for row in rows]
     calibrated = calibration([row.confidence for row in rows], right)
     record = _record(model, f"{about}: {len(rows):,} images", settings)
     facts = (model.name, record, model.answers, rows, scores, calibrated, skipped, warnings)
-    return Findings(*facts, data.split, model.trained_on is not None, thumbnails=thumbnails)
+    return Findings(
+        *facts, data.split, model.trained_on is not None, suspects, thumbnails=thumbnails
+    )
+
+
+def _thumbnails(data: LabelledSet, files: Iterable[str]) -> dict[str, Image.Image]:
+    return {
+        file: ImageOps.fit(to_image(data.named(file).open()), (128, 128)) for file in set(files)
+    }
+
+
+def _suspects(rows: Sequence[Row], labels: Sequence[str]) -> list[Suspect]:
+    """The mistakes by how unlikely the model finds their label (Northcutt et al. 2021)."""
+    wrong = (row for row in rows if row.target != row.predicted < len(labels))
+    ranked = sorted(wrong, key=lambda row: -row.loss)
+    return [Suspect(row.file, labels[row.target], labels[row.predicted]) for row in ranked]
+
+
+def _sliced(findings: Findings, data: LabelledSet, seen: _FirstReading, seed: int) -> Findings:
+    features, facts = (
+        torch.cat(seen.features).numpy(),
+        [dict(data.facts.get(r.file, ())) for r in findings.rows],
+    )
+    columns = {name: [each.get(name, "") for each in facts] for name in facts[0]}
+    slices = weak_slices(findings.rows, seen.measures, columns, features)
+    thumbnails = findings.thumbnails | _thumbnails(
+        data, (file for each in slices for file in each.examples)
+    )
+    return replace(findings, slices=slices, points=laid_out(features, seed), thumbnails=thumbnails)
 
 
 def _record(model: ImageModel, data: str, settings: AuditSettings) -> dict[str, str]:
@@ -137,11 +184,13 @@ def _explained(findings: Findings, model: ImageModel, data: LabelledSet) -> Step
     return replace(findings, mistakes=mistakes, maps=maps)
 
 
-def _shortcuts(findings: Findings, data: LabelledSet, others: dict[str, LabelledSet]) -> Steps:
-    sets: dict[str | None, LabelledSet] = {None: data} | others
-    total, seen = sum(map(len, sets.values())), 0
+def _shortcuts(
+    findings: Findings, data: LabelledSet, first: _FirstReading, others: dict[str, LabelledSet]
+) -> Steps:
+    total, seen = sum(map(len, others.values())), 0
     read: dict[str | None, tuple[list[Example], torch.Tensor]] = {}
-    for split, images in sets.items():
+    read[None] = list(data.examples), torch.stack(first.small)
+    for split, images in others.items():
         examples, small = [], []
         for example, image in Reader(images, needs_one=False):
             examples.append(example)

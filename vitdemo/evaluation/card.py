@@ -17,12 +17,13 @@ def write_card(
     data: str,
     command: str,
     terms: str = OWN_TERMS,
+    title: str | None = None,
 ) -> None:
     what, scores = _classifier(config) if isinstance(config, Checkpoint) else _captioner(config)
     last = config.history[-1]
     measure = "accuracy" if isinstance(config, Checkpoint) else "next-word accuracy"
     sections = [
-        f"# {folder.resolve().name}",
+        f"# {title or folder.resolve().name}",
         f"{what}. Open it with `vitdemo.load(folder)` or `--model folder`.",
         f"## Data\n\n{data}",
         f"## Terms\n\n{terms}",

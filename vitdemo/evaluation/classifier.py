@@ -19,6 +19,7 @@ from vitdemo.evaluation.seen import seen_warnings, was_seen
 from vitdemo.models.base import ImageModel
 from vitdemo.models.classes import for_classes, outputs_of
 from vitdemo.models.hardware import cpu_batch_size
+from vitdemo.models.hooks import with_features
 from vitdemo.models.zero_shot import ZeroShot
 
 GPU_BATCH = 128
@@ -36,8 +37,12 @@ def predict(
     model: ImageModel,
     data: LabelledSet,
     look: Callable[[Example, Picture], None] = lambda *_: None,
+    features: list[Tensor] | None = None,
 ) -> Iterator[PredictedRows]:
-    """`look` is shown each image as it is read, which saves the caller from decoding it again."""
+    """`look` is shown each image as it is read, which saves the caller from decoding it again.
+
+    Each batch's features are added to `features`.
+    """
     model = for_classes(model, data)
     outputs, reader = outputs_of(model, data), Reader(data, needs_one=False)
     images = iter(reader)
@@ -50,6 +55,7 @@ def predict(
     def next_batch() -> list[tuple[Example, Tensor, bool]]:
         return [read(*each) for each in islice(images, size)]
 
+    forward = (lambda pixels: (model(pixels), pixels)) if features is None else with_features(model)
     rows: tuple[Row, ...] = ()
     with ThreadPoolExecutor(1) as decoder:  # it reads the next batch while the model runs this one
         coming = decoder.submit(next_batch)
@@ -57,7 +63,10 @@ def predict(
             coming = decoder.submit(next_batch)
             examples, pixels, seen = zip(*batch, strict=True)
             stacked = torch.stack(pixels).to(model.device, memory_format=model.memory_format)
-            logits = model(stacked).cpu()
+            logits, found = forward(stacked)
+            logits = logits.cpu()
+            if features is not None:
+                features.append(found.float().cpu())
             targets = torch.tensor([outputs[example.label] for example in examples])
             model.require_numbers(logits)
             predicted, confidences, losses = _judged(model, logits, targets)

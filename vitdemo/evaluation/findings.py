@@ -27,6 +27,29 @@ class Mistake:
 
 
 @dataclass(frozen=True)
+class Suspect:
+    file: str
+    label: str
+    suggested: str
+
+
+@dataclass(frozen=True)
+class Slice(Share):
+    by: str  # brightness, sharpness, size, features, or a column's name
+    name: str
+    rest: Share
+    p_value: float  # corrected for the number of slices that were tried
+    examples: tuple[str, ...]  # of its mistakes
+
+
+@dataclass(frozen=True)
+class Point:
+    row: int
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
 class Copy:
     file: str
     label: str
@@ -66,6 +89,9 @@ class Findings:
     warnings: list[str]
     split: str | None
     knows_its_training: bool
+    suspects: list[Suspect]  # the likeliest first
+    slices: list[Slice] | None = None
+    points: list[Point] | None = None  # on the map of the set
     mistakes: list[Mistake] | None = None
     shortcuts: Shortcuts | None = None
     corruptions: dict[str, Share] | None = None

@@ -12,8 +12,10 @@ from vitdemo.attacks.norms import written
 from vitdemo.data import tables
 from vitdemo.evaluation.corruptions import BORDER_ALONE, CLEAN
 from vitdemo.evaluation.findings import Findings, Row
+from vitdemo.evaluation.summary import summary
 
 COLUMNS = ("file", "label", "predicted", "right", "confidence", "loss", "duplicate_of")
+SUSPECTS = 12  # that are pictured
 PER_CELL, PICTURED = 8, 400  # images in a cell of the confusion matrix, and in all of them
 
 
@@ -39,7 +41,12 @@ def as_html(findings: Findings) -> str:
     )
     environment.filters |= {"source": _source, "percent": "{:.1%}".format, "written": written}
     return environment.get_template("audit.html").render(
-        **vars(findings), cells=cells(findings.rows), CLEAN=CLEAN, BORDER_ALONE=BORDER_ALONE
+        **vars(findings),
+        cells=cells(findings.rows),
+        summary=summary(findings),
+        SUSPECTS=SUSPECTS,
+        CLEAN=CLEAN,
+        BORDER_ALONE=BORDER_ALONE,
     )
 
 

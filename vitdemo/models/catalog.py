@@ -46,6 +46,7 @@ CATALOG = {
     **_shipped("flickr8k-siglip-transformer", "captioner", base="siglip-b16"),
 }
 
+TRUNK = "dinov2-s"  # on whose features a small set gets its head
 # The default of each kind, then what stands in for it when it cannot be downloaded.
 DEFAULTS: dict[Kind, tuple[str, ...]] = {
     "classifier": ("vit-b16", "cifar10-vit"),

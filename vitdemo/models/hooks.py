@@ -1,5 +1,6 @@
 """Looking at what passes through a layer."""
 
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
@@ -26,6 +27,26 @@ def output_and_logits(
     hooked.register_forward_hook(keep)
     logits = shared_copy(model, (layer, hooked))(pixels)
     return outputs[call], logits
+
+
+def with_features(model: ImageModel) -> Callable[[Pixels], tuple[Logits, Tensor]]:
+    """A forward pass that also gives what the last linear layer read, or else the logits again."""
+    hooked = shared_copy(model)
+    read: list[Tensor] = []
+
+    def keep(_layer: nn.Module, inputs: Any) -> None:
+        read[:] = inputs[:1]
+
+    for layer in hooked.modules():
+        if isinstance(layer, nn.Linear):
+            layer.register_forward_pre_hook(keep)
+
+    def forward(pixels: Pixels) -> tuple[Logits, Tensor]:
+        logits = hooked(pixels)
+        fits = read and read[0].shape[:-1].numel() == len(pixels)
+        return logits, read[0].reshape(len(pixels), -1) if fits else logits
+
+    return forward
 
 
 def input_and_logits(model: ImageModel, layer: nn.Module, pixels: Pixels) -> tuple[Tensor, Logits]:

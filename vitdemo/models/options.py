@@ -43,8 +43,15 @@ class ModelOptions:
     @classmethod
     def of(cls, **given: Any) -> Self:
         """From numbers, or from what was typed."""
-        readers = {"mean": _channels, "std": _channels, "size": _sides, "crop": _share}
-        values = {k: v.strip() or None if isinstance(v, str) else v for k, v in given.items()}
+        readers: dict[str, Any] = {
+            "mean": _channels,
+            "std": _channels,
+            "size": _sides,
+            "crop": _share,
+        }
+        values: dict[str, Any] = {
+            k: v.strip() or None if isinstance(v, str) else v for k, v in given.items()
+        }
         values = {key: value for key, value in values.items() if value is not None}
         return cls(**values | {key: readers[key](values[key]) for key in readers.keys() & values})
 

@@ -42,6 +42,8 @@ class Progress:
     task: str
     done: float
     history: tuple[Metrics, ...] = ()
+    scored: int = 0  # the examples behind a validation score
+    cross_validated: bool = False
 
 
 class Task(Protocol):
@@ -82,7 +84,7 @@ def fit(
     steps = per_epoch * schedule.epochs
     if history and accelerator.is_main_process:
         publish(history)  # a kill may have come between saving the state and this
-    yield Progress("training", len(history) / schedule.epochs, history)
+    yield Progress("training", len(history) / schedule.epochs, history, task.val_size)
 
     for epoch in range(len(history), schedule.epochs):
         started, cpu_started = time.perf_counter(), time.process_time()
@@ -118,7 +120,7 @@ def fit(
         if accelerator.is_main_process:
             run.save(task.module, optimizers, history)
             publish(history)
-        yield Progress("training", (epoch + 1) / schedule.epochs, history)
+        yield Progress("training", (epoch + 1) / schedule.epochs, history, task.val_size)
 
 
 def _own(rows: Rows, accelerator: Accelerator) -> Rows:

@@ -25,11 +25,23 @@ Examples = Sequence[Example | Captioned]
 
 def training_sets(source: str | Path, limit: int | None, seed: int) -> tuple[LabelledSet, ...]:
     """The train and validation sets. Without a val folder, some training images are held out."""
-    splits = splits_of(source)
-    train = splits[chosen_split(source, splits, None if None in splits else "train")]()
-    val = splits["val"]() if "val" in splits else None
+    train, val = checked_sets(source)
     for doubt in filter(None, (train.doubt, *skip_warnings(train.unlabelled))):
         warnings.warn(doubt, stacklevel=2)
+    if val is None:
+        val = _held_out(train, Counter(example.label for example in train.examples), seed)
+        held = set(val.examples)
+        train = train.only(example for example in train.examples if example not in held)
+    return train.sample(limit, seed=seed), val.sample(limit, seed=seed)
+
+
+def checked_sets(
+    source: str | Path, scratch: Path | None = None
+) -> tuple[LabelledSet, LabelledSet | None]:
+    """The train split, or the whole set, and any val split."""
+    splits = splits_of(source, scratch)
+    train = splits[chosen_split(source, splits, None if None in splits else "train")]()
+    val = splits["val"]() if "val" in splits else None
     if missing := train.missing + (val.missing if val else ()):
         raise InputError(f"Mend or remove these rows: {some_of(missing)}.")
     counts = Counter(example.label for example in train.examples)
@@ -40,13 +52,9 @@ def training_sets(source: str | Path, limit: int | None, seed: int) -> tuple[Lab
     if val:
         if unknown := sorted({example.label for example in val.examples} - set(train.classes)):
             raise InputError(f"{val.root} has classes that training lacks: {some_of(unknown)}.")
-    else:
-        if lone := [name for name in train.classes if counts[name] < 2]:
-            raise InputError(f"A class needs two images, to hold one out. Add to: {some_of(lone)}.")
-        val = _held_out(train, counts, seed)
-        held = set(val.examples)
-        train = train.only(example for example in train.examples if example not in held)
-    return train.sample(limit, seed=seed), val.sample(limit, seed=seed)
+    elif lone := [name for name in train.classes if counts[name] < 2]:
+        raise InputError(f"A class needs two images, to hold one out. Add to: {some_of(lone)}.")
+    return train, val
 
 
 def _held_out(data: LabelledSet, counts: Counter[str], seed: int) -> LabelledSet:

@@ -27,6 +27,7 @@ export interface Answer {
 export interface Audit {
   html: string;
   csv: string;
+  checkpoint: string | null;
 }
 
 /** vitdemo.views.audit.AuditChoice */
@@ -109,6 +110,13 @@ export interface Check {
   text: string;
 }
 
+/** vitdemo.evaluation.comparison.ClassChange */
+export interface ClassChange {
+  label: string;
+  count: number;
+  accuracy: [number, number];
+}
+
 /** vitdemo.views.class_maps.ClassMaps */
 export interface ClassMaps {
   model: string;
@@ -159,6 +167,18 @@ export interface Compare {
   sides: Array<Side>;
 }
 
+/** vitdemo.views.comparison.Comparison */
+export interface Comparison {
+  models: [string, string];
+  verdict: string;
+  classes: Array<ClassChange>;
+  pictured: Array<Pictured>;
+  stops: Stops;
+  curves: Array<Array<CurvePoint> | null>;
+  attacked: number;
+  warnings: Array<string>;
+}
+
 /** vitdemo.evaluation.robustness.CurvePoint */
 export interface CurvePoint {
   epsilon: number;
@@ -173,6 +193,14 @@ export interface CurvePoint {
 export interface Curves {
   deletion: Array<number>;
   insertion: Array<number>;
+}
+
+/** vitdemo.evaluation.comparison.Differing */
+export interface Differing {
+  file: string;
+  label: string;
+  predicted: [string, string];
+  right: number;
 }
 
 /** vitdemo.views.closeup.Download */
@@ -349,7 +377,13 @@ export interface Node {
 
 /** vitdemo.views.audit.OpenMistake */
 export interface OpenMistake {
-  file: string;
+  file: string | null;
+}
+
+/** vitdemo.views.comparison.Pictured */
+export interface Pictured {
+  image: Differing;
+  pictures: Array<HTMLImageElement>;
 }
 
 /** vitdemo.views.predictions.PredictedImage */

@@ -4,16 +4,24 @@ from typing import Any
 
 import gradio as gr
 
+from vitdemo.api.cache import cached_attack
 from vitdemo.app.page import UNLISTED, Page
 from vitdemo.app.photo import PhotoStrip
 from vitdemo.app.serving.context import Context
 from vitdemo.app.serving.replies import Progress, Work
 from vitdemo.app.serving.visit import Visit
 from vitdemo.app.serving.worker import Queue
+from vitdemo.data.places import BUNDLED_200
+from vitdemo.data.reader import skip_warnings
 from vitdemo.data.samples import PHOTOS
+from vitdemo.evaluation.classifier import predict, scores_of, warnings_of
+from vitdemo.evaluation.comparison import Evidence, evidence, paired
 from vitdemo.explanations.photo import explain_photo
+from vitdemo.models.catalog import Kind
+from vitdemo.models.classes import for_classes
 from vitdemo.models.profile import profile
 from vitdemo.views.compare import Compare, Side
+from vitdemo.views.comparison import Comparison
 
 LEAF_MODELS = ("tomato-vit", "tomato-cnn")
 LEAF_NOTICE = (
@@ -39,6 +47,12 @@ def build(page: Page, tab: gr.Tab, strip: PhotoStrip) -> None:
     page.serve(tab, compare, Queue.PHOTO, left=left, right=right)
     page.presets |= zip((left, right), LEAF_MODELS, strict=True)
     leaves.click(set_up_leaves, strip.state, [left, right, *strip.outputs], **UNLISTED)
+    with gr.Row(elem_classes="controls"):
+        kinds: tuple[Kind, ...] = ("classifier", "zero-shot")
+        first = page.model_picker(*kinds, label="First", usual="cifar10-vit")
+        second = page.model_picker(*kinds, label="Second", usual="cifar10-vit-robust", own=False)
+        data = page.set_picker(BUNDLED_200)
+    page.serve(tab, comparison, Queue.SET, uses_photo=False, first=first, second=second, data=data)
 
 
 def compare(context: Context, *, left: str, right: str) -> Work[Compare]:
@@ -52,3 +66,20 @@ def compare(context: Context, *, left: str, right: str) -> Work[Compare]:
             side = Side.of(result, facts)
             yield Progress(f"Running {loaded.name}", message=Compare((*finished, side)))
         finished.append(side)
+
+
+def comparison(context: Context, *, first: str, second: str, data: str) -> Work[Comparison]:
+    images, models, rows, warnings = context.open_set(data), [], [], []
+    for name in (first, second):
+        model = for_classes((yield from context.image_model(name, "classifier")), images)
+        for found in predict(model, images):
+            yield Progress(f"Scoring {model.name}", len(found.rows) / len(images))
+        context.notices.extend([*model.notices, *skip_warnings(scores_of([found])[1])])
+        warnings += [f"{model.name}: {each}" for each in warnings_of(model, images, found.rows)]
+        models.append(model)
+        rows.append(found.rows)
+    result = paired(models, images, *rows)
+    yield Progress("Drawing maps", 0, Comparison.of(result, Evidence(), warnings))
+    for more in evidence(models, images, result, cached_attack):
+        yield Progress("Drawing maps, and attacking both", more.done)
+    yield Comparison.of(result, more, warnings)

@@ -24,7 +24,7 @@ from vitdemo.errors import InputError, some_of
 
 @dataclass(frozen=True)
 class Adapter:
-    name: str
+    path: str  # of its module
     package: str | None = None  # in which the library's classes are defined
     config_key: str | None = None  # which only the library's config has
     config_file: str = "config.json"
@@ -32,19 +32,19 @@ class Adapter:
 
     @property
     def module(self) -> Any:
-        return import_module(f"{__name__}.{self.name}")
+        return import_module(self.path, __name__)
 
 
 ADAPTERS = (
-    Adapter("own", "vitdemo.models.networks", "vitdemo_format"),
-    Adapter("peft", None, "peft_type", "adapter_config.json"),
-    Adapter("transformers", "transformers.models", "model_type"),
-    Adapter("timm", "timm.models", "architecture", has_architectures=True),
-    Adapter("torchvision", has_architectures=True),
-    Adapter("open_clip", None, "model_cfg", "open_clip_config.json", has_architectures=True),
-    Adapter("users_code", has_architectures=True),
+    Adapter(".own", "vitdemo.models.networks", "vitdemo_format"),
+    Adapter(".peft", None, "peft_type", "adapter_config.json"),
+    Adapter(".transformers", "transformers.models", "model_type"),
+    Adapter(".timm", "timm.models", "architecture", has_architectures=True),
+    Adapter(".torchvision", has_architectures=True),
+    Adapter(".open_clip", None, "model_cfg", "open_clip_config.json", has_architectures=True),
+    Adapter(".users_code", has_architectures=True),
 )
-ANY_MODULE = Adapter("generic")
+ANY_MODULE = Adapter(".generic")
 # An adapter's folder may hold its base's config too, so it comes first.
 CONFIG_FILES = ("adapter_config.json", "config.json", "open_clip_config.json")
 

@@ -158,7 +158,7 @@ def from_timm(name: str, network: Any, labels: Sequence[str] | None = None) -> T
         tuple(values) if len(values) == channels else (round(fmean(values), 3),) * channels
         for values in (config["mean"], config["std"])
     )
-    kind = (
+    kind: Any = (
         config["interpolation"] if config["interpolation"] in get_args(Interpolation) else "bicubic"
     )
     size, keep_aspect = (height, width), config["crop_mode"] != "squash"

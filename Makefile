@@ -3,7 +3,7 @@ BIN := .venv/bin
 DEVICE ?= cuda
 MAKEFLAGS += --jobs=2
 
-.PHONY: run test test-release lint views browser pictures peers deploy gpu-check gpu-wheels
+.PHONY: run test test-release lint views browser pictures peers deploy deploy-static gpu-check gpu-wheels
 
 run: .venv/run.stamp
 	$(BIN)/python app.py $(ARGS)
@@ -42,6 +42,11 @@ deploy: .venv/run.stamp
 	rm -rf build/space && mkdir -p build/space
 	git archive HEAD | tar -x -C build/space
 	$(BIN)/hf upload "$(SPACE)" build/space . --repo-type space
+
+deploy-static: .venv/run.stamp
+	@test -n "$(SPACE)" || { echo "Name a static Space: make deploy-static SPACE=owner/name"; exit 2; }
+	$(BIN)/vitdemo export build/static $(ARGS)
+	$(BIN)/hf upload "$(SPACE)" build/static . --repo-type space
 
 # For a machine that has torch and transformers, and no network: it installs nothing but build/wheels.
 gpu-check: export PYTHONPATH := build/site

@@ -22,10 +22,14 @@ def blocks(page, language):
 
 
 def commands(page):
-    """Those of vitdemo, without their launcher. `warm` has a test of its own."""
+    """Those of vitdemo, without their launcher. `warm` and `export` have their own tests."""
     lines = "".join(blocks(page, "sh"))
     found = re.findall(r"^(?:vitdemo|python app\.py|torchrun .* -m vitdemo) (.*)", lines, re.M)
-    return [shlex.split(line, comments=True) for line in found if not line.startswith("warm")]
+    return [
+        shlex.split(line, comments=True)
+        for line in found
+        if not line.startswith(("warm", "export"))
+    ]
 
 
 @pytest.fixture

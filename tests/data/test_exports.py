@@ -74,7 +74,7 @@ def test_a_list_reads_the_same_however_it_was_saved(flat, kind, separator, start
 
 
 def test_a_list_may_use_spaces_and_numbers_that_pandas_made_floats(flat):
-    (flat / "val.txt").write_text("a.png 3.0\nb c.png 10\nlost.png 3\n")
+    (flat / "val.txt").write_text("a.png 3.0\nb c.png 1.0e+01\nlost.png 3\n")
     data = open_set(flat / "val.txt")
     assert (pairs(data), data.missing) == (
         [("a.png", "3"), ("b c.png", "10")],

@@ -10,7 +10,7 @@ from vitdemo.views import assets
 from vitdemo.views.wire import Update
 
 STATIC = Path(__file__).parent / "static"
-STYLESHEETS = [*assets.stylesheets(*assets.NAMES), STATIC / "page.css"]
+STYLESHEETS = [*assets.stylesheets(*assets.NAMES), STATIC / "page.css", STATIC / "tour.css"]
 SCRIPT = """// Gradio offers the events that are quoted here: "choose", "rerun", "stop" and "open".
 {modules}.then(([{{ host }}, view]) => host(view.default, {{ element, props, trigger, watch }}));"""
 

@@ -25,6 +25,7 @@ for command in (
     attack.attack,
     sets.compare,
     sets.audit,
+    warm.export,
 ):
     app.command()(with_model_flags(command))
 app.command()(attack.transfer)

@@ -106,7 +106,11 @@ def _from_json(path: Path, text: str) -> list[Entry]:
 
 def _karpathys(image: dict[str, Any]) -> Entry:
     captions = tuple(" ".join(sentence["raw"].split()) for sentence in image["sentences"])
-    number, split = image.get("cocoid", image.get("imgid")), image.get("split", "").lower()
+    number, split = image.get("cocoid", image.get("imgid")), image.get("split", "").strip().lower()
+    if split and split not in SPLIT_CALLED:
+        raise InputError(
+            f'{image["filename"]} is in the split "{split}", and not train, val or test.'
+        )
     return Entry(
         image["filename"],
         captions,

@@ -164,7 +164,7 @@ def _table(path: Path, images: ImageIndex, columns: Sequence[str]) -> tuple[list
         is_full = sum(map(bool, row)) > 1 or widest == 1
         if any(map(_is_image, row)):
             break
-        if is_full and wanted & set(map(plain_header, row)) and len(row) <= widest:
+        if wanted & set(map(plain_header, row[not is_full :])) and len(row) <= widest:
             return row, rows[number + 1 :]
         if is_full and any(map(images.has, row)):
             break
@@ -217,12 +217,15 @@ def _is_image(cell: str) -> bool:
 
 
 def _is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"-?\d+(\.\d*)?", cell))
+    return bool(re.fullmatch(r"-?\d+([.,]\d*)?([eE][+-]?\d\d?)?", cell))
 
 
 def _whole(label: str) -> str:
-    """pandas writes a column of whole numbers as floats, once one of them is missing."""
-    return re.sub(r"^(\d+)\.0+$", r"\1", label)
+    """pandas and NumPy write a column of whole numbers as floats: 3.0, or 3.000e+00."""
+    if _is_number(label) and not label.isdecimal():
+        number = float(label.replace(",", "."))
+        return str(int(number)) if number.is_integer() else label
+    return label
 
 
 def _bit(where: str, cell: str) -> bool:

@@ -5,7 +5,7 @@ import { legend, scaleOf } from "./kit/colours.js";
 import { button, toggle } from "./kit/controls.js";
 import { download, html, penOf, put, say } from "./kit/dom.js";
 import { epsilonIndex, epsilonSlider, withUnit } from "./kit/epsilon.js";
-import { choose, hasPython, mount } from "./kit/frame.js";
+import { choose, hasCloseups, mount } from "./kit/frame.js";
 import { onChange } from "./kit/model.js";
 import { picture, wholeOf } from "./kit/picture.js";
 import { bold, percent, quoted, worded } from "./kit/text.js";
@@ -111,7 +111,7 @@ function render(host) {
   let painted = null;
   let sent = "";
 
-  const live = hasPython(model);
+  const live = hasCloseups(model);
   const [epsilon, attention] = [epsilonSlider(model), toggle("Attention", () => paint(true))];
   const [before, change, after] = ["Clean", "The change", "Attacked"].map(panel);
   const [scores, sentence, tools] = [html("div"), html("p.sentence"), html(".tools")];
@@ -174,7 +174,7 @@ function render(host) {
 
   /** @param {Closeup} message */
   function draw(message) {
-    const isNewPhoto = closeup && message.photo !== closeup.photo;
+    const isNewPhoto = closeup && message.photo !== closeup.photo && message.tile === null;
     closeup = message;
     pixels = { clean: pixelsOf(message.clean), change: pixelsOf(message.change) };
     panels.dataset.subject = [message.model, message.attack, message.tile ?? "photo"].join(", ");

@@ -4,7 +4,7 @@ import { chart, seriesColour, shareTicks, swatch } from "./kit/chart.js";
 import { button } from "./kit/controls.js";
 import { html, pressOnly, put } from "./kit/dom.js";
 import { epsilonIndex, epsilonSlider, epsilonTicks, placesOf, withUnit } from "./kit/epsilon.js";
-import { hasPython, mount } from "./kit/frame.js";
+import { hasCloseups, mount } from "./kit/frame.js";
 import { onChange } from "./kit/model.js";
 import { clamp } from "./kit/numbers.js";
 import { count, wholePercent } from "./kit/text.js";
@@ -118,7 +118,7 @@ function render(host) {
   let [cached, names] = [false, ""];
 
   const epsilon = epsilonSlider(model);
-  const tiles = gallery(hasPython(model) ? (name) => model.set("closeup_tile", name) : null);
+  const tiles = gallery(hasCloseups(model) ? (name) => model.set("closeup_tile", name) : null);
   const [accuracy, name, sentence] = [html("strong"), html("span.note"), html("p.sentence")];
   const [plot, keys, tilesNote] = [html(".plot"), html(".tools"), html("p.note")];
   const [warnings, checks, footnote] = [html("div"), html("ul.checks"), html("p.note")];
@@ -155,7 +155,7 @@ function render(host) {
     put(checks, series.checks.filter(({ passed }) => passed).map(checkItem));
     put(footnote, `${describeCost(series, cached)} ${robustness.caveat}`);
     const which = series.tiles.length < series.count ? `The first ${series.tiles.length}. ` : "";
-    put(tilesNote, which, "Red is wrong.", hasPython(model) && " Click one to see it up close.");
+    put(tilesNote, which, "Red is wrong.", hasCloseups(model) && " Click one to see it up close.");
     tiles.fill(series.tiles, robustness.thumbnails);
     tiles.point(model.get("closeup_tile"));
     drawCurves();

@@ -3,11 +3,12 @@
 
 import { button } from "../../views/kit/controls.js";
 import { html, put } from "../../views/kit/dom.js";
+import { hasPython } from "../../views/kit/frame.js";
 
 /** @import { Host } from "../../views/kit/types.js" */
 
-/** The tab, the view, and what to try there. */
-const STEPS = [
+/** The tab, the view, what to try there, and what to try instead where there is no Python. */
+const ALL_STEPS = [
   [
     "Patches",
     "anatomy",
@@ -17,6 +18,7 @@ const STEPS = [
     "Patches",
     "experiment",
     "Paint over the photo to take patches away. How many can go before the answer changes?",
+    null,
   ],
   [
     "Attention",
@@ -27,6 +29,7 @@ const STEPS = [
     "Attention",
     "heads",
     "Each head reads in its own way. Click a patch, and try the other heads and layers.",
+    "Each head reads in its own way. Try the other heads and layers.",
   ],
   [
     "Attention",
@@ -42,6 +45,7 @@ const STEPS = [
     "Features",
     "features",
     "Drag Layer from the first to the last, then click a part of the photo to find it in another.",
+    "Drag Layer from the first to the last, and watch the parts of the photo come apart.",
   ],
   [
     "Captions",
@@ -52,11 +56,13 @@ const STEPS = [
     "Zero-shot",
     "zero_shot",
     "These classes are only words. Type one that is in the photo, and one that is not.",
+    "These classes are only words. Compare the map of one that is in the photo with the others.",
   ],
   [
     "Attack",
     "robustness",
     "Drag epsilon: 1/255 is the least change that a file can hold. Then press “Standard against robust”.",
+    "Drag epsilon: 1/255 is the least change that a file can hold. Then click a tile.",
   ],
 ];
 
@@ -68,7 +74,11 @@ function openTab(tab) {
 }
 
 /** @param {Host} host */
-function render({ el }) {
+function render({ model, el }) {
+  const steps = ALL_STEPS.flatMap(([tab, view, task, instead = task]) => {
+    const said = hasPython(model) ? task : instead;
+    return tab && view && said ? [[tab, view, said]] : [];
+  });
   let place = 0;
 
   const [title, task, quote] = [html("b"), html("span"), html("p.note")];
@@ -85,7 +95,7 @@ function render({ el }) {
   const changes = new MutationObserver(follow);
 
   function follow() {
-    const view = document.querySelector(`.vd[data-view="${STEPS[place][1]}"]`);
+    const view = document.querySelector(`.vd[data-view="${steps[place][1]}"]`);
     if (!view?.checkVisibility()) return;
     const said = view.querySelector(".content:not([hidden], .stale) .sentence")?.textContent ?? "";
     if (quote.textContent !== said) quote.textContent = said;
@@ -103,14 +113,14 @@ function render({ el }) {
 
   /** @param {number} to */
   function go(to) {
-    if (to === STEPS.length) return end();
+    if (to === steps.length) return end();
     place = to;
-    put(title, `${place + 1} of ${STEPS.length}. `);
-    put(task, STEPS[place][2]);
-    put(next, place + 1 < STEPS.length ? "Next" : "Finish");
+    put(title, `${place + 1} of ${steps.length}. `);
+    put(task, steps[place][2]);
+    put(next, place + 1 < steps.length ? "Next" : "Finish");
     back.hidden = place === 0;
     changes.observe(document.body, { subtree: true, childList: true, attributes: true });
-    openTab(STEPS[place][0]);
+    openTab(steps[place][0]);
     follow();
   }
 

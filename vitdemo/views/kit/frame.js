@@ -23,6 +23,9 @@ import { follow } from "./wire.js";
 /** @param {Model} model */
 export const hasPython = (model) => model.get("has_python") === true;
 
+/** @param {Model} model */
+export const hasCloseups = (model) => hasPython(model) || model.get("has_closeups") === true;
+
 /**
  * Sends a choice to Python, which answers with a new update.
  * @template Choice

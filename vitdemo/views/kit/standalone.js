@@ -5,7 +5,7 @@ import { createModel } from "./model.js";
 /** @import { Update } from "../messages.js" */
 /** @import { View } from "./types.js" */
 
-function followColourScheme() {
+export function followColourScheme() {
   const dark = matchMedia("(prefers-color-scheme: dark)");
   const apply = () => document.body.classList.toggle("dark", dark.matches);
   dark.addEventListener("change", apply);

@@ -18,6 +18,8 @@ export interface State extends Shared {
   update: Update | null;
   /** Whether anything answers `send`. If not, a view leaves out the controls that need it. */
   has_python: boolean;
+  /** Whether the tiles' close-ups can be had all the same, as in an exported site. */
+  has_closeups: boolean;
 }
 
 /** What a view sends. Python validates `choice` as one of the view's dataclasses. */

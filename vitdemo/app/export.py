@@ -1,0 +1,116 @@
+"""The app's views as plain files, for a site that needs no server."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from vitdemo.app.component import STATIC
+from vitdemo.app.page import Page
+from vitdemo.app.photo import Thumbnail, small
+from vitdemo.app.serving.binding import Binding
+from vitdemo.app.serving.replies import Progress
+from vitdemo.app.serving.visit import Photo, Visit
+from vitdemo.errors import InputError
+from vitdemo.progress import finish, say
+from vitdemo.storage import atomic_folder, check_empty_folder, write_bytes
+from vitdemo.views import assets
+from vitdemo.views.closeup import CloseupChoice
+from vitdemo.views.robustness import Search
+from vitdemo.views.wire import Update, encode
+
+MARK = '<meta name="generator" content="vitdemo export">'
+INDEX = """<!doctype html>
+<html lang="en">
+{mark}
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>vitdemo</title>
+<link rel="icon" href="data:,">
+<style>{styles}</style>
+<body>
+<script type="module">
+const [site, ...views] = await {modules};
+site.show({contents}, views.map((view) => view.default));
+</script>
+</body>
+</html>
+"""
+
+
+@dataclass
+class Contents:
+    """What `static/site.js` is told. A key is a view's name and what it shows."""
+
+    photos: list[Thumbnail]
+    tabs: dict[str, list[str]] = field(default_factory=dict)  # the views of each
+    files: dict[str, str] = field(default_factory=dict)
+    views: list[str] = field(default_factory=list)  # in the order of their modules
+
+
+def check_site_folder(folder: Path) -> None:
+    """An earlier export may be replaced, and nothing else."""
+    index = folder / "index.html"
+    if not (index.is_file() and MARK.encode() in index.read_bytes()[:200]):
+        check_empty_folder(folder, "the site")
+
+
+def export_site(page: Page, photos: Sequence[Photo], folder: Path) -> Iterator[Progress[None]]:
+    """Every view as a new visitor finds it, on each photo. What `warm` stored is not computed."""
+    check_site_folder(folder)
+    contents = Contents([Thumbnail(photo.path.stem, small(photo.image)) for photo in photos])
+    tiles: list[tuple[str, CloseupChoice]] = []
+    with atomic_folder(folder) as draft:
+
+        def keep(key: str, update: Update) -> None:
+            contents.files[key] = file = f"views/{len(contents.files)}.js"
+            call = f"vitdemoLoaded({assets.as_script(key)}, {assets.as_script(vars(update))});\n"
+            write_bytes(draft / file, call.encode())
+
+        for binding in page.bindings:
+            for number, photo in enumerate(photos if binding.uses_photo else photos[:1]):
+                for update in _updates(page, binding, photo):
+                    yield Progress(binding.name, (number + (update.done or 0)) / len(photos))
+                if update.status == "error":
+                    say(f"Left out {binding.name}: {update.text}")
+                elif update.message is not None:
+                    keep(f"{binding.name} {number if binding.uses_photo else ''}", update)
+                    views = contents.tabs.setdefault(binding.tab, [])
+                    views += [binding.name] * (binding.name not in views)
+                if binding.name == "robustness" and update.message:
+                    tiles = list(_tiles(update.message))
+        closeup = next(binding for binding in page.bindings if binding.name == "closeup")
+        for number, (key, choice) in enumerate(tiles):
+            keep(key, finish(_updates(page, closeup, photos[0], choice)))
+            yield Progress("close-ups", number / len(tiles))
+        if not contents.files:
+            raise InputError(f"No view could be drawn: {update.text}")
+        contents.views = [view for views in contents.tabs.values() for view in views]
+        write_bytes(draft / "index.html", _index(contents).encode())
+    for file in (folder / "views").glob("[0-9]*.js"):  # an earlier export may have had more
+        if f"views/{file.name}" not in contents.files.values():
+            file.unlink()
+
+
+def _updates(page: Page, binding: Binding, photo: Photo, choice: object = None) -> Iterator[Update]:
+    visit, values = Visit(), {name: control.value for name, control in binding.controls.items()}
+    visit.photo, visit.views[binding.name].choice = photo, choice
+    replies = page.runs.follow(binding.request(visit, values))
+    return (replace(reply.update, cached=False) for reply in replies if reply)
+
+
+def _tiles(robustness: dict[str, Any]) -> Iterator[tuple[str, CloseupChoice]]:
+    for series in robustness["series"]:
+        search = Search(**series["search"])
+        for tile in series["tiles"]:
+            yield f"closeup {search.key} {tile['name']}", CloseupChoice(search, tile["name"])
+
+
+def _index(contents: Contents) -> str:
+    sheets = [*assets.stylesheets(*contents.views), STATIC / "site.css", STATIC / "tour.css"]
+    return INDEX.format(
+        mark=MARK,
+        styles="\n".join(sheet.read_text(encoding="utf-8") for sheet in sheets),
+        modules=assets.imported(STATIC / "site.js", *map(assets.module_of, contents.views)),
+        contents=assets.as_script(encode(contents)),
+    )

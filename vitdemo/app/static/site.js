@@ -1,0 +1,155 @@
+// The host of an exported site. Its address holds the tab, the photo and the epsilon.
+
+import { button } from "../../views/kit/controls.js";
+import { html, pressOnly, put } from "../../views/kit/dom.js";
+import { createModel, link, onChange } from "../../views/kit/model.js";
+import { followColourScheme } from "../../views/kit/standalone.js";
+import tour from "./tour.js";
+
+/** @import { Cleanup, Model, Sent, View } from "../../views/kit/types.js" */
+/** @import { CloseupChoice, Update } from "../../views/messages.js" */
+
+/**
+ * `Contents` in `export.py`.
+ * @typedef {object} Contents
+ * @property {{ name: string, image: { $image: string } }[]} photos
+ * @property {Record<string, string[]>} tabs
+ * @property {Record<string, string>} files
+ * @property {string[]} views
+ */
+
+const MORE =
+  "These pictures were computed beforehand. For your own photos, models and settings, run vitdemo.";
+const STALE = "That link names a tab or a photo that this site does not have.";
+
+/** From a `file://` address, only a script can be loaded. @param {Contents["files"]} files */
+function loader(files) {
+  /** @type {Map<string, PromiseWithResolvers<Update>>} */
+  const loads = new Map();
+  const vitdemoLoaded = (/** @type {string} */ key, /** @type {Update} */ update) =>
+    loads.get(key)?.resolve(update);
+  Object.assign(window, { vitdemoLoaded });
+
+  return (/** @type {string} */ key) => {
+    let load = loads.get(key);
+    if (!load) {
+      load = Promise.withResolvers();
+      loads.set(key, load);
+      const text = "This picture is not part of the site.";
+      const fail = () =>
+        load?.resolve({
+          status: "error",
+          message: null,
+          text,
+          done: null,
+          notices: [],
+          cached: false,
+        });
+      if (key in files) document.head.append(html("script", { src: files[key], onerror: fail }));
+      else fail();
+    }
+    return load.promise;
+  };
+}
+
+/** @type {(contents: Contents, modules: View[]) => void} */
+export function show({ photos, tabs, files, views }, modules) {
+  const [load, hub, names] = [loader(files), createModel({}), Object.keys(tabs)];
+  /** @type {Cleanup[]} */
+  let cleanups = [];
+  let [tab, photo] = [names[0], 0];
+
+  const notice = html("p.notice", { hidden: "" }, STALE);
+  const [main, guide] = [html("main"), html("div")];
+  const tabButtons = names.map((name) =>
+    html(
+      "button",
+      { role: "tab", onclick: () => go(name, photo) },
+      name[0].toUpperCase() + name.slice(1),
+    ),
+  );
+  const photoButtons = photos.map(({ name, image }, place) => {
+    const picture = html("img", { src: `data:image/png;base64,${image.$image}`, alt: name });
+    return html("button", { title: name, onclick: () => go(tab, place) }, picture);
+  });
+
+  function address() {
+    const epsilon = hub.get("epsilon");
+    const parts = {
+      tab,
+      photo: photos[photo].name,
+      ...(epsilon !== undefined && { epsilon: String(epsilon) }),
+    };
+    return `#${new URLSearchParams(parts)}`;
+  }
+
+  /** @type {(toTab: string, toPhoto: number) => void} */
+  function go(toTab, toPhoto) {
+    if (toTab === tab && toPhoto === photo) return;
+    [tab, photo] = [toTab, toPhoto];
+    location.hash = address();
+  }
+
+  /** @param {string} name */
+  function mount(name) {
+    const usual = `${name} ${`${name} ` in files ? "" : photo}`;
+    let wanted = usual;
+    /** @param {string} key */
+    async function fetchUpdate(key) {
+      wanted = key;
+      const update = await load(key);
+      if (wanted === key) model.set("update", update);
+    }
+    /** A tile's close-up is the one choice that was computed. @param {Sent<unknown>} sent */
+    function answer(sent) {
+      const { search, tile } = /** @type {CloseupChoice} */ (sent.choice ?? {});
+      fetchUpdate(tile ? `${name} ${search?.key} ${tile}` : usual);
+    }
+    /** @type {Model<unknown>} */
+    const model = createModel({ has_python: false, has_closeups: true }, answer);
+    const el = main.appendChild(html("div", { id: name }));
+    fetchUpdate(usual);
+    return [link(model, hub), modules[views.indexOf(name)].render({ model, el })];
+  }
+
+  function follow() {
+    const asked = new URLSearchParams(location.hash.slice(1));
+    const place = photos.findIndex(({ name }) => name === (asked.get("photo") ?? photos[0].name));
+    const named = asked.get("tab") ?? names[0];
+    notice.hidden = place >= 0 && names.includes(named);
+    [tab, photo] = [names.includes(named) ? named : names[0], Math.max(0, place)];
+    for (const cleanup of cleanups) cleanup();
+    hub.set("closeup_tile", null);
+    if (Number(asked.get("epsilon") ?? -1) >= 0) hub.set("epsilon", Number(asked.get("epsilon")));
+    for (const [at, each] of tabButtons.entries()) each.ariaSelected = String(names[at] === tab);
+    pressOnly(photoButtons, photo);
+    put(main);
+    cleanups = tabs[tab].flatMap(mount);
+  }
+
+  let timer = 0;
+  onChange(hub, "epsilon", () => {
+    clearTimeout(timer); // browsers limit how often an address may change
+    timer = setTimeout(() => history.replaceState(null, "", address()), 200);
+  });
+  const copy = button("Copy link", () =>
+    navigator.clipboard.writeText(new URL(address(), location.href).href),
+  );
+  const masthead = html(
+    ".tools",
+    html("h1", "vitdemo"),
+    guide,
+    copy,
+    html(".photos", photoButtons),
+  );
+  const tablist = html("nav", { role: "tablist" }, tabButtons);
+  document.body.append(
+    html(".vd.site", masthead, tablist, notice),
+    main,
+    html("footer.vd.site.note", MORE),
+  );
+  followColourScheme();
+  tour.render({ model: hub, el: guide });
+  addEventListener("hashchange", follow);
+  follow();
+}

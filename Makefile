@@ -14,8 +14,9 @@ test: lint browser
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup -m "not slow" $(ARGS)
 
 test-release: browser
-	$(BIN)/pytest -m slow
-	$(BIN)/pytest tests/release/test_installs.py
+	$(BIN)/pip install --quiet --editable ".[release]"
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup -m slow
+	$(BIN)/pytest tests/release/test_*.py
 
 lint: .venv/dev.stamp node_modules/.stamp
 	$(BIN)/ruff check .

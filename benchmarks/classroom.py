@@ -1,15 +1,15 @@
-"""Thirty visitors at once, through Gradio's own client, beside one visitor alone.
+"""A hundred visitors at once, through Gradio's own client, beside one visitor alone.
 
     python -m benchmarks.classroom
 
 Each visitor pauses for 5 to 25 s between calls. Two calls in three are on a photo that nobody has
 sent before. The rest are the caption and the curve that everyone asks for. Meanwhile one more
-visitor keeps sweeps of the default zero-shot model running.
+visitor keeps sweeps of the default zero-shot model running. Last, all send a new photo at once.
 """
 
 import random
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
@@ -51,7 +51,29 @@ def call(client: Client, action: str, photo: Path) -> tuple[Any, float]:
     return said, time.perf_counter() - started
 
 
-def main(visitors: int = 30, minutes: int = 5) -> None:
+def burst(
+    address: str, folder: Path, pool: ThreadPoolExecutor, visitors: int, label: str
+) -> tuple[Counter[str], float]:
+    """How the calls ended, and the seconds until the last did."""
+    clients = [Client(address, verbose=False) for _ in range(visitors)]
+    photos = [
+        unseen_copy("cat", folder / f"burst-{n}.png", random.Random(f"burst {n}"))
+        for n in range(visitors)
+    ]
+
+    def end_of(client: Client, photo: Path) -> str:
+        try:
+            return "right" if call(client, "/classify", photo)[0] == label else "wrong"
+        except Exception as error:
+            return "told that the server was busy" if "busy" in str(error) else "lost"
+        finally:
+            client.close()
+
+    started = time.perf_counter()
+    return Counter(pool.map(end_of, clients, photos)), time.perf_counter() - started
+
+
+def main(visitors: int = 100, minutes: int = 5) -> None:
     seconds, faults, memory = defaultdict(list), [], []
     with TemporaryDirectory() as folder, serving(folder) as address:
         (server,) = psutil.Process().children()
@@ -91,6 +113,7 @@ def main(visitors: int = 30, minutes: int = 5) -> None:
             sweep.cancel()
             for each in visits:
                 each.result()
+            ends, burst_seconds = burst(address, Path(folder), pool, visitors, labels["cat"])
         host.close()
 
     print(*faults, sep="\n")
@@ -108,6 +131,8 @@ def main(visitors: int = 30, minutes: int = 5) -> None:
     header = ("", "alone and new, s", "calls", "failed or wrong", "median, s", "95th percentile, s")
     usual, most = (", ".join(f"{of(each):.1f}" for each in memory) for of in (median, max))
     note = f"The server's memory in GB, minute by minute: median {usual}; peak {most}.\n"
+    counted = ", ".join(f"{number} {end}" for end, number in ends.items())
+    note += f"All at once: {counted}, within {burst_seconds:.0f} s.\n"
     note += f"{visitors} visitors. {hardware(torch.device('cpu'))}."
     write_table("benchmarks.md", "classroom", header, rows, note)
 

@@ -12,7 +12,7 @@ jobs:
       matrix:
         command: [test, test-release]
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -8,7 +8,7 @@ from tests.browser.driving import drag, open_tab, settled, small_models, type_in
 pytestmark = pytest.mark.browser
 
 
-def standing(view, count=200):
+def standing(view, count):
     """The images still right, on which the sentence, the readout and the gallery must agree."""
     right = int(re.search(rf"(\d+) of {count} images", view.locator(".sentence").inner_text())[1])
     assert view.locator(".gallery .right").count() == right
@@ -38,34 +38,38 @@ def test_the_tab_opens_on_a_real_photo_whose_label_flips(page):
     expect(view.locator(".chart")).to_be_in_viewport()
 
 
-def test_the_slider_moves_everything_without_python(page, requests):
-    view = small_models(page)
+@pytest.mark.parametrize("count", [20, pytest.param(200, marks=pytest.mark.slow)])
+def test_the_slider_moves_everything_without_python(page, requests, count):
+    view = few_images(page, count)
     slider, box = view.get_by_role("slider"), view.get_by_label("Epsilon, typed")
     settled(page, "closeup")
     expect(view).to_contain_text("Attacked at 32 × 32 px")
     expect(view).to_contain_text("upper bound")
     expect(view.locator(".chart .line")).to_have_count(2)
-    assert int(re.search(r"([\d,]+) gradients in", view.inner_text())[1].replace(",", "")) <= 2000
+    gradients = re.search(r"([\d,]+) gradients in", view.inner_text())[1]
+    assert int(gradients.replace(",", "")) <= 10 * count
 
     asked, curve, markers = requests(), [], set()
     slider.press("Home")
     for _ in range(74):
-        curve.append(standing(view))
+        curve.append(standing(view, count))
         markers.add(view.locator(".marker").get_attribute("x1"))
         slider.press("ArrowRight")
     assert curve == sorted(curve, reverse=True)
-    assert (curve[0] >= 160, curve[-1], len(markers), len(set(curve)) > 30) == (True, 0, 74, True)
+    assert (curve[0] >= 0.8 * count, curve[-1], len(markers)) == (True, 0, 74)
+    assert len(set(curve)) > 2 * count**0.5
     drag(page, slider, [1, 0, 1, 0])
-    assert (standing(view), box.input_value()) == (curve[0], "0")
+    assert (standing(view, count), box.input_value()) == (curve[0], "0")
     for typed, index in {"16": 73, "1/4": 25, "0,5": 33, "x": 33, "2/255": 49, "0": 0}.items():
         box.fill(typed)
         box.press("Enter")
-        assert (slider.input_value(), standing(view)) == (str(index), curve[index])
+        assert (slider.input_value(), standing(view, count)) == (str(index), curve[index])
     assert asked == []
 
 
-def test_every_tile_agrees_with_its_closeup_under_each_attack(page):
-    view, close = few_images(page, 4), page.locator("#closeup .vd")
+@pytest.mark.parametrize("count", [2, pytest.param(6, marks=pytest.mark.slow)])
+def test_every_tile_agrees_with_its_closeup_under_each_attack(page, count):
+    view, close = few_images(page, count), page.locator("#closeup .vd")
     page.get_by_label("FGSM").check()
     page.get_by_label("Noise").check()
     expect(view.locator(".chart .line")).to_have_count(6)

@@ -13,6 +13,7 @@ from tests.browser.driving import open_tab, settled, type_into
 pytestmark = pytest.mark.browser
 
 
+@pytest.mark.slow
 def test_from_a_zip_and_a_checkpoint_to_the_report_and_the_other_tabs(page, tmp_path):
     open_tab(page, "Your model")
     view = settled(page, "audit")

@@ -21,7 +21,7 @@ PICTURES = {
     "inside_head": {"map": 1},
     "class_maps": {"map": 3, "line": 12},
     "registers": {"map": 3, "line": 4},
-    "features": {"map": 2},
+    "features": {"map": 1},
     "beams": {"map": 1},
     "zero_shot": {"map": 1},
     "closeup": {},
@@ -53,6 +53,7 @@ def census(view):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tab", TABS)
 def test_a_tab_is_drawn_and_fits_in_each_form(page, screenshot, tab):
     open_tab(page, tab)

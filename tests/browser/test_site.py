@@ -42,7 +42,7 @@ def test_every_tab_the_closeups_and_the_links_work(vitdemo, saved, browser, tmp_
     expect(page.locator("#closeup h3").nth(2)).to_have_text(
         f"Attacked: {tile.inner_text().removeprefix('✗ ')}"
     )
-    page.wait_for_url("**epsilon=16")
+    page.wait_for_url("**robustness.Epsilon=73*")
     fresh = context.new_page()
     fresh.goto(page.url)
     expect(fresh.locator("#robustness .sentence")).to_have_text(

@@ -9,7 +9,7 @@ import gradio as gr
 from spaces.config import Config
 
 from vitdemo.api.models import ModelRef
-from vitdemo.app import endpoints
+from vitdemo.app import endpoints, link
 from vitdemo.app.component import STYLESHEETS, component
 from vitdemo.app.page import MAX_UPLOAD_GB, Page
 from vitdemo.app.photo import PhotoStrip
@@ -37,6 +37,7 @@ def build(*, data: str | None, own: ModelRef | None, device: str | None, local: 
         with gr.Row(elem_id="masthead"):
             gr.HTML(TITLE, elem_id="title", apply_default_css=False, js_on_load=None)
             component("tour")
+            address = component("link")
             strip = PhotoStrip(page)
         tabs = gr.Tabs()
         builders: dict[str, Callable[[Page, gr.Tab], None]] = {
@@ -53,6 +54,7 @@ def build(*, data: str | None, own: ModelRef | None, device: str | None, local: 
             for title, fill in builders.items():
                 with gr.Tab(title, id=title.lower()) as tab:
                     fill(page, tab)
+        link.build(page, address, strip, tabs)
         endpoints.build(page)
     blocks.queue(max_size=2048)
     return page

@@ -27,6 +27,12 @@ UNLISTED: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "privat
 ALL_AT_ONCE: dict[str, Any] = {"trigger_mode": "multiple", "concurrency_limit": None}  # they wait
 
 
+def changes_of(control: Any) -> list[Any]:
+    """The events at which a control has a new value. What is typed counts once it is entered."""
+    typed = isinstance(control, gr.Textbox | gr.Number)
+    return [control.submit, control.blur] if typed else [control.change]
+
+
 class Page:
     def __init__(
         self,
@@ -110,9 +116,7 @@ class Page:
         )
         self.bindings.append(binding)
         triggers = [self.blocks.load, tab.select, self.photo_changes.change]
-        for control in controls.values():
-            typed = isinstance(control, gr.Textbox | gr.Number)
-            triggers += [control.submit, control.blur] if typed else [control.change]
+        triggers += [trigger for control in controls.values() for trigger in changes_of(control)]
         # The listeners of one event run in turn, each when the one before has ended. A view would
         # so hear of a change minutes late, unless it follows a listener that does nothing.
         relay = gr.on(triggers, None, js="() => {}", **UNLISTED)

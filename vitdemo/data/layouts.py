@@ -49,8 +49,9 @@ def layout_of(root: Path) -> Layout:
     layout = _split_folders(folders)
     if layout.parts:
         return layout
-    if all(_is_no_class(folder) for folder in folders) or len(folders) < 2:
-        if lists := _lists(root, wanted=not folders or all(map(_is_no_class, folders))):
+    are_heaps = all(_is_no_class(each) or "images" in words_in(each.name) for each in folders)
+    if are_heaps or len(folders) < 2:
+        if lists := _lists(root, wanted=are_heaps):
             return _from_lists(root, lists)
         if len({split_in(folder.name) for folder in folders} - {None}) > 1:
             names = some_of(f"{folder.name}/" for folder in folders)

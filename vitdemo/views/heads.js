@@ -145,6 +145,8 @@ function render(host) {
       [layer, head] = [heads.opening[0], heads.opening[1] + 1];
       host.model.set("chosen_head", null);
     }
+    // A link sets the query without a click.
+    else if (heads.query !== host.model.get("chosen_head")?.query) share(heads.query);
     say(sinkNote, describeSinks(heads.sinks));
     sinks.node.hidden = !heads.sinks.patches.length;
     thumbnails = heads.maps[0].map((_, index) => picture(`Head ${index + 1}`, 168));

@@ -19,7 +19,7 @@ from vitdemo.views.wire import Update
 
 WAITING = Reply(Update("working", text="Waiting for earlier work to end"))
 BUSY = Reply(Update("error", text="The server is busy. Try again in a minute."))
-MAX_WAITING = 64  # in one queue
+MAX_WAITING = 128  # in one queue: a large class may all ask at once
 _ONE_GPU = threading.Lock()
 POLL_SECONDS, POLLS_TO_A_REMINDER = 0.1, 10
 

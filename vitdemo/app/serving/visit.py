@@ -15,7 +15,7 @@ from vitdemo.data.samples import PHOTOS
 from vitdemo.views.wire import Json
 
 LONGEST_SIDE = 1280
-FIRST_PHOTO = next(iter(PHOTOS.values()))
+FIRST_PHOTO, FIRST_TAB = next(iter(PHOTOS.values())), "patches"
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class ViewState:
 class Visit:
     def __init__(self) -> None:
         self.own: ModelRef | None = None  # the audited model, once it is opened in the other tabs
-        self.tab = "patches"
+        self.tab = FIRST_TAB
         self.uploads: dict[Path, Image.Image] = {}  # her latest photos' files, with thumbnails
         self.views: defaultdict[str, ViewState] = defaultdict(ViewState)
 

@@ -1,6 +1,7 @@
 // Shows a view in a `gr.HTML`, whose value is the view's update and whose events are what it sends.
 
 import { createModel, link } from "../../views/kit/model.js";
+import { keepPosition } from "./position.js";
 
 /** @import { Model, View } from "../../views/kit/types.js" */
 /** @import { Update } from "../../views/messages.js" */
@@ -29,5 +30,8 @@ export function host(view, { element, props, trigger, watch }) {
   // Gradio patches a streamed value in place, and a model tells only of a new one.
   watch("value", () => model.set("update", props.value && { ...props.value }));
   link(model, hub());
-  view.render({ model, el: /** @type {HTMLElement} */ (element.querySelector(".host")) });
+  const el = /** @type {HTMLElement} */ (element.querySelector(".host"));
+  view.render({ model, el });
+  const name = el.querySelector("[data-view]")?.getAttribute("data-view");
+  if (name) keepPosition(name, model, el);
 }

@@ -1,9 +1,10 @@
-// The host of an exported site. Its address holds the tab, the photo and the epsilon.
+// The host of an exported site.
 
-import { button } from "../../views/kit/controls.js";
 import { html, pressOnly, put } from "../../views/kit/dom.js";
-import { createModel, link, onChange } from "../../views/kit/model.js";
+import { createModel, link } from "../../views/kit/model.js";
 import { followColourScheme } from "../../views/kit/standalone.js";
+import { copyButton, isPosition, readAddress, writeAddress } from "./address.js";
+import { keepPosition } from "./position.js";
 import tour from "./tour.js";
 
 /** @import { Cleanup, Model, Sent, View } from "../../views/kit/types.js" */
@@ -73,21 +74,12 @@ export function show({ photos, tabs, files, views }, modules) {
     return html("button", { title: name, onclick: () => go(tab, place) }, picture);
   });
 
-  function address() {
-    const epsilon = hub.get("epsilon");
-    const parts = {
-      tab,
-      photo: photos[photo].name,
-      ...(epsilon !== undefined && { epsilon: String(epsilon) }),
-    };
-    return `#${new URLSearchParams(parts)}`;
-  }
-
   /** @type {(toTab: string, toPhoto: number) => void} */
   function go(toTab, toPhoto) {
     if (toTab === tab && toPhoto === photo) return;
-    [tab, photo] = [toTab, toPhoto];
-    location.hash = address();
+    const outdated = (/** @type {string} */ key) => toPhoto !== photo || !isPosition(key);
+    writeAddress(outdated, { tab: toTab, photo: photos[toPhoto].name }, "pushState");
+    follow();
   }
 
   /** @param {string} name */
@@ -109,37 +101,29 @@ export function show({ photos, tabs, files, views }, modules) {
     const model = createModel({ has_python: false, has_closeups: true }, answer);
     const el = main.appendChild(html("div", { id: name }));
     fetchUpdate(usual);
-    return [link(model, hub), modules[views.indexOf(name)].render({ model, el })];
+    const view = modules[views.indexOf(name)];
+    return [link(model, hub), view.render({ model, el }), keepPosition(name, model, el)];
   }
 
   function follow() {
-    const asked = new URLSearchParams(location.hash.slice(1));
+    const asked = readAddress();
     const place = photos.findIndex(({ name }) => name === (asked.get("photo") ?? photos[0].name));
     const named = asked.get("tab") ?? names[0];
     notice.hidden = place >= 0 && names.includes(named);
     [tab, photo] = [names.includes(named) ? named : names[0], Math.max(0, place)];
     for (const cleanup of cleanups) cleanup();
     hub.set("closeup_tile", null);
-    if (Number(asked.get("epsilon") ?? -1) >= 0) hub.set("epsilon", Number(asked.get("epsilon")));
     for (const [at, each] of tabButtons.entries()) each.ariaSelected = String(names[at] === tab);
     pressOnly(photoButtons, photo);
     put(main);
     cleanups = tabs[tab].flatMap(mount);
   }
 
-  let timer = 0;
-  onChange(hub, "epsilon", () => {
-    clearTimeout(timer); // browsers limit how often an address may change
-    timer = setTimeout(() => history.replaceState(null, "", address()), 200);
-  });
-  const copy = button("Copy link", () =>
-    navigator.clipboard.writeText(new URL(address(), location.href).href),
-  );
   const masthead = html(
     ".tools",
     html("h1", "vitdemo"),
     guide,
-    copy,
+    copyButton(),
     html(".photos", photoButtons),
   );
   const tablist = html("nav", { role: "tablist" }, tabButtons);

@@ -1,0 +1,37 @@
+import gradio as gr
+import pytest
+
+from vitdemo.app import link
+from vitdemo.app.launch import build
+from vitdemo.models import catalog
+
+
+@pytest.fixture(scope="module")
+def settings(colours):
+    return link.settings_of(build(data=str(colours), own=None, device="cpu", local=True))
+
+
+def test_every_setting_reads_back_as_it_was_written(settings, monkeypatch):
+    monkeypatch.setattr(catalog, "stamp", lambda name: "downloaded")
+    assert {"attention-model", "captions-width", "attack-models", "your-model-data"} < set(settings)
+    for control in settings.values():
+        assert (link.read(control, link.written(control, control.value)) or None) == (
+            control.value or None
+        )
+
+
+def test_a_link_holds_no_path_and_opens_none(settings, colours):
+    assert "your-model-arch" not in settings
+    for picker in (each for each in settings.values() if isinstance(each, gr.Dropdown)):
+        assert link.written(picker, str(colours)) == "own"
+        for text in (str(colours), "someone/model", "cifar10", "own"):
+            with pytest.raises(ValueError, match=text):
+                link.read(picker, text)
+
+
+def test_a_link_chooses_no_model_that_would_be_downloaded(settings, monkeypatch):
+    monkeypatch.setattr(catalog, "try_to_load_from_cache", lambda *_: None)
+    assert link.read(settings["patches-model"], "cifar10-vit") == "cifar10-vit"
+    for name in ("vit-b16", "tomato-vit"):  # the second is shipped, but not its base
+        with pytest.raises(ValueError, match=name):
+            link.read(settings["patches-model"], name)

@@ -1,0 +1,108 @@
+"""A link, opened in another browser, gives the same picture."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.driving import open_tab, settled, type_into
+from tests.browser.test_attack_tab import few_images
+
+pytestmark = pytest.mark.browser
+PICTURE = """(view) => [
+    [...view.querySelectorAll("canvas")].map((canvas) => canvas.toDataURL()),
+    [...view.querySelectorAll(".sentence:not(.reserved), output, h3")].map((n) => n.textContent),
+]"""
+
+
+@pytest.fixture
+def visit(browser):
+    context = browser.new_context(viewport={"width": 1440, "height": 900})
+
+    def opened(address):
+        (page := context.new_page()).goto(address)
+        return page
+
+    yield opened
+    context.close()
+
+
+def assert_same(page, other, *views):
+    for name in views:
+        picture = settled(page, name).evaluate(PICTURE)
+        view = other.locator(f"#{name} .vd").element_handle(timeout=90_000)
+        same = f"([view, shown]) => JSON.stringify(({PICTURE})(view)) === JSON.stringify(shown)"
+        other.wait_for_function(same, arg=[view, picture], polling=300, timeout=90_000)
+
+
+def test_the_tab_photo_model_layer_head_and_query_survive_a_link_and_back(page, visit):
+    page.get_by_role("button", name="rocket", exact=True).click()
+    page.wait_for_url("**photo=rocket")
+    page.goto(f"{page.url}&tab=attention&attention-model=cifar10-vit&attention-beside=")
+    heads = settled(page, "heads")
+    heads.locator(".clickable").click(position={"x": 30, "y": 30})
+    expect(heads).to_contain_text("the patch in row 1, column 1")
+    heads.get_by_label("Layer", exact=True).fill("1")
+    heads.get_by_label("Head", exact=True).fill("2")
+    settled(page, "rollout").get_by_role("button", name="Plain").click()
+    expect(page.locator("#inside_head")).to_contain_text("layer 2 of cifar10-vit, head 2")
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.get_by_role("button", name="Copy link").click()
+    other = visit(page.evaluate("navigator.clipboard.readText()"))
+    assert_same(page, other, "rollout", "heads", "inside_head")
+
+    other.get_by_role("button", name="cat", exact=True).click()
+    other.wait_for_url("**photo=cat*")
+    other.go_back()
+    assert_same(page, other, "rollout", "heads")
+
+
+def test_a_stale_link_opens_the_default_with_a_notice(visit, address):
+    page = visit(f"{address}/#tab=gone&photo=cat&patches-model=/etc&old=1")
+    expect(page.locator("#link .notice")).to_contain_text("(old, patches-model, tab)")
+    expect(page.locator("#anatomy")).to_contain_text("Egyptian cat")
+    assert page.url.endswith("#photo=cat")
+
+
+@pytest.mark.slow
+def test_the_epsilon_the_curve_and_the_open_tile(page, visit):
+    view = few_images(page, 6)
+    view.get_by_role("button", name="cifar10-vit-robust, PGD").click()
+    view.get_by_role("slider").fill("60")
+    (tile := view.locator(".gallery button").nth(3)).click()
+    subject = f"cifar10-vit-robust, PGD, {tile.get_attribute('data-name')}"
+    expect(page.locator(".panels")).to_have_attribute("data-subject", subject)
+    assert_same(page, visit(page.url), "robustness", "closeup")
+
+
+@pytest.mark.slow
+def test_features_beams_and_labels(page, visit):
+    open_tab(page, "Features")
+    view = settled(page, "features")
+    view.get_by_label("Layer").fill("4")
+    view.locator(".clickable").first.click(position={"x": 8, "y": 8})
+    page.wait_for_url("**features.query=0*")
+    assert_same(page, visit(page.url), "features")
+
+    open_tab(page, "Captions")
+    view = settled(page, "beams")
+    view.locator(".captions button").nth(1).click()
+    view.get_by_role("slider", name="Step").fill("2")
+    assert_same(page, visit(page.url), "beams")
+
+    open_tab(page, "Zero-shot")
+    type_into(page, "Labels, with commas or on lines", "</script>, =1+1 & #, a spoon")
+    expect(page.locator("#zero_shot")).to_contain_text("=1+1 & #")
+    assert_same(page, visit(page.url), "zero_shot")
+
+
+@pytest.mark.slow
+def test_a_dropped_network_leaves_the_view_as_it_was(visit, address):
+    page = visit(f"{address}/#tab=features&photo=cat&features.Layer=4")
+    expect(view := page.locator("#features")).to_contain_text("After layer 5")
+    page.context.set_offline(True)
+    page.get_by_role("button", name="rocket", exact=True).click()
+    page.wait_for_timeout(4000)
+    page.context.set_offline(False)
+    page.wait_for_timeout(8000)
+    expect(view).to_contain_text("After layer 5")
+    page.get_by_role("button", name="flower", exact=True).click()
+    expect(page.locator("#photo [aria-pressed=true]")).to_have_attribute("title", "flower")

@@ -1,0 +1,124 @@
+"""Links to the page: its tab, photo and settings as the parts of an address, and back.
+
+Anyone can write a link. So it chooses only among what the page lists and the machine has.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from vitdemo.app.component import as_value, choice_in
+from vitdemo.app.page import UNLISTED, Page, changes_of
+from vitdemo.app.photo import PhotoStrip
+from vitdemo.app.serving.context import OWN
+from vitdemo.app.serving.visit import FIRST_PHOTO, FIRST_TAB, Visit
+from vitdemo.models import catalog
+from vitdemo.views.wire import Update, encode
+
+UNLISTED_VALUE = "own"  # stands for a path or a typed name, which no address should carry
+SEPARATOR = " "
+
+
+@dataclass(frozen=True)
+class Address:
+    """The message of `static/link.js`. It has only the parts that differ from a new visitor's."""
+
+    parts: dict[str, str]
+    stale: list[str] | None = None  # when it answers a link: the parts that could not be had
+
+
+def settings_of(page: Page) -> dict[str, Any]:
+    """The controls that a link holds, by their keys in it. Of Your model, only the pickers."""
+    settings: dict[str, Any] = {}
+    for binding in page.bindings:
+        for name, control in binding.controls.items():
+            is_held = binding.name != "audit" or isinstance(control, gr.Dropdown)
+            if is_held and not isinstance(control, gr.File):
+                settings[f"{binding.tab.replace(' ', '-')}-{name}"] = control
+    return settings
+
+
+def written(control: Any, value: Any) -> str:
+    if isinstance(value, list):
+        return SEPARATOR.join(written(control, each) for each in value)
+    if isinstance(control, gr.Dropdown) and (value == OWN or value not in _listed(control)):
+        return UNLISTED_VALUE
+    return "" if value is None else str(value)
+
+
+def read(control: Any, text: str) -> Any:
+    """The value that `written` gave this text. A ValueError if no link may set it."""
+    if isinstance(control, gr.Textbox):
+        return text
+    listed = [False, True] if isinstance(control, gr.Checkbox) else _listed(control)
+    allowed = {str(value): value for value in listed if _is_at_hand(value)}
+    is_many = isinstance(control.value, list)
+    texts = text.split() if is_many else [text]
+    if not allowed.keys() >= set(texts):
+        raise ValueError(text)
+    return [allowed[each] for each in texts] if is_many else allowed[text]
+
+
+def _listed(control: Any) -> list[Any]:
+    """Without the operator's folder."""
+    return [value for _, value in control.choices if not Path(str(value)).exists()]
+
+
+def _is_at_hand(value: Any) -> bool:
+    if value in catalog.CATALOG:
+        return bool(catalog.stamp(value)) and _is_at_hand(catalog.CATALOG[value].base)
+    return value not in (OWN, "cifar10")
+
+
+def build(page: Page, view: gr.HTML, strip: PhotoStrip, tabs: gr.Tabs) -> None:
+    settings = settings_of(page)
+    usual = {"tab": FIRST_TAB, "photo": FIRST_PHOTO.stem}
+    usual |= {key: written(control, control.value) for key, control in settings.items()}
+
+    def parts_of(visit: Visit, values: dict[str, Any]) -> dict[str, str]:
+        parts = {key: written(settings[key], value) for key, value in values.items()}
+        return {"tab": visit.tab, "photo": _name_of(visit.photo.path)} | parts
+
+    def shown(visit: Visit, values: dict[str, Any], stale: list[str] | None = None) -> Any:
+        parts = {key: text for key, text in parts_of(visit, values).items() if text != usual[key]}
+        return as_value(Update("done", encode(Address(parts, stale))))
+
+    def describe(event: gr.EventData, visit: Visit, *now: Any) -> Any:
+        if isinstance(event.target, gr.Tab):
+            visit.tab = event.target.id
+        return shown(visit, dict(zip(settings, now, strict=True)))
+
+    def follow(event: gr.EventData, visit: Visit, changes: int, *now: Any) -> tuple[Any, ...]:
+        asked, values = (
+            usual | choice_in(event, dict[str, str]),
+            dict(zip(settings, now, strict=True)),
+        )
+        stale, before, updates = sorted(asked.keys() - usual), parts_of(visit, values), {}
+        for key, control in settings.items():
+            if asked[key] != before[key]:
+                try:
+                    updates[key] = read(control, asked[key])
+                except ValueError:
+                    updates[key], stale = control.value, [*stale, key]
+        photos = {_name_of(path): path for path in (*visit.uploads, *reversed(strip.paths))}
+        for key, known in (("tab", [tab.id for tab in tabs.children]), ("photo", photos)):
+            if asked[key] not in known:
+                asked[key], stale = usual[key], [*stale, key]
+        visit.tab = asked["tab"]
+        photo = strip.show(photos[asked["photo"]], visit, changes)
+        address = shown(visit, values | updates, stale)
+        controls = (updates.get(key, gr.skip()) for key in settings)
+        return address, gr.Tabs(selected=visit.tab), *photo, *controls
+
+    triggers = [page.photo_changes.change, *(tab.select for tab in tabs.children)]
+    controls = list(settings.values())
+    triggers += [trigger for control in controls for trigger in changes_of(control)]
+    gr.on(triggers, describe, [page.visit, *controls], view, trigger_mode="always_last", **UNLISTED)
+    outputs = [view, tabs, *strip.outputs, *controls]
+    view.choose(follow, [*strip.state, *controls], outputs, trigger_mode="always_last", **UNLISTED)
+
+
+def _name_of(photo: Path) -> str:
+    return photo.stem.encode(errors="replace").decode()

@@ -12,7 +12,7 @@ from tests.processes import on_two_processes
 from vitdemo import open_image
 from vitdemo.data.samples import CIFAR10, PHOTOS
 
-CAT = PHOTOS["cat"]
+CAT, SHIP = PHOTOS["cat"], CIFAR10 / "ship/01.png"
 CIFAR = ("--model", "cifar10-vit")
 
 
@@ -149,7 +149,7 @@ def test_two_processes_give_one_processs_results(vitdemo):
         (["caption", CAT, "--beams", 0], "--beams"),
         (["explain", CAT, *CIFAR, "--method", "magic"], 'no method "magic"'),
         (["explain", CAT, *CIFAR, "--target", "frogg"], "Did you mean frog"),
-        (["explain", CAT, *CIFAR, "--out", CAT], "the photo itself"),
+        (["explain", SHIP, *CIFAR, "--out", SHIP], "one of the inputs"),
         (["explain", CAT, "--model", "@resnet", "--method", "rollout"], "can use are grad-cam"),
         (["explain", CAT, *CIFAR, "--out", "model.safetensors"], "ends in .png"),
         (["attack", "--attack", "magic"], "--attack cannot be"),

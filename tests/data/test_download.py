@@ -53,6 +53,6 @@ def test_a_cut_download_is_named_and_the_next_is_kept_with_exact_pixels(archive)
     open_set("cifar10")
     archive.unlink()
     examples = open_set("cifar10").examples
-    assert [example.label for example in examples] == ["frog", "ship", "ship"]
+    assert [example.label for example in examples] == ["ship", "frog", "ship"]
     opened = np.stack([example.open() for example in examples])
-    assert (opened.transpose(0, 3, 1, 2) == PIXELS[[1, 0, 2]]).all()
+    assert (opened.transpose(0, 3, 1, 2) == PIXELS).all()

@@ -6,6 +6,7 @@ python -m tests.views.renew [NAME ...]
 import json
 import shutil
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +21,7 @@ from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.metrics import Matches
 from vitdemo.captioning.tree import grow_trees
 from vitdemo.data.labelled import open_set, splits_of
+from vitdemo.data.places import BUNDLED_200
 from vitdemo.data.samples import CIFAR10, PHOTOS
 from vitdemo.evaluation.audit import AuditSettings, audit_set
 from vitdemo.explanations.photo import explain_labels, explain_photo
@@ -94,9 +96,10 @@ def transferred():
 
 
 def compared():
-    data = open_set(CIFAR10).sample(10)
-    pairs = [(each.open(), each.label) for each in data.examples]
-    return vitdemo.compare("cifar10-vit", "cifar10-vit-robust", pairs)._message()
+    """Enough images for the two to differ on some."""
+    pairs = [(each.open(), each.label) for each in open_set(BUNDLED_200).sample(20).examples]
+    message = vitdemo.compare("cifar10-vit", "cifar10-vit-robust", pairs)._message()
+    return replace(message, pictured=message.pictured[:1])
 
 
 def side(name):

@@ -55,6 +55,7 @@ def scheduler():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="ZeroGPU's client runs on Linux alone")
+@pytest.mark.slow
 def test_on_zero_gpu_every_view_runs_whole_in_a_forked_worker(scheduler, saved, vitdemo, tmp_path):
     address, calls = scheduler
     (tmp_path / "cgroup").write_text("0::/\n")

@@ -156,6 +156,7 @@ def test_features(page):
     expect(view).to_contain_text("After layer 12 of dinov2-s, each patch is 384 numbers")
 
 
+@pytest.mark.slow
 def test_compare(page):
     open_tab(page, "Compare")
     view = settled(page, "compare")

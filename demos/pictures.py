@@ -7,7 +7,7 @@ from PIL import Image
 from demos.publish import FIGURES
 
 SCREENSHOTS = Path("screenshots")
-MASTHEAD = 66  # px. It is cut off, since the tests put images of their own in it
+MASTHEAD = 102  # px. It is cut off, since the tests put images of their own in it
 HEIGHTS = {
     "patches": 900,
     "attention": 900,

@@ -77,7 +77,7 @@ def test_a_tab_is_drawn_and_fits_in_each_form(page, screenshot, tab):
 def test_each_stop_of_the_slider_draws_another_picture(page):
     open_tab(page, "Attack")
     view, _, frames = settled(page, "robustness"), settled(page, "closeup"), set()
-    page.set_viewport_size({"width": 1440, "height": 1040})
+    page.set_viewport_size({"width": 1440, "height": 1150})
     for index in range(1, 74, 4):
         view.get_by_role("slider").fill(str(index))
         frames.add(page.screenshot(path=ROOT / "screenshots" / f"slider-{index:02}.png"))

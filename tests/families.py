@@ -32,7 +32,7 @@ SMALL = {
     **dict.fromkeys(["resnet", "regnet"], {"hidden_sizes": [64] * 4, "depths": ONES}),
     **dict.fromkeys(["mobilenet_v1", "mobilenet_v2"], {"depth_multiplier": 0.25}),
     "bit": {"hidden_sizes": [128] * 4, "depths": ONES},
-    "cvt": {"embed_dim": [8, 16, 32], "depth": [1, 1, 1], "num_heads": [1, 2, 2]},
+    "cvt": {"embed_dim": [8, 16, 32], "depth": [1, 2, 3], "num_heads": [1, 2, 2]},
     "efficientnet": {"width_coefficient": 0.5, "depth_coefficient": 0.3, "hidden_dim": 640},
     "focalnet": {"embed_dim": 8, "depths": ONES},
     "imagegpt": {"n_embd": 16, "n_layer": 1, "n_head": 2},
@@ -48,7 +48,10 @@ SMALL = {
 }
 OWN_WIDTHS = {"Learned": 512, "Fourier": 261, "ConvProcessing": 322}  # of Perceiver's inputs
 # transformers maps no processor to these. Their published checkpoints use the ones given here.
-PROCESSORS = {"dinov2_with_registers": hf.BitImageProcessor, "hgnet_v2": hf.ConvNextImageProcessor}
+PROCESSORS = {
+    "dinov2_with_registers": hf.BitImageProcessor,
+    "hgnet_v2": hf.ConvNextImageProcessorPil,
+}
 
 
 def lively(model, channels=3, side=64):
@@ -79,7 +82,12 @@ def built(name, **changes):
     elif kind == "imagegpt":
         processor = hf.ImageGPTImageProcessor(clusters=torch.rand(8, 3).tolist())
     else:
-        processor = (PROCESSORS.get(kind) or hf.IMAGE_PROCESSOR_MAPPING[type(config)]["pil"])()
+        own = (
+            {"pil": PROCESSORS[kind]}
+            if kind in PROCESSORS
+            else hf.IMAGE_PROCESSOR_MAPPING[type(config)]
+        )
+        processor = (own.get("pil") or own["torchvision"])()
     return lively(
         getattr(hf, name)(config), config.to_dict().get("num_channels", 3), 224
     ), processor

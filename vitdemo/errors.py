@@ -22,7 +22,7 @@ def some_of(names: Iterable[object], most: int = 5) -> str:
 
 def first_line(error: BaseException) -> str:
     """Another library's error, short enough for ours."""
-    return str(error).strip().partition("\n")[0][:200].rstrip(".")
+    return str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
 
 
 def check_range(name: str, value: float, least: float, most: float = float("inf")) -> None:

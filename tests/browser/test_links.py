@@ -1,5 +1,7 @@
 """A link, opened in another browser, gives the same picture."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -78,8 +80,9 @@ def test_features_beams_and_labels(page, visit):
     open_tab(page, "Features")
     view = settled(page, "features")
     view.get_by_label("Layer").fill("4")
-    view.locator(".clickable").first.click(position={"x": 8, "y": 8})
-    page.wait_for_url("**features.query=0*")
+    photo = view.locator(".clickable").first
+    photo.click(position={"x": photo.bounding_box()["width"] / 2 + 2, "y": 30})
+    page.wait_for_url(re.compile(r"features\.query=(8|24)\b"))
     assert_same(page, visit(page.url), "features")
 
     open_tab(page, "Captions")

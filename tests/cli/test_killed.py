@@ -59,7 +59,7 @@ def test_at_a_random_moment(saved, tmp_path, command):
             assert left[name] == content or abs(len(left[name]) - len(content)) < len(content) / 100
         if "out/config.json" in left and f"out/{UNFINISHED}" not in left:
             assert load(folder / "out", device="cpu")
-        # As released, `--save` refuses a folder that holds a finished result.
-        if not (command == "attack" and left == finished):
+        # A folder that holds a finished result is refused.
+        if not ((folder / "out").is_dir() and left.keys() == finished.keys()):
             assert run(arguments, folder)[0] == 0
         assert outputs(folder).keys() == finished.keys()

@@ -1,5 +1,8 @@
 """Every family gives its library's logits, or is refused by name. None differs in silence."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import pytest
 import timm
 import torch
@@ -9,11 +12,12 @@ import transformers as hf
 import vitdemo
 from tests import families
 from vitdemo.data.samples import PHOTOS
+from vitdemo.explanations.methods import usable_methods
 
 CAT = vitdemo.open_image(PHOTOS["cat"])
 PICTURES = (CAT.resize((451, 300)), CAT.resize((240, 377)))
 REFUSED = {
-    "ImageGPTForImageClassification": "preprocessing",  # it reads colours as words
+    "ImageGPTForImageClassification": "cannot be followed",  # it reads colours as words
     "ShieldGemma2ForImageClassification": "",  # it reads a prompt too
     "Siglip2ForImageClassification": "is no image",  # it takes a list of patches
     "TextNetForImageClassification": "varies with the photo",
@@ -22,6 +26,8 @@ QUICK = ("MobileViTFor", "LevitForImageClassificationW", "DeiTForImageClassifica
 TIMM = ("test_vit", "test_resnet", "test_efficientnet", "test_convnext", "test_nfnet", "levit_128s")
 TIMM += ("mobilevit_xxs", "swin_tiny_patch4_window7_224", "deit_tiny_distilled_patch16_224")
 TIMM += ("eva02_tiny_patch14_224", "regnetx_002", "xcit_nano_12_p16_224", "mixer_s32_224")
+TIMM += ("cait_xxs24_224", "coat_tiny", "convit_tiny", "crossvit_tiny_240", "efficientvim_m1")
+TIMM += ("hiera_tiny_224", "pit_xs_224", "vit_tiny_r_s16_p8_224", "volo_d1_224")
 TORCHVISION = ("squeezenet1_1", "shufflenet_v2_x0_5", "mobilenet_v3_small", "mobilenet_v2")
 TORCHVISION += (
     "resnet18",
@@ -59,9 +65,7 @@ def test_transformers(name, tmp_path):
             vitdemo.load(tmp_path, device="cpu")
         return
     model = vitdemo.load(tmp_path, device="cpu")
-    assert_same(
-        model, lambda photo: network(processor(photo, return_tensors="pt").pixel_values).logits
-    )
+    assert_same(model, lambda photo: network(processor(photo, return_tensors="pt").pixel_values)[0])
 
 
 def test_nine_in_ten_of_them_open():
@@ -79,6 +83,10 @@ def test_timm(arch, tmp_path):
         timm.data.create_transform(**config),
     )
     assert_same(model.cpu(), lambda photo: network(transform(photo)[None]))
+    if "grad-cam" in usable_methods(model):
+        pixels = model.view(CAT).requires_grad_()
+        features, logits = model.feature_map(pixels)
+        assert torch.autograd.grad(logits[0, 0], features)[0].any()
 
 
 @pytest.mark.parametrize("arch", some_quick(TORCHVISION, lambda name: name in TORCHVISION[:2]))
@@ -120,3 +128,10 @@ def test_a_processor_is_followed_whatever_it_does(kind, tmp_path):
     model = vitdemo.load(tmp_path, device="cpu")
     assert_same(model, lambda photo: network(**processor(photo, return_tensors="pt")).logits)
     assert any("a way of its own" in notice for notice in model.notices) == (kind == "padded")
+
+
+def test_models_that_load_at_the_same_time_keep_their_tied_weights(saved):
+    folder = saved("blip")
+    with ThreadPoolExecutor(4) as threads:
+        models = list(threads.map(partial(vitdemo.load, device="cpu"), [folder] * 12))
+    assert len({len(list(model.parameters())) for model in models}) == 1

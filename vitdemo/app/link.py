@@ -110,14 +110,15 @@ def build(page: Page, view: gr.HTML, strip: PhotoStrip, tabs: gr.Tabs) -> None:
         photo = strip.show(photos[asked["photo"]], visit, changes)
         address = shown(visit, values | updates, stale)
         controls = (updates.get(key, gr.skip()) for key in settings)
-        return address, gr.Tabs(selected=visit.tab), *photo, *controls
+        return address, gr.Tabs(selected=asked["tab"]), *photo, *controls
 
     triggers = [page.photo_changes.change, *(tab.select for tab in tabs.children)]
     controls = list(settings.values())
     triggers += [trigger for control in controls for trigger in changes_of(control)]
-    gr.on(triggers, describe, [page.visit, *controls], view, trigger_mode="always_last", **UNLISTED)
+    in_turn = UNLISTED | {"trigger_mode": "always_last", "concurrency_id": "address"}
+    gr.on(triggers, describe, [page.visit, *controls], view, **in_turn)
     outputs = [view, tabs, *strip.outputs, *controls]
-    view.choose(follow, [*strip.state, *controls], outputs, trigger_mode="always_last", **UNLISTED)
+    view.choose(follow, [*strip.state, *controls], outputs, **in_turn)
 
 
 def _name_of(photo: Path) -> str:

@@ -102,7 +102,7 @@ def _geometry(
 ) -> Preprocess:
     """The slope of a ramp tells each side's scale to a pixel or so, and trials do the rest."""
     (height, width), (other_height, other_width) = (_scaled(view_of, shape) for shape in SHAPES)
-    keep_aspect = abs(width / other_width - 1) > 0.05
+    keep_aspect = bool(abs(width / other_width - 1) > 0.05)
     sides = (height, other_width) if keep_aspect else ((height + other_height) / 2, width)
     if found.size[0] == found.size[1] and abs(sides[0] - sides[1]) < 3:
         sides = (sum(sides) / 2,) * 2

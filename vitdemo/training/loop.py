@@ -121,6 +121,8 @@ def fit(
             run.save(task.module, optimizers, history)
             publish(history)
         yield Progress("training", (epoch + 1) / schedule.epochs, history, task.val_size)
+    if accelerator.is_main_process:
+        run.finish()
 
 
 def _own(rows: Rows, accelerator: Accelerator) -> Rows:

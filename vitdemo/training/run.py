@@ -16,6 +16,7 @@ from vitdemo.models.loading import lasting_name
 from vitdemo.storage import atomic, check_folder
 
 FORMAT_VERSION = 1
+UNDER_WAY = ".training"  # while it is there, the same command resumes without being told to
 STATE = "resume.pt"
 IMPLIED = {"mix": 0.0}  # what a run had, if it is older than a setting and so stores none
 
@@ -49,7 +50,7 @@ class Run:
         self.pixels: str | None = None
         self._state: dict[str, Any] | None = None
         if (folder / STATE).exists():
-            if not resume:
+            if not (resume or (folder / UNDER_WAY).exists()):
                 raise InputError(f"{folder} holds a run. Add --resume, or choose another --out.")
             self._state = self._read()
         elif folder.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
@@ -84,7 +85,9 @@ class Run:
             if self.settings.get(name, value) != value
         ]
         if changed:
-            raise InputError(f"{self.folder} began with other settings: {some_of(changed)}.")
+            raise InputError(
+                f"{self.folder} began with other settings: {some_of(changed)}. Use another --out."
+            )
         return state
 
     def restore(self, module: nn.Module, optimizers: list[Any]) -> tuple[Metrics, ...]:
@@ -108,4 +111,8 @@ class Run:
             "history": history,
         }
         with atomic(self.folder / STATE) as draft:
+            (self.folder / UNDER_WAY).touch()
             torch.save(state, draft)
+
+    def finish(self) -> None:
+        (self.folder / UNDER_WAY).unlink(missing_ok=True)

@@ -141,7 +141,8 @@ def usual_normalisation(library: str, mean: Sequence[float], std: Sequence[float
 def _scores(name: str, output: Any) -> Tensor:
     """A model may also give features or attention, in a mapping or a tuple."""
     if isinstance(output, Mapping):
-        output = output.get("logits")
+        # PP-LCNet calls its logits a hidden state.
+        output = output.get("logits", output.get("last_hidden_state") if len(output) == 1 else None)
     elif isinstance(output, tuple | list):
         rows = [part for part in output if isinstance(part, Tensor) and part.ndim == 2]
         output = rows[0] if len(rows) == 1 else None

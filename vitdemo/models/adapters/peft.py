@@ -8,7 +8,7 @@ from peft import PeftConfig, PeftModel, load_peft_weights
 from transformers import AutoConfig, AutoModelForImageClassification
 
 from vitdemo.errors import InputError, some_of
-from vitdemo.models.adapters.transformers import as_classifier
+from vitdemo.models.adapters.transformers import LOADING, as_classifier
 from vitdemo.models.base import Model
 
 PREFIX = "base_model.model."
@@ -23,13 +23,14 @@ def open_model(name: str, source: str, device: torch.device) -> Model:
     head = [t for key, t in weights.items() if key.startswith("classifier.") and "lora_" not in key]
     if head and len(head[-1]) != config.num_labels:
         config.num_labels = len(head[-1])
-    network, report = AutoModelForImageClassification.from_pretrained(
-        base,
-        config=config,
-        dtype=torch.float32,
-        ignore_mismatched_sizes=True,
-        output_loading_info=True,
-    )
+    with LOADING:
+        network, report = AutoModelForImageClassification.from_pretrained(
+            base,
+            config=config,
+            dtype=torch.float32,
+            ignore_mismatched_sizes=True,
+            output_loading_info=True,
+        )
     random = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
     if lost := sorted(random - weights.keys()):
         raise InputError(

@@ -7,7 +7,7 @@ import inspect
 import math
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, get_args
@@ -35,6 +35,9 @@ from vitdemo.models.options import ModelOptions
 from vitdemo.models.preprocess import Interpolation, Pixels, Preprocess
 from vitdemo.models.probing import probed
 
+# These have a ViT's parts, and no one map of attention among the tokens in each block.
+OTHER_ATTENTION = (".cait", ".convit", ".xcit")
+
 
 class TimmClassifier(Classifier):
     def __init__(
@@ -58,6 +61,15 @@ class TimmClassifier(Classifier):
 
     def read_out(self, tokens: Tokens) -> Logits:
         return self.as_logits(self.network.forward_head(self.network.norm(tokens)))
+
+    @cached_property
+    def has_feature_map(self) -> bool:  # type: ignore[override]
+        """Not if the head reads several grids, or a class token and not the last patches."""
+        if self.layout:
+            return True
+        if any("cls_token" in name for name, _ in self.network.named_parameters()):
+            return False
+        return isinstance(self.network.forward_features(self.normalise(self.noise())), Tensor)
 
     def feature_map(self, pixels: Pixels) -> tuple[Tensor, Logits]:
         if self.layout:
@@ -105,6 +117,8 @@ class TimmClassifier(Classifier):
 def _layout(network: Any) -> TokenLayout | None:
     parts = ("patch_embed", "blocks", "norm", "num_prefix_tokens")
     if not all(hasattr(network, part) for part in parts):
+        return None
+    if any(type(block).__module__.endswith(OTHER_ATTENTION) for block in network.blocks):
         return None
     grid, prefix = tuple(network.patch_embed.grid_size), network.num_prefix_tokens
     token = getattr(network, "reg_token", None)
@@ -265,8 +279,9 @@ def _fitting(network: Any, weights: Weights, size: tuple[int, int] | None) -> di
     embedding = getattr(network, "patch_embed", None)
     if getattr(embedding, "img_size", None) and size:
         options["img_size"] = size
-    if getattr(network, "pos_embed", None) is not None and "pos_embed" in weights and embedding:
-        more = (weights["pos_embed"].numel() - network.pos_embed.numel()) // network.embed_dim
+    own, theirs = getattr(network, "pos_embed", None), weights.get("pos_embed")
+    if own is not None and theirs is not None and embedding and (size or own.shape != theirs.shape):
+        more = (theirs.numel() - own.numel()) // network.embed_dim
         patches, (down, across) = embedding.num_patches + more, embedding.patch_size
         fits = size and (size[0] // down) * (size[1] // across) == patches
         if not fits and patches > 0 and (side := math.isqrt(patches)) ** 2 == patches:

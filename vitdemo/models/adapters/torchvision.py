@@ -33,7 +33,7 @@ def knows(arch: str) -> bool:
 
 
 def weight_names(options: ModelOptions) -> set[str]:
-    with torch.device("meta"):
+    with _shapes_only(str(options.arch)):
         return set(_network(options, {}).state_dict())
 
 
@@ -73,7 +73,7 @@ def _network(options: ModelOptions, weights: Weights) -> nn.Module:
     if (positions := weights.get("encoder.pos_embedding")) is not None and arch.startswith("vit_"):
         settings["image_size"] = int((positions.shape[1] - 1) ** 0.5) * int(arch.split("_")[-1])
     if weights:
-        with torch.device("meta"):
+        with _shapes_only(arch):
             last = weights.get(f"{_last_layer(models.get_model(arch, **settings))}.weight")
         settings["num_classes"] = 1000 if last is None else len(last)
     network = models.get_model(arch, **settings)
@@ -81,6 +81,11 @@ def _network(options: ModelOptions, weights: Weights) -> nn.Module:
     if input_channels(network, weights) == 1:
         first.in_channels, first.weight = 1, nn.Parameter(first.weight[:, :1].clone())
     return network
+
+
+def _shapes_only(arch: str) -> torch.device:
+    """RegNet computes its widths with tensors, which therefore need values."""
+    return torch.device("cpu" if "regnet" in arch else "meta")
 
 
 def _last_layer(network: nn.Module) -> str:

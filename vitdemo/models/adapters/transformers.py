@@ -1,5 +1,6 @@
 """What transformers publishes."""
 
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +22,14 @@ from vitdemo.models.adapters.transformers_vit import is_plain_vit, to_timm
 from vitdemo.models.adapters.transformers_zero_shot import Clip, Siglip
 from vitdemo.models.base import Model
 from vitdemo.models.classifier import Classifier
+from vitdemo.models.labels import numbered_labels
 from vitdemo.models.preprocess import Preprocess
 from vitdemo.models.probing import probed
 
 CAPTIONERS = {"blip": Blip, "idefics3": ChatCaptioner, "smolvlm": ChatCaptioner}
 ZERO_SHOT = {"clip": Clip, "siglip": Siglip}
 PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
+LOADING = threading.Lock()  # meanwhile transformers stops the tying of weights, in every thread
 
 
 def open_model(name: str, source: str, device: torch.device) -> Model:
@@ -54,7 +57,11 @@ def as_classifier(name: str, network: Any, *sources: str) -> Classifier:
     config, has_head = network.config, "ForImageClassification" in type(network).__name__
     labels = _labels(config) if has_head else []
     if config.model_type == "timm_wrapper":
-        network.timm_model.pretrained_cfg |= config.pretrained_cfg
+        from timm.data import resolve_data_config
+
+        # What the file leaves out is timm's default, as for its processor, and not the network's.
+        stated = config.pretrained_cfg
+        network.timm_model.pretrained_cfg |= stated | resolve_data_config(stated)
         return _with_its_head(from_timm(name, network.timm_model, labels), config)
     preprocess, notices = _preprocess(name, network, *sources)
     model: Classifier
@@ -88,7 +95,10 @@ def classifies(config: Any) -> bool:
 
 
 def weights_of(auto: Any, source: str) -> Any:
-    network, report = auto.from_pretrained(source, dtype=torch.float32, output_loading_info=True)
+    with LOADING:
+        network, report = auto.from_pretrained(
+            source, dtype=torch.float32, output_loading_info=True
+        )
     # transformers fills what a file lacks with random numbers. A ViT's pooler is never used here.
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise InputError(f"{source} lacks weights for {some_of(missing)}.")
@@ -96,7 +106,8 @@ def weights_of(auto: Any, source: str) -> Any:
 
 
 def _labels(config: Any) -> list[str]:
-    return [config.id2label[index] for index in range(config.num_labels)]
+    names = config.id2label or numbered_labels(config.num_labels)
+    return [names[index] for index in range(config.num_labels)]
 
 
 def _vision(config: Any) -> dict[str, Any]:

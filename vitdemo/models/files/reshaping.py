@@ -33,7 +33,9 @@ def misfits(network: nn.Module, weights: Weights) -> dict[str, list[str]]:
 def fill(network: nn.Module, weights: Weights) -> None:
     if faults := misfits(network, weights):
         raise Misfit(faults)
-    network.load_state_dict(weights, strict=False)
+    state = network.state_dict()  # it carries the layers' versions, which MNASNet asks for
+    state.update(weights)
+    network.load_state_dict(state)
     network.eval()
 
 

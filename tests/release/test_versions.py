@@ -12,7 +12,15 @@ from tests.browser.driving import ROOT
 
 REQUIRED = (ROOT / "requirements.txt").read_text().split()
 FLOORS = [re.sub(">=(.*)", r"==\1.*", line) for line in REQUIRED]
-TEST_TOOLS = ("foolbox", "hypothesis", "open_clip_torch", "playwright", "pytest", "pytest-xdist")
+TEST_TOOLS = (
+    "foolbox",
+    "hypothesis",
+    "open_clip_torch",
+    "pillow-heif",
+    "playwright",
+    "pytest",
+    "pytest-xdist",
+)
 
 
 @pytest.mark.parametrize(

@@ -40,3 +40,13 @@ def test_the_thorough_attack_warns_and_gets_further(case):
 def test_an_honest_model_raises_no_such_warning(norm, epsilon, thorough):
     accuracy, warning = attacked(misleading.honest, norm, epsilon, 100, thorough=thorough)
     assert (0.1 < accuracy < 0.9, warning) == (True, "")
+
+
+@pytest.mark.slow
+def test_closing_in_from_outside_breaks_what_random_starts_leave(monkeypatch):
+    def accuracy():
+        return attacked(misleading.single_step, "l2", 1.5, 100, thorough=True)[0]
+
+    with_it = accuracy()
+    monkeypatch.setattr("vitdemo.attacks.thorough.OUTSIDE", 0)
+    assert with_it < accuracy()

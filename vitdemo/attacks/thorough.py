@@ -12,7 +12,7 @@ import torch
 
 from vitdemo.attacks import pgd
 from vitdemo.attacks.ledger import Ledger
-from vitdemo.attacks.norms import PerImage
+from vitdemo.attacks.norms import PerImage, per_pixel
 from vitdemo.attacks.pgd import Classes
 from vitdemo.attacks.search import Flags, Indices, either
 from vitdemo.attacks.square import Squares, stripes
@@ -23,6 +23,9 @@ Start = tuple[Pixels, Classes | None]  # where a run begins, and the rival that 
 # A run's length, in `steps`, and the progress that the one before it must have made.
 RUNS = ((0.5, -math.inf), (2, 0.6), (6, 0.9))
 FAR, PATIENCE = 0.4, 3
+# The search from outside: its length in `steps`, its largest radius in budgets, and at first the
+# radius's change and the step, in radii.
+OUTSIDE, WIDEST, GROWTH, STEP = 1.5, 3, 0.2, 0.5
 FIRST_QUERIES = 50
 AGAIN = (-math.inf, 0.3, 0.5, 0.6, 0.7, 0.7, 0.8, 0.8)  # the progress needed for each new search
 MASKED = 0.1  # of the clean margin, taken by the blind search after the gradients' best
@@ -53,12 +56,43 @@ def _with_gradients(ledger: Ledger, stops: Indices, chosen: Flags) -> Iterator[I
     if not (rivals and surprises.any()):
         return
     # Then nothing that they said counts: every rival is tried from afar, for as long as that pays.
+    for rival in rivals:
+        start = yield from _from_outside(ledger, stops, chosen, rival)
+        yield from _race(ledger, stops, chosen, [(start, rival)])
     attempts, fruitless = count(len(restarts)), 0
     while fruitless < PATIENCE:
         standing = ledger.broken > stops
         starts = [(ledger.random_start(stops, next(attempts)), rival) for rival in rivals]
         yield from _race(ledger, stops, chosen, starts)
         fruitless = 0 if (standing & (ledger.broken <= stops)).any() else fruitless + 1
+
+
+def _from_outside(
+    ledger: Ledger, stops: Indices, chosen: Flags, rivals: Classes
+) -> Generator[Indices, None, Pixels]:
+    """A start that is found beyond the budget, where a model has not learned to mislead.
+
+    As in DDN (Rony et al. 2019), the radius shrinks while the rival leads, and grows while not.
+    """
+    starts, steps = ledger.clean.clone(), math.ceil(OUTSIDE * ledger.settings.steps)
+    going = (chosen & (ledger.broken > stops)).nonzero()[:, 0]
+    for places in filter(len, going.split(ledger.runner.batch_size)):
+        clean, budget, aim = ledger.clean[places], ledger.radius(stops[places]), rivals[places]
+        attacked, radius, velocity = clean, WIDEST * budget, torch.zeros_like(clean)
+        for number in range(steps):
+            logits, gradient = ledger.gradient(places, attacked, soft=False, rivals=aim)
+            lead = per_pixel(pgd.margin(logits, ledger.classes[places], rivals=aim))
+            length = _cosine(number / steps)
+            radius = (radius * (1 + GROWTH * length * lead.sign())).clamp(budget, WIDEST * budget)
+            velocity = pgd.accelerate(velocity, -gradient, ledger.norm)
+            attacked = pgd.step(attacked, clean, velocity, STEP * length, radius, ledger.norm)
+            yield places
+        starts[places] = attacked
+    return starts
+
+
+def _cosine(progress: float) -> float:
+    return (1 + math.cos(math.pi * progress)) / 2
 
 
 def _race(ledger: Ledger, stops: Indices, chosen: Flags, starts: list[Start]) -> Iterator[Indices]:
@@ -115,7 +149,7 @@ def _descend(
         best[rows] = either(lead < lowest[rows], attacked[rows], best[rows])
         lowest[rows] = lowest[rows].minimum(lead)
         velocity[rows] = pgd.accelerate(velocity[rows], -gradient, ledger.norm)
-        length = ledger.settings.step_size * (1 + math.cos(math.pi * number / steps)) / 2
+        length = ledger.settings.step_size * _cosine(number / steps)
         attacked = pgd.step(attacked, clean, velocity, length, radius, ledger.norm)
         yield places[rows]
         if not len(rows := rows[~fooled]):

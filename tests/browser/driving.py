@@ -23,7 +23,7 @@ TABS = {
     "Compare": ("compare", "comparison"),
     "Your model": ("audit",),
 }
-PATIENCE = 300_000  # milliseconds; a first run downloads the models
+PATIENCE = 600_000  # milliseconds; a first run downloads the models
 
 # The page, if it scrolls sideways, and whatever sticks out of its view without a scroll bar.
 OVERFLOWING = """() => {

@@ -1,5 +1,7 @@
 """The app's views as plain files, for a site that needs no server."""
 
+import gzip
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -64,7 +66,8 @@ def export_site(page: Page, photos: Sequence[Photo], folder: Path) -> Iterator[P
 
         def keep(key: str, update: Update) -> None:
             contents.files[key] = file = f"views/{len(contents.files)}.js"
-            call = f"vitdemoLoaded({assets.as_script(key)}, {assets.as_script(vars(update))});\n"
+            packed = encode(gzip.compress(json.dumps(vars(update)).encode(), mtime=0))
+            call = f'vitdemoLoaded({assets.as_script(key)}, "{packed}");\n'
             write_bytes(draft / file, call.encode())
 
         for binding in page.bindings:

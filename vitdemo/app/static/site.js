@@ -23,12 +23,20 @@ const MORE =
   "These pictures were computed beforehand. For your own photos, models and settings, run vitdemo.";
 const STALE = "That link names a tab or a photo that this site does not have.";
 
+/** @type {(base64: string) => Promise<Update>} */
+function unzipped(base64) {
+  const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+  return new Response(
+    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
+  ).json();
+}
+
 /** From a `file://` address, only a script can be loaded. @param {Contents["files"]} files */
 function loader(files) {
   /** @type {Map<string, PromiseWithResolvers<Update>>} */
   const loads = new Map();
-  const vitdemoLoaded = (/** @type {string} */ key, /** @type {Update} */ update) =>
-    loads.get(key)?.resolve(update);
+  const vitdemoLoaded = (/** @type {string} */ key, /** @type {string} */ packed) =>
+    loads.get(key)?.resolve(unzipped(packed));
   Object.assign(window, { vitdemoLoaded });
 
   return (/** @type {string} */ key) => {

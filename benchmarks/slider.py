@@ -56,6 +56,7 @@ def main() -> None:
             )
 
         page.goto(address)
+        settled(page, "anatomy")
         small_models(page)
         settled(page, "closeup")
         assert page.locator("#robustness .gallery button").count() == 200

@@ -81,10 +81,11 @@ def main(visitors: int = 100, minutes: int = 5) -> None:
         labels = {name: call(host, "/classify", PHOTOS[name])[0] for name in NAMES}
         fresh = (unseen_copy("cat", Path(folder, f"{n}.png"), random.Random(-n)) for n in count(1))
         alone = {action: call(host, action, next(fresh)) for action in ACTIONS}
+        clients = [Client(address, verbose=False) for _ in range(visitors)]  # they join in turn
         end = time.monotonic() + 60 * minutes
 
         def visit(number: int) -> None:
-            dice, client = random.Random(number), Client(address, verbose=False)
+            dice, client = random.Random(number), clients[number]
             while time.monotonic() + (pause := dice.uniform(5, 25)) < end:
                 time.sleep(pause)
                 name, (action,) = dice.choice(NAMES), dice.choices([*ACTIONS], ACTIONS.values())

@@ -31,6 +31,11 @@ ACTIONS = {"/classify": 5, "/explain": 1, "/caption": 1, "/attack": 2}  # how of
 NAMES = list(PHOTOS)
 
 
+def visitor(address: str) -> Client:
+    """By default a request reads all certificates, and so starves a server on these cores."""
+    return Client(address, verbose=False, ssl_verify=False)
+
+
 def unseen_copy(name: str, path: Path, dice: random.Random) -> Path:
     photo = open_image(PHOTOS[name])
     photo.putpixel((0, 0), tuple(dice.randbytes(3)))
@@ -55,7 +60,7 @@ def burst(
     address: str, folder: Path, pool: ThreadPoolExecutor, visitors: int, label: str
 ) -> tuple[Counter[str], float]:
     """How the calls ended, and the seconds until the last did."""
-    clients = [Client(address, verbose=False) for _ in range(visitors)]
+    clients = [visitor(address) for _ in range(visitors)]
     photos = [
         unseen_copy("cat", folder / f"burst-{n}.png", random.Random(f"burst {n}"))
         for n in range(visitors)
@@ -77,11 +82,11 @@ def main(visitors: int = 100, minutes: int = 5) -> None:
     seconds, faults, memory = defaultdict(list), [], []
     with TemporaryDirectory() as folder, serving(folder) as address:
         (server,) = psutil.Process().children()
-        host = Client(address, verbose=False)
+        host = visitor(address)
         labels = {name: call(host, "/classify", PHOTOS[name])[0] for name in NAMES}
         fresh = (unseen_copy("cat", Path(folder, f"{n}.png"), random.Random(-n)) for n in count(1))
         alone = {action: call(host, action, next(fresh)) for action in ACTIONS}
-        clients = [Client(address, verbose=False) for _ in range(visitors)]  # they join in turn
+        clients = [visitor(address) for _ in range(visitors)]  # they join in turn
         end = time.monotonic() + 60 * minutes
 
         def visit(number: int) -> None:

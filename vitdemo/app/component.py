@@ -12,7 +12,8 @@ from vitdemo.views.wire import Update
 STATIC = Path(__file__).parent / "static"
 STYLESHEETS = [*assets.stylesheets(*assets.NAMES), STATIC / "page.css", STATIC / "tour.css"]
 SCRIPT = """// Gradio offers the events that are quoted here: "choose", "rerun", "stop" and "open".
-{modules}.then(([{{ host }}, view]) => host(view.default, {{ element, props, trigger, watch }}));"""
+Function(`return ${props.modules}`)().then(([{ host }, view]) =>
+  host(view.default, { element, props, trigger, watch }));"""
 
 Choice = TypeVar("Choice")
 
@@ -23,7 +24,9 @@ def component(name: str, first: Update | None = None) -> gr.HTML:
     return gr.HTML(
         first and as_value(first),
         html_template='<div class="host"></div>',
-        js_on_load=SCRIPT.format(modules=assets.imported(STATIC / "host.js", module)),
+        js_on_load=SCRIPT,
+        # Not in the script, which Gradio searches many times for each new visitor.
+        modules=assets.imported(STATIC / "host.js", module),
         apply_default_css=False,
         elem_id=name,
     )

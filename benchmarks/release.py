@@ -60,7 +60,8 @@ def main(commit: str, cifar10: Path, imagenet: Path, flickr8k: Path, turns: int 
             for tree in (release, ROOT) * turns:
                 for name, taken in timings(tree, title, line):
                     seconds[name][tree].append(taken)
-    best = {name: (min(taken[release]), min(taken[ROOT])) for name, taken in seconds.items()}
+    in_both = {name: taken for name, taken in seconds.items() if release in taken}
+    best = {name: (min(taken[release]), min(taken[ROOT])) for name, taken in in_both.items()}
     rows = [
         (name, f"{old:.2f}", f"{new:.2f}", f"{new / old:.2f}") for name, (old, new) in best.items()
     ]

@@ -12,8 +12,10 @@ from vitdemo.views.wire import Update
 STATIC = Path(__file__).parent / "static"
 STYLESHEETS = [*assets.stylesheets(*assets.NAMES), STATIC / "page.css", STATIC / "tour.css"]
 SCRIPT = """// Gradio offers the events that are quoted here: "choose", "rerun", "stop" and "open".
-Function(`return ${props.modules}`)().then(([{ host }, view]) =>
-  host(view.default, { element, props, trigger, watch }));"""
+vitdemoModules.{name}().then(([{{ host }}, view]) =>
+  host(view.default, {{ element, props, trigger, watch }}));"""
+# The modules stand apart from the script, which Gradio searches many times for each new visitor.
+HEAD = "<script>(window.vitdemoModules ??= {{}}).{name} = () => {modules};</script>"
 
 Choice = TypeVar("Choice")
 
@@ -24,9 +26,8 @@ def component(name: str, first: Update | None = None) -> gr.HTML:
     return gr.HTML(
         first and as_value(first),
         html_template='<div class="host"></div>',
-        js_on_load=SCRIPT,
-        # Not in the script, which Gradio searches many times for each new visitor.
-        modules=assets.imported(STATIC / "host.js", module),
+        head=HEAD.format(name=name, modules=assets.imported(STATIC / "host.js", module)),
+        js_on_load=SCRIPT.format(name=name),
         apply_default_css=False,
         elem_id=name,
     )

@@ -40,7 +40,7 @@ function render({ model, el }) {
 
   const root = el.appendChild(html(".vd", copyButton(), notice));
   const leaving = new AbortController();
-  addEventListener("hashchange", open, { signal: leaving.signal });
+  addEventListener("popstate", open, { signal: leaving.signal });
   addEventListener("click", onclick, { signal: leaving.signal });
   const unfollow = onChange(model, "update", show);
   if (location.hash) open();

@@ -103,7 +103,8 @@ export function keepPosition(name, model, el) {
   for (const type of ["pointerdown", "keydown"]) addEventListener(type, onUse, { signal });
   for (const type of ["change", "keyup"]) el.addEventListener(type, onUse, { signal });
   el.addEventListener("click", onUse, { signal });
-  addEventListener("hashchange", open, { signal });
+  // Not "hashchange", which comes late: a drawing before it would write over the new address.
+  addEventListener("popstate", open, { signal });
   const drawings = new MutationObserver(sync);
   drawings.observe(el, { subtree: true, attributeFilter: ["data-status"] });
   open();

@@ -142,6 +142,6 @@ export function show({ photos, tabs, files, views }, modules) {
   );
   followColourScheme();
   tour.render({ model: hub, el: guide });
-  addEventListener("hashchange", follow);
+  addEventListener("popstate", follow);
   follow();
 }

@@ -1,5 +1,6 @@
 import inspect
 import shutil
+from contextlib import contextmanager
 
 import gradio as gr
 import pytest
@@ -58,6 +59,25 @@ def test_a_number_that_cannot_be_used_is_named(bindings, typed):
     visit.tab = robustness.tab
     update = finish(robustness.rerun(visit, **usual_values(robustness) | {"steps": typed}))
     assert update["text"] == '"Steps per epsilon" must be from 1 to 200.'
+
+
+def test_a_change_that_a_later_one_overtakes_is_dropped(bindings, monkeypatch):
+    robustness, visit, shown = bindings["robustness"], Visit(), []
+    visit.tab, lock = robustness.tab, robustness._starting
+
+    def change(**typed):
+        values = usual_values(robustness) | typed
+        shown.append(finish(robustness.refresh(gr.EventData(None, {}), visit, **values)))
+
+    @contextmanager
+    def overtaken():
+        monkeypatch.setattr(robustness, "_starting", lock)
+        change(restarts="99")
+        yield
+
+    monkeypatch.setattr(robustness, "_starting", overtaken())
+    change(steps="0")
+    assert (shown[0]["text"], shown[1]) == ('"Restarts" must be from 0 to 10.', gr.skip())
 
 
 def test_a_views_choice_is_validated_before_it_reaches_the_work(bindings):

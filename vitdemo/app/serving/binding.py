@@ -1,6 +1,7 @@
 """A view bound to its controls and its work: from a visitor's events to her updates."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -68,11 +69,13 @@ class Binding:
         visit.views[self.name].stopped = True
 
     def _run(self, visit: Visit, values: dict[str, Any], *, forced: bool) -> Iterator[Any]:
+        arrived = time.monotonic()  # a lock does not keep the order of those who wait for it
         with self._starting:
             state, request = visit.views[self.name], self.request(visit, values)
+            is_latest, state.arrived = arrived >= state.arrived, max(arrived, state.arrived)
             key = key_of(request)
             outdated = key != state.key or (state.validity and not state.validity.holds())
-            needed = visit.tab == self.tab and (forced or outdated)
+            needed = visit.tab == self.tab and (forced or (outdated and is_latest))
             if needed:
                 state.key, state.validity, state.stopped = key, None, False
                 state.number += 1

@@ -48,6 +48,7 @@ class ViewState:
 
     key: str | None = None
     number: int = 0
+    arrived: float = 0
     choice: object = None  # what the view last sent
     saved: Json = None
     validity: Validity | None = None  # of the result on her screen

@@ -1,19 +1,24 @@
 """From a slider's input to the repaint, in Chromium, beside a Gradio slider that asks Python.
 
-python -m benchmarks.slider
+vitdemo export SITE
+python -m benchmarks.slider SITE
 """
 
+from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import gradio as gr
 import psutil
 import torch
-from playwright.sync_api import sync_playwright
+import typer
+from playwright.sync_api import Page, sync_playwright
 
 from demos.publish import hardware, write_table
 from tests.browser import chromium
-from tests.browser.driving import serving, settled, small_models
+from tests.browser.driving import open_tab, serving, settled, small_models
 
 # A task that is queued from an animation frame runs once that frame is painted.
 MEASURE = """async ([slider, text]) => {
@@ -21,7 +26,7 @@ MEASURE = """async ([slider, text]) => {
     const input = document.querySelector(slider);
     const shown = () => document.querySelector(text).textContent;
     const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-    for (let move = 1; move <= 100; move++) {
+    for (let move = 1; move <= 300; move++) {
         await new Promise((done) => setTimeout(done, 20 + (move % 17)));
         const [before, started] = [shown(), performance.now()];
         input.value = (input.valueAsNumber + 1) % 74;
@@ -36,7 +41,18 @@ MEASURE = """async ([slider, text]) => {
 }"""
 
 
-def main() -> None:
+def open_site(page: Page, site: Path) -> str:
+    """Says what the site weighs, and how much of that is asked for before its first picture."""
+    asked = []
+    page.on("request", lambda sent: sent.url.startswith("file:") and asked.append(sent.url))
+    page.goto((site / "index.html").resolve().as_uri())
+    settled(page, "anatomy")
+    first = [Path(url2pathname(urlparse(url).path)) for url in asked]
+    whole, before = (sum(f.stat().st_size for f in fs) / 1e6 for fs in (site.rglob("*.*"), first))
+    return f"The site has {whole:.1f} MB, and loads {before:.1f} MB before its first picture."
+
+
+def main(site: Path) -> None:
     with gr.Blocks(analytics_enabled=False) as peer:
         slider, echo = gr.Slider(0, 73, 0, step=1), gr.HTML("0", elem_id="echo")
         slider.input(str, slider, echo, trigger_mode="always_last", show_progress="hidden")
@@ -52,22 +68,29 @@ def main() -> None:
             page.on("request", lambda sent: sent.url.startswith("http") and asked.append(sent))
             times = page.evaluate(MEASURE, [slider, text])
             rows.append(
-                (name, f"{median(times):.0f}", f"{quantiles(times, n=20)[-1]:.0f}", len(asked))
+                (name, f"{median(times):.1f}", f"{quantiles(times, n=20)[-1]:.1f}", len(asked))
             )
+
+        def measure_epsilon(name: str) -> None:
+            settled(page, "robustness")
+            settled(page, "closeup")
+            assert page.locator("#robustness .gallery button").count() == 200
+            measure(name, "#robustness [type=range]", "#robustness .sentence")
 
         page.goto(address)
         settled(page, "anatomy")
         small_models(page)
-        settled(page, "closeup")
-        assert page.locator("#robustness .gallery button").count() == 200
-        measure("the epsilon slider", "#robustness [type=range]", "#robustness .sentence")
+        measure_epsilon("the epsilon slider, in the app")
+        weight = open_site(page, site)
+        open_tab(page, "Attack")
+        measure_epsilon("the same, in the exported site")
         page.goto(peer.launch(prevent_thread_lock=True, quiet=True)[1])
         measure("a Gradio slider whose value Python echoes", "[type=range]", "#echo .prose")
     header = ("", "median, ms", "95th percentile, ms", "requests")
-    moves = "100 moves over 73 stops, with 200 tiles and the close-up, in headless Chromium"
-    note = f"{moves}. {hardware(torch.device('cpu'))}."
+    moves = "300 moves over 73 stops, with 200 tiles and the close-up, in headless Chromium"
+    note = f"{moves}. {weight} {hardware(torch.device('cpu'))}."
     write_table("benchmarks.md", "slider", header, rows, note)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -30,6 +30,10 @@ PICTURES = {
     "comparison": {"line": 2},
     "audit": {"line": 2},
 }
+LOADED = """(nodes) => Promise.all(nodes.map((node) => {
+    const src = node.src ?? getComputedStyle(node).backgroundImage.slice(5, -2);
+    return Object.assign(new Image(), { src }).decode().then(() => true, () => false);
+}))"""
 # The pictures that take no room on the screen, or that are hidden.
 UNSEEN = """(view) => [...view.querySelectorAll(".picture, .chart, .tree, .gallery, .report")]
     .filter((node) => {
@@ -46,8 +50,7 @@ def census(view):
     for picture in map(drawn, view.locator(".picture").all()):
         is_map, is_photo = shows_map(picture, photo), shows_photo(picture, photo)
         found["map" if is_map else "photo" if is_photo else "something else"] += 1
-    loaded = "images => images.map((image) => image.naturalWidth > 0)"
-    images = view.locator(".filters img, .dense img").evaluate_all(loaded)
+    images = view.locator(".filters img, .dense > *").evaluate_all(LOADED)
     found.update("image" if ok else "broken image" for ok in images)
     found.update("line" if len(points) > 1 else "dot" for points in lines_of(view) if points)
     return found

@@ -82,6 +82,9 @@ test("a close-up credits the attack with nothing but its own successes", () => {
 
 test("a change is added about its grey, and clipped", () => {
   const change = [255, 0, 255, 9];
-  assert.deepEqual([...closeup.changed([100, 100, 250, 0], change, 20 / 255)], [110, 90, 255, 255]);
-  assert.deepEqual([...closeup.changed(null, change, 1)], [255, 0, 255, 255]);
+  const levels = new Uint8ClampedArray(4);
+  closeup.addChange(levels, [100, 100, 250, 0], change, 20 / 255);
+  assert.deepEqual([...levels], [110, 90, 255, 255]);
+  closeup.addChange(levels, null, change, 1);
+  assert.deepEqual([...levels], [255, 0, 255, 255]);
 });

@@ -3,12 +3,12 @@
 import { bars } from "./kit/bars.js";
 import { legend, scaleOf } from "./kit/colours.js";
 import { button, toggle } from "./kit/controls.js";
-import { download, html, penOf, put, say } from "./kit/dom.js";
+import { download, html, penOf, put, rewrite, say } from "./kit/dom.js";
 import { epsilonIndex, epsilonSlider, withUnit } from "./kit/epsilon.js";
 import { choose, hasCloseups, mount } from "./kit/frame.js";
 import { onChange } from "./kit/model.js";
 import { picture, wholeOf } from "./kit/picture.js";
-import { bold, percent, quoted, worded } from "./kit/text.js";
+import { bold, grouped, percent, quoted, worded } from "./kit/text.js";
 
 /** @import { Host, Sentence } from "./kit/types.js" */
 /** @import { Closeup, CloseupChoice, Frame } from "./messages.js" */
@@ -63,15 +63,16 @@ function pixelsOf(image) {
 }
 
 /**
- * `base` plus `gain` times the change, whose grey is zero.
- * @type {(base: ArrayLike<number> | null, change: ArrayLike<number>, gain: number) => Uint8ClampedArray}
+ * Fills `levels` with `base` plus `gain` times the change, whose grey is zero.
+ * @param {Uint8ClampedArray} levels
+ * @param {ArrayLike<number> | null} base
+ * @param {ArrayLike<number>} change
+ * @param {number} gain
  */
-export function changed(base, change, gain) {
-  const levels = new Uint8ClampedArray(change.length);
+export function addChange(levels, base, change, gain) {
   for (let at = 0; at < levels.length; at++) {
     levels[at] = at % 4 === 3 ? 255 : (base ? base[at] : GREY) + gain * (change[at] - GREY);
   }
-  return levels;
 }
 
 /** @param {string} title */
@@ -80,15 +81,14 @@ function panel(title) {
   const canvas = html("canvas.pixels", { role: "img", "aria-label": title });
   const attention = picture(`${title}, with attention`, 448);
 
-  /** @type {(text: string, like: ImageData, levels: Uint8ClampedArray) => void} */
-  function showPixels(text, { width, height }, levels) {
+  /** @type {(text: string, pixels: ImageData) => void} */
+  function showPixels(text, pixels) {
+    const { width, height } = pixels;
     if (canvas.width !== width || canvas.height !== height)
       Object.assign(canvas, { width, height });
-    const pixels = new ImageData(width, height);
-    pixels.data.set(levels);
     penOf(canvas).putImageData(pixels, 0, 0);
     canvas.classList.toggle("coarse", width < 100);
-    heading.textContent = text;
+    rewrite(heading, text);
     if (holder.firstChild !== canvas) put(holder, canvas);
   }
 
@@ -105,7 +105,7 @@ function render(host) {
   const { model, el } = host;
   /** @type {Closeup} */
   let closeup;
-  /** @type {{ clean: ImageData, change: ImageData }} */
+  /** @type {{ clean: ImageData, change: ImageData, draft: ImageData }} */
   let pixels;
   /** @type {Frame | null} */
   let painted = null;
@@ -135,25 +135,23 @@ function render(host) {
     sent = about;
   }
 
-  /** @param {Frame} frame */
-  function paintPictures(frame) {
-    const [{ clean }, [first]] = [pixels, closeup.frames];
+  /** @type {(frame: Frame, anew: boolean) => void} */
+  function paintPictures(frame, anew) {
+    const [{ clean, draft }, [first]] = [pixels, closeup.frames];
     const reach = closeup.breaks_at === 0 ? 0 : frame.scale * closeup.peak;
     const gain = Math.max(1, Math.round(0.5 / reach));
     const named = (/** @type {Frame} */ { answer }) => worded(answer);
-    const title = reach ? `The change, × ${gain.toLocaleString("en")}` : "No change";
-    before.showPixels(`Clean: ${named(first ?? frame)}`, clean, clean.data);
-    change.showPixels(title, clean, changed(null, pixels.change.data, reach && 2 * reach * gain));
-    after.showPixels(
-      `Attacked: ${named(frame)}`,
-      clean,
-      changed(clean.data, pixels.change.data, 2 * reach),
-    );
+    const title = reach ? `The change, × ${grouped(gain)}` : "No change";
+    if (anew) before.showPixels(`Clean: ${named(first ?? frame)}`, clean);
+    addChange(draft.data, null, pixels.change.data, reach && 2 * reach * gain);
+    change.showPixels(title, draft);
+    addChange(draft.data, clean.data, pixels.change.data, 2 * reach);
+    after.showPixels(`Attacked: ${named(frame)}`, draft);
     if (attention.input.checked && first?.attention && frame.attention) {
       before.showMap(closeup.view, first.attention);
       after.showMap(closeup.view, frame.attention);
     }
-    put(scores, html("h3", "Scores, among its labels"), bars(frame.top.slice(0, 4)));
+    rewrite(scores, html("h3", "Scores, among its labels"), bars(frame.top.slice(0, 4)));
   }
 
   function paint(anew = false) {
@@ -167,7 +165,7 @@ function render(host) {
       Boolean(frame && closeup.breaks_at && closeup.fooled[index]),
     );
     const shown = frame ?? closeup.frames[0];
-    if (shown && (anew || shown.scale !== painted?.scale)) paintPictures(shown);
+    if (shown && (anew || shown.scale !== painted?.scale)) paintPictures(shown, anew || !painted);
     painted = shown;
     say(sentence, describe(closeup, index));
   }
@@ -176,7 +174,8 @@ function render(host) {
   function draw(message) {
     const isNewPhoto = closeup && message.photo !== closeup.photo && message.tile === null;
     closeup = message;
-    pixels = { clean: pixelsOf(message.clean), change: pixelsOf(message.change) };
+    const [clean, draft] = [pixelsOf(message.clean), pixelsOf(message.clean)];
+    pixels = { clean, draft, change: pixelsOf(message.change) };
     panels.dataset.subject = [message.model, message.attack, message.tile ?? "photo"].join(", ");
     attention.node.hidden = !message.frames[0]?.attention;
     put(tools, attention.node, live && message.tile !== null && photoButton(), fileTools(closeup));

@@ -5,7 +5,7 @@ import { chart, MAIN, REFERENCE, shareTicks, swatch, ticksUpTo } from "./kit/cha
 import { html, put, say } from "./kit/dom.js";
 import { mount } from "./kit/frame.js";
 import { mapCard } from "./kit/map_card.js";
-import { bold, percent, quoted } from "./kit/text.js";
+import { bold, grouped, percent, quoted } from "./kit/text.js";
 
 /** @import { Marks, Stroke, Tick } from "./kit/chart.js" */
 /** @import { Host, Sentence } from "./kit/types.js" */
@@ -30,7 +30,7 @@ export function factsOf({ parameters, size, classes, base, scores }) {
   const facts = [
     ["Parameters", `${(parameters / 1e6).toFixed(1)}M`],
     ["Input", `${size[1]} × ${size[0]} px`],
-    ["Classes", classes.toLocaleString("en")],
+    ["Classes", grouped(classes)],
   ];
   if (base) facts.push(["Fine-tuned from", base]);
   if (!scores) return facts;

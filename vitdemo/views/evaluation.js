@@ -2,7 +2,7 @@
 
 import { html, put, say } from "./kit/dom.js";
 import { mount } from "./kit/frame.js";
-import { bold, count, percent, worded } from "./kit/text.js";
+import { bold, count, grouped, percent, worded } from "./kit/text.js";
 
 /** @import { Child, Host, Sentence } from "./kit/types.js" */
 /** @import { Evaluation, Scores } from "./messages.js" */
@@ -11,7 +11,7 @@ const MAX_CLASSES = 20; // beyond it, only the weakest classes and commonest mis
 
 /** @type {(evaluation: Evaluation) => Sentence} */
 export function describe({ model, scores }) {
-  const right = Math.round(scores.accuracy * scores.count).toLocaleString("en");
+  const right = grouped(Math.round(scores.accuracy * scores.count));
   return [
     `${model} is right on ${right} of ${count(scores.count, "image")}: `,
     bold(percent(scores.accuracy)),

@@ -30,16 +30,16 @@ export function gallery(open) {
     const isSame = (/** @type {Tile} */ { name }, /** @type {number} */ at) =>
       cells[at].name === name && cells[at].image === thumbnails[name];
     if (tiles.length === cells.length && tiles.every(isSame)) return;
+    const dense = tiles.length > WITH_WORDS;
     cells = tiles.map(({ name }) => {
       const [image, onclick] = [thumbnails[name], open && (() => open(name))];
-      const parts = [image.cloneNode(), html("span")];
-      return {
-        name,
-        image,
-        node: onclick ? html("button", { onclick, "data-name": name }, parts) : html("div", parts),
-      };
+      const tile = onclick ? html("button", { onclick, "data-name": name }) : html("div");
+      // Hundreds of tiles repaint within a frame only if each is one box.
+      if (dense) tile.style.backgroundImage = `url(${image.src})`;
+      else put(tile, image.cloneNode(), html("span"));
+      return { name, image, node: tile };
     });
-    node.classList.toggle("dense", tiles.length > WITH_WORDS);
+    node.className = dense ? "gallery dense" : "gallery worded";
     node.style.setProperty(
       "--columns",
       String(Math.max(5, Math.ceil(Math.sqrt(2 * tiles.length)))),
@@ -58,7 +58,7 @@ export function gallery(open) {
       cell.text = state + text;
       const title = worded(state === "broken" ? `${tile.label}: ${text}` : text);
       Object.assign(cell.node, { className: state, title });
-      cell.node.children[1].textContent = worded(text);
+      cell.node.querySelector("span")?.replaceChildren(worded(text));
     }
   }
 

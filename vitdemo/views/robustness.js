@@ -2,7 +2,7 @@
 
 import { chart, seriesColour, shareTicks, swatch } from "./kit/chart.js";
 import { button } from "./kit/controls.js";
-import { html, pressOnly, put } from "./kit/dom.js";
+import { html, pressOnly, put, rewrite } from "./kit/dom.js";
 import { epsilonIndex, epsilonSlider, epsilonTicks, placesOf, withUnit } from "./kit/epsilon.js";
 import { hasCloseups, mount } from "./kit/frame.js";
 import { onChange } from "./kit/model.js";
@@ -127,8 +127,8 @@ function render(host) {
     if (!robustness) return;
     const index = epsilonIndex(model, robustness.stops);
     epsilon.show(robustness.stops);
-    accuracy.textContent = accuracyText(series, index);
-    sentence.textContent = describe(series, robustness.stops, index);
+    rewrite(accuracy, accuracyText(series, index));
+    rewrite(sentence, describe(series, robustness.stops, index));
     drawn.mark(placesOf(robustness.stops)[index]);
     tiles.paint(series.tiles, index);
   }

@@ -1,4 +1,4 @@
-import { html } from "./dom.js";
+import { html, rewrite } from "./dom.js";
 
 /** @import { Attributes, Child } from "./types.js" */
 
@@ -27,10 +27,11 @@ export function slider(label, oninput) {
 
   /** @type {(value: number, max: number, text: string) => void} */
   function show(value, max, text) {
-    Object.assign(input, { max, value });
+    if (input.max !== String(max)) input.max = String(max);
+    if (input.valueAsNumber !== value) input.valueAsNumber = value;
     input.setAttribute("aria-valuetext", text);
     input.style.setProperty("--filled", `${(100 * value) / (max || 1)}%`);
-    readout.textContent = text;
+    rewrite(readout, text);
   }
   return { node: html("label.slider", html("span", label), input, readout), input, show };
 }

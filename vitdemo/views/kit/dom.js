@@ -67,12 +67,34 @@ export const html = (selector, ...parts) =>
 /** @type {(selector: string, ...parts: [Attributes, ...Child[]] | Child[]) => Element} */
 export const svg = (selector, ...parts) => create("http://www.w3.org/2000/svg", selector, parts);
 
+/**
+ * As `put`, for text and plain elements that change with each move of a slider. Nodes of the same
+ * kind are kept and rewritten, so the browser need not style and lay out new ones.
+ * @type {(node: Element, ...children: Child[]) => void}
+ */
+export function rewrite(node, ...children) {
+  const wanted = flattened(children).map((each) => (each instanceof Node ? each : new Text(each)));
+  const outline = (/** @type {Node} */ each) =>
+    each instanceof Element ? [each.tagName, each.getAttributeNames()] : "text";
+  const kept = [...node.childNodes];
+  if (String(kept.map(outline)) !== String(wanted.map(outline))) return void put(node, wanted);
+  for (const [place, old] of kept.entries()) {
+    const fresh = wanted[place];
+    if (old.isEqualNode(fresh)) continue;
+    if (old instanceof Element && fresh instanceof Element) {
+      for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
+      rewrite(old, [...fresh.childNodes]);
+    } else old.textContent = fresh.textContent;
+  }
+}
+
 /** Writes a sentence into a node. @type {(node: HTMLElement, sentence: Sentence) => HTMLElement} */
 export function say(node, sentence) {
   const parts = sentence.map((part) =>
     part && typeof part === "object" ? html(`b.${part.mood ?? ""}`, part.bold) : part,
   );
-  return put(node, parts);
+  rewrite(node, parts);
+  return node;
 }
 
 /** @type {(nodes: Iterable<Element>, pressed: number) => void} */

@@ -5,9 +5,12 @@
 /** @type {(bold: string, mood?: string) => { bold: string, mood?: string }} */
 export const bold = (bold, mood) => ({ bold, mood });
 
+/** With commas between the thousands. */
+export const { format: grouped } = new Intl.NumberFormat("en");
+
 /** @type {(number: number, one: string, many?: string) => string} */
 export const count = (number, one, many = `${one}s`) =>
-  `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
+  `${grouped(number)} ${number === 1 ? one : many}`;
 
 /** A class folder's name as words. @param {string} label */
 export const worded = (label) => label.replaceAll(/_+/g, " ");

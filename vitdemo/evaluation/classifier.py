@@ -66,7 +66,8 @@ def predict(
             logits, found = forward(stacked)
             logits = logits.cpu()
             if features is not None:
-                features.append(found.float().cpu())
+                # A class token is a view, which would keep all the tokens in memory.
+                features.append(found.to("cpu", torch.float32, copy=True))
             targets = torch.tensor([outputs[example.label] for example in examples])
             model.require_numbers(logits)
             predicted, confidences, losses = _judged(model, logits, targets)

@@ -113,7 +113,8 @@ def train_head(
 @torch.no_grad()
 def _features(model: TimmClassifier, levels: torch.Tensor) -> Features:
     tokens = model.network.forward_features(model.normalise(levels.to(model.device) / LEVELS))
-    return model.network.forward_head(tokens, pre_logits=True).cpu().numpy()
+    pooled = model.network.forward_head(tokens, pre_logits=True)
+    return pooled.to("cpu", copy=True).numpy()  # a view would keep all the tokens in memory
 
 
 def _loss(probabilities: NDArray[np.float64], targets: NDArray[np.intp]) -> float:

@@ -106,7 +106,8 @@ def atomic_folder(folder: Path) -> Iterator[Path]:
             return
         # It may be a mount or someone's working directory, so it stays.
         (folder / UNFINISHED).touch()
-        for file in list(filter(Path.is_file, draft.rglob("*"))):
+        files = filter(Path.is_file, draft.rglob("*"))
+        for file in sorted(files, key=lambda file: -len(file.parts)):  # an index comes last
             (place := folder / file.relative_to(draft)).parent.mkdir(parents=True, exist_ok=True)
             file.replace(place)
         (folder / UNFINISHED).unlink()

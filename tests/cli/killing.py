@@ -10,11 +10,19 @@ import time
 import torch
 
 from vitdemo import cli
+from vitdemo.app import launch
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     ["vitdemo.api.audit", "vitdemo.training.classifier", "vitdemo.training.captioner", __name__]
 )
+
+
+def _two_views(build=launch.build, **options):
+    """A whole page would take minutes to export."""
+    page = build(**options)
+    page.bindings = [each for each in page.bindings if each.name in ("anatomy", "closeup")]
+    return page
 
 
 def _run(arguments, folder, change, changes):
@@ -34,6 +42,7 @@ def _run(arguments, folder, change, changes):
     os.environ["VITDEMO_CACHE"] = str(folder / "cache")
     torch.set_num_threads(1)
     sys.argv = ["vitdemo", *map(str, arguments)]
+    launch.build = _two_views
     sys.addaudithook(watch)
     cli.main()
 

@@ -1,6 +1,7 @@
 """A command that is killed damages no file, and can be run again."""
 
 import random
+import re
 import shutil
 
 import pytest
@@ -21,6 +22,7 @@ COMMANDS = {
     "audit": "audit {folders} --model {vit} --limit 3 --out out.html",
     "attack": "attack {folders} --model {vit} --epsilons 64 --save out",
     "attack, as a tensor": "attack {folders} --model {vit} --epsilons 4 --save-at 4 --save out.pt",
+    "transfer": "transfer {vit} {vit} {folders} --epsilons 4 --out out.csv",
     "train classifier": f"train classifier {{folders}} --patch 8 {TRAIN}",
     "train captioner": "train captioner {photos} --model {vit} --heads 2 --min-count 1 " + TRAIN,
 }
@@ -63,3 +65,28 @@ def test_at_a_random_moment(saved, tmp_path, command):
         if not ((folder / "out").is_dir() and left.keys() == finished.keys()):
             assert run(arguments, folder)[0] == 0
         assert outputs(folder).keys() == finished.keys()
+
+
+def test_an_export_over_an_earlier_one_leaves_one_of_them_whole(saved, tmp_path):
+    def export(colour, folder, **moment):
+        photo = photos / colour / "0.png"
+        return run(["export", "site", "--model", saved("timm"), "--photo", photo], folder, **moment)
+
+    def site_in(folder):
+        index = (folder / "site/index.html").read_text(encoding="utf-8")
+        files = re.findall(r"views/\w+\.js", index)
+        return [index, *((folder / "site" / file).read_bytes() for file in files)]
+
+    photos, dice = tiny.colour_folders(tmp_path / "photos", 1), random.Random(0)
+    (earlier := tmp_path / "earlier").mkdir()
+    assert export("red", earlier)[0] == 0
+    code, changes, seconds = export("blue", whole := shutil.copytree(earlier, tmp_path / "whole"))
+    assert (code, len(site_in(whole))) == (0, 3)
+
+    for kill in range(KILLS):
+        folder = shutil.copytree(earlier, tmp_path / str(kill))
+        moments = [{"change": dice.randint(1, changes)}, {"seconds": dice.uniform(0, seconds)}]
+        export("blue", folder, **moments[kill % 2])
+        assert site_in(folder) in (site_in(earlier), site_in(whole))
+        assert export("blue", folder)[0] == 0
+        assert outputs(folder) == outputs(whole)

@@ -4,6 +4,7 @@ import gzip
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from vitdemo.views.closeup import CloseupChoice
 from vitdemo.views.robustness import Search
 from vitdemo.views.wire import Update, encode
 
+DIGITS = 16
 MARK = '<meta name="generator" content="vitdemo export">'
 INDEX = """<!doctype html>
 <html lang="en">
@@ -65,10 +67,11 @@ def export_site(page: Page, photos: Sequence[Photo], folder: Path) -> Iterator[P
     with atomic_folder(folder) as draft:
 
         def keep(key: str, update: Update) -> None:
-            contents.files[key] = file = f"views/{len(contents.files)}.js"
             packed = encode(gzip.compress(json.dumps(vars(update)).encode(), mtime=0))
-            call = f'vitdemoLoaded({assets.as_script(key)}, "{packed}");\n'
-            write_bytes(draft / file, call.encode())
+            call = f'vitdemoLoaded({assets.as_script(key)}, "{packed}");\n'.encode()
+            # Named by its content, so an earlier export stays whole until its index is replaced.
+            contents.files[key] = f"views/{sha256(call).hexdigest()[:DIGITS]}.js"
+            write_bytes(draft / contents.files[key], call)
 
         for binding in page.bindings:
             for number, photo in enumerate(photos if binding.uses_photo else photos[:1]):
@@ -90,7 +93,7 @@ def export_site(page: Page, photos: Sequence[Photo], folder: Path) -> Iterator[P
             raise InputError(f"No view could be drawn: {update.text}")
         contents.views = [view for views in contents.tabs.values() for view in views]
         write_bytes(draft / "index.html", _index(contents).encode())
-    for file in (folder / "views").glob("[0-9]*.js"):  # an earlier export may have had more
+    for file in (folder / "views").glob(f"{'[0-9a-f]' * DIGITS}.js"):  # an earlier export's
         if f"views/{file.name}" not in contents.files.values():
             file.unlink()
 

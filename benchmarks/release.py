@@ -44,7 +44,8 @@ def main(commit: str, cifar10: Path, imagenet: Path, flickr8k: Path, turns: int 
         "`--help`": "--help",
         "`attack`, `cifar10-vit`": f"attack {cifar} --model cifar10-vit --limit 500 --json",
         "`attack`, `siglip-b16`": "attack --model siglip-b16 --limit 2 --json",
-        "`faithfulness`, `vit-b16`": f"faithfulness {photos} --model vit-b16 --limit 3 --json",
+        "`faithfulness`, `vit-b16`": f"faithfulness {photos} --model vit-b16 --limit 2 --json "
+        "--methods attention,rollout,grad-rollout,legrad,grad-cam",
         "`evaluate`, `resnet18`": f"evaluate {photos} --model resnet18",
         "`evaluate`, a captioner": f"evaluate {captioned} --model flickr8k-resnet50-transformer "
         "--limit 64",
@@ -60,8 +61,7 @@ def main(commit: str, cifar10: Path, imagenet: Path, flickr8k: Path, turns: int 
             for tree in (release, ROOT) * turns:
                 for name, taken in timings(tree, title, line):
                     seconds[name][tree].append(taken)
-    in_both = {name: taken for name, taken in seconds.items() if release in taken}
-    best = {name: (min(taken[release]), min(taken[ROOT])) for name, taken in in_both.items()}
+    best = {name: (min(taken[release]), min(taken[ROOT])) for name, taken in seconds.items()}
     rows = [
         (name, f"{old:.2f}", f"{new:.2f}", f"{new / old:.2f}") for name, (old, new) in best.items()
     ]

@@ -74,7 +74,7 @@ def test_an_export_over_an_earlier_one_leaves_one_of_them_whole(saved, tmp_path)
 
     def site_in(folder):
         index = (folder / "site/index.html").read_text(encoding="utf-8")
-        files = re.findall(r"views/\w+\.js", index)
+        files = re.findall(r"views/[0-9a-f]{16}\.js", index)
         return [index, *((folder / "site" / file).read_bytes() for file in files)]
 
     photos, dice = tiny.colour_folders(tmp_path / "photos", 1), random.Random(0)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from io import BytesIO
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib import color_sequences, colors
 from PIL import Image
 
 from vitdemo.attacks.norms import written
@@ -17,6 +18,8 @@ from vitdemo.evaluation.summary import summary
 COLUMNS = ("file", "label", "predicted", "right", "confidence", "loss", "duplicate_of")
 SUSPECTS = 12  # that are pictured
 PER_CELL, PICTURED = 8, 400  # images in a cell of the confusion matrix, and in all of them
+PAIRS = [colors.to_hex(colour) for colour in color_sequences["tab20"]]
+COLOURS = PAIRS[::2] + PAIRS[1::2]  # of the classes: ten strong ones, then their pale forms
 
 
 def cells(rows: Iterable[Row]) -> dict[tuple[int, int], list[Row]]:
@@ -45,6 +48,7 @@ def as_html(findings: Findings) -> str:
         cells=cells(findings.rows),
         summary=summary(findings),
         SUSPECTS=SUSPECTS,
+        COLOURS=COLOURS,
         CLEAN=CLEAN,
         BORDER_ALONE=BORDER_ALONE,
     )

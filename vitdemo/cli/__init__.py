@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import atexit
 import gc
 import os
 import sys
@@ -60,6 +61,7 @@ def serve(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python spends a second on collecting torch's objects as it ends
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # else BLIP asks the Hub for one
     if not sys.stderr.isatty():

@@ -61,7 +61,7 @@ class Context:
             ref = replace(self.own, options=options.over(self.own.options))
         elif default or self.local or name in CATALOG:
             title = f"the default {kind}" if default else name
-            yield Progress(f"Loading {title}. First use downloads it.")
+            yield Progress(f"Loading {title}. A model from the Hub is downloaded on first use.")
             ref = choose(None if default else name.strip(), kind, self.device, options)
         else:
             raise InputError("That model is not offered here.")

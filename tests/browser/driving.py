@@ -74,8 +74,9 @@ def open_tab(page, title):
 def settled(page, name):
     """The view, once its work is done."""
     view = page.locator(f"#{name} .vd")
-    expect(view).not_to_have_attribute("data-status", "working", timeout=PATIENCE)
-    assert view.get_attribute("data-status") == "done", view.inner_text()
+    # Waited for and read in one step, since the next run may start between two.
+    idle = view.and_(page.locator(':not([data-status="working"])'))
+    assert idle.get_attribute("data-status", timeout=PATIENCE) == "done", view.inner_text()
     return view
 
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import tiny
-from tests.browser.driving import open_tab, settled, type_into
+from tests.browser.driving import PATIENCE, open_tab, settled, type_into
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
@@ -18,10 +18,11 @@ def test_clip_scores_compete_and_blip_grows_a_tree(page, saved):
     expect(settled(page, "zero_shot").locator(".picture").first).to_be_visible()
     open_tab(page, "Captions")
     type_into(page, "Model", saved("blip"))
-    expect(page.locator("#beams .tree .node.winning .word").first).to_have_text(
-        re.compile("^(.|⟨end⟩)$")
-    )
-    expect(settled(page, "beams")).to_contain_text("Attention to the image for")
+    # The default captioner's tree is there first.
+    expect(page.locator("#beams")).to_contain_text(re.compile(r"blip\d* took"), timeout=PATIENCE)
+    view = settled(page, "beams")
+    expect(view.locator(".tree .node.winning .word").first).to_have_text(re.compile("^(.|⟨end⟩)$"))
+    expect(view).to_contain_text("Attention to the image for")
 
 
 @pytest.mark.parametrize(("variant", "tokens"), [("registers", 21), ("eva", 17)])

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 
 import spaces.zero.torch
 from gradio_client import Client, handle_file
@@ -31,5 +32,6 @@ client = Client(address, verbose=False)
 answer = client.predict(handle_file(PHOTOS["cat"]), "cifar10-vit", api_name="/classify")
 refusal = client.submit(handle_file(PHOTOS["cat"]), "cifar10-vit", api_name="/caption").exception()
 facts = {"devices": list(devices), "views": views, "loaded_here": len(loaded._load.cache)}
-print(json.dumps(facts | {"top": answer["top"], "refusal": str(refusal)}))
+facts |= {"top": answer["top"], "refusal": str(refusal)}
+Path(sys.argv[3]).write_text(json.dumps(facts))  # `spaces` prints from its threads at any time
 client.close()

@@ -68,8 +68,9 @@ def test_on_zero_gpu_every_view_runs_whole_in_a_forked_worker(scheduler, saved, 
     }
     folders = json.dumps({kind: saved(kind) for kind in FOLDERS.values()})
     command = [sys.executable, "-m", "tests.app.on_zero_gpu", folders, str(free_port())]
-    options = {"cwd": ROOT, "env": os.environ | variables, "text": True, "timeout": 300}
-    facts = json.loads(subprocess.check_output(command, **options).splitlines()[-1])
+    options = {"cwd": ROOT, "env": os.environ | variables, "timeout": 300}
+    subprocess.run([*command, tmp_path / "facts.json"], check=True, **options)
+    facts = json.loads((tmp_path / "facts.json").read_text())
 
     assert (facts["devices"], facts["loaded_here"]) == (["cuda"], 0)
     assert (len(facts["views"]), set(facts["views"].values())) == (17, {"done"})

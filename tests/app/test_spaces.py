@@ -5,14 +5,18 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from unittest.mock import Mock
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 import yaml
 from packaging.requirements import Requirement
+from spaces.config import Config
 
 from tests.app.tiny_catalog import FOLDERS
 from tests.processes import free_port
+from vitdemo.api import models as loaded
+from vitdemo.app import launch as launching
 from vitdemo.data.samples import PHOTOS
 from vitdemo.models.catalog import CATALOG, DEFAULTS
 
@@ -28,6 +32,18 @@ def test_the_front_matter_agrees_with_the_requirements_and_the_defaults():
     preloaded = {entry.split()[0] for entry in space["preload_from_hub"]}
     defaults = (CATALOG[first].base or first for first, *_ in DEFAULTS.values())
     assert preloaded >= {CATALOG[name].source for name in defaults}
+
+
+def test_on_zero_gpu_no_model_of_the_catalog_is_left_for_a_worker_to_load(
+    tiny_catalog, monkeypatch
+):
+    monkeypatch.setattr(Config, "zero_gpu", True)
+    monkeypatch.setattr(launching, "build", Mock())
+    monkeypatch.setattr(loaded, "MAX_BYTES", 25 * loaded.MAX_BYTES)  # each now fills half the room
+    monkeypatch.setattr(loaded._load.cache, "getsizeof", loaded._weight)  # to have it put back
+    launching.launch("127.0.0.1", None, None, None, "cpu")
+    monkeypatch.delattr(loaded, "load")
+    assert [loaded.choose(name, "classifier", "cpu").name for name in CATALOG] == list(CATALOG)
 
 
 @pytest.fixture

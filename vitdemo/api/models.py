@@ -67,6 +67,11 @@ def matched_to(ref: ModelRef, data: LabelledSet) -> ModelRef:
     return replace(ref, labels=labels, notices=ref.notices + assumed)
 
 
+def keep_every_model() -> None:
+    """Lifts the bound on the models that are loaded from now on."""
+    _load.cache.getsizeof = lambda _: 0  # type: ignore[attr-defined]
+
+
 def kind_of(model: Model) -> Kind:
     if isinstance(model, ZeroShot):
         return "zero-shot"

@@ -8,7 +8,7 @@ from functools import partial
 import gradio as gr
 from spaces.config import Config
 
-from vitdemo.api.models import ModelRef
+from vitdemo.api.models import ModelRef, keep_every_model
 from vitdemo.app import endpoints, link
 from vitdemo.app.component import STYLESHEETS, component
 from vitdemo.app.page import MAX_UPLOAD_GB, Page
@@ -68,6 +68,7 @@ def launch(
     local = host in LOOPBACK and not {"SPACE_ID", "GRADIO_SHARE"} & os.environ.keys()
     fonts = {"font": ["system-ui", "sans-serif"], "font_mono": ["ui-monospace", "monospace"]}
     if Config.zero_gpu:  # a worker forgets what it loads, but inherits what is loaded here
+        keep_every_model()  # their weights wait on disk, and their downloads may be deleted
         print(*load_models(device), sep="\n", file=sys.stderr)
     build(data=data, own=own, device=device, local=local).blocks.launch(
         server_name=host,

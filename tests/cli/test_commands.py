@@ -51,6 +51,19 @@ def test_explain(vitdemo, saved, tmp_path, method):
     assert Image.open(tmp_path / "new/map.png").format == "PNG"
 
 
+def test_a_long_label_stays_inside_the_figure(vitdemo, saved, tmp_path):
+    flags = ["--labels", f"{'Wide words ' * 40},b,c", "--target", 0, "--out", tmp_path / "map.png"]
+    ran = vitdemo("explain", CAT, "--model", saved("timm"), *flags)
+    assert (ran.code, "font" in ran.err) == (0, False)
+    assert np.asarray(Image.open(tmp_path / "map.png").convert("L"))[:, [0, 1, -2, -1]].min() == 255
+
+
+def test_a_script_that_the_font_lacks_is_named(vitdemo, saved, tmp_path):
+    flags = ["--labels", "子猫,b,c", "--target", 0, "--out", tmp_path / "map.png"]
+    ran = vitdemo("explain", CAT, "--model", saved("timm"), *flags)
+    assert (ran.code, ran.err.count("The font lacks some letters")) == (0, 1)
+
+
 def test_faithfulness(vitdemo):
     result = vitdemo("faithfulness", CIFAR10, *CIFAR, "--methods", "legrad", "--limit", 8, "--json")
     methods = result.json["methods"]
@@ -147,6 +160,11 @@ def test_two_processes_give_one_processs_results(vitdemo):
         (["classify"], "Missing argument"),
         (["caption", CAT, *CIFAR], "not a captioner"),
         (["caption", CAT, "--beams", 0], "--beams"),
+        pytest.param(
+            ["caption", CAT, "--model", "@blip", "--begin", "a " * 40_000],
+            "--begin may have at most 2,000 characters",
+            id="endless_first_words",
+        ),
         (["explain", CAT, *CIFAR, "--method", "magic"], 'no method "magic"'),
         (["explain", CAT, *CIFAR, "--target", "frogg"], "Did you mean frog"),
         (["explain", SHIP, *CIFAR, "--out", SHIP], "one of the inputs"),

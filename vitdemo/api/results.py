@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
+from warnings import catch_warnings
 
 from torch import Tensor
 
@@ -70,7 +71,10 @@ class Result:
     def _drawn(self, kind: str) -> bytes:
         from vitdemo.evaluation.figures import DPI
 
-        self._figure().savefig(file := BytesIO(), format=kind, dpi=DPI)
+        with catch_warnings(record=True, action="always") as raised:  # one for each letter
+            self._figure().savefig(file := BytesIO(), format=kind, dpi=DPI)
+        if any("missing from font" in str(each.message) for each in raised):
+            say("Warning: The font lacks some letters, so they are boxes. Save as .html instead.")
         return file.getvalue()
 
     def _page(self) -> str:

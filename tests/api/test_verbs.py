@@ -16,6 +16,7 @@ from torchvision.datasets import ImageFolder
 import vitdemo as library
 from tests import tiny
 from vitdemo import InputError
+from vitdemo.api.results import as_json
 from vitdemo.data.images import to_image, to_pixels
 from vitdemo.data.labelled import open_set
 from vitdemo.data.samples import CIFAR10
@@ -284,3 +285,8 @@ def test_results_save_by_their_suffix_and_show_in_a_notebook(model, pair, saved,
         assert result._repr_html_().startswith("<iframe")
         with pytest.raises(InputError, match=r"ends in .*\.json"):
             result.save(tmp_path / "model.safetensors")
+
+
+def test_json_has_null_for_what_is_no_number():
+    values = {"loss": float("inf"), "map": torch.tensor([1, torch.nan])}
+    assert json.dumps(as_json(values)) == '{"loss": null, "map": [1.0, null]}'

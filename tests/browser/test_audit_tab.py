@@ -46,6 +46,8 @@ def test_from_a_zip_and_a_checkpoint_to_the_report_and_the_other_tabs(page, tmp_
     view.locator(".mistakes [data-open]").first.click()
     expect(page.locator("#heads")).to_contain_text("of mine.pth")
     expect(page.locator("#photo [aria-pressed=true]")).to_have_attribute("title", re.compile("png"))
+    picker = page.get_by_label("Model", exact=True).locator("visible=true")
+    expect(picker).to_have_value("your model")
     open_tab(page, "Attack")
     expect(page.locator("#closeup")).to_contain_text("mine.pth says")
 

@@ -20,6 +20,12 @@ def cell(canvas, row, column, side=14):
     return {"x": (column - 0.5) * box["width"] / side, "y": (row - 0.5) * box["height"] / side}
 
 
+def upload(page, path):
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Upload", exact=True).click()
+    chooser.value.set_files(path)
+
+
 def test_patches(page, requests):
     view = settled(page, "anatomy")
     settled(page, "experiment")
@@ -45,7 +51,7 @@ def test_painting_shuffling_and_a_new_photo(page):
     canvas = view.locator(".paintable")
     canvas.scroll_into_view_if_needed()
     before = view.locator(".bars").inner_text()
-    drag(page, canvas, [0, 1], steps=40)
+    drag(page, canvas, [0, 1], steps=1)  # so fast that the pointer is seen only at the ends
     expect(view).to_contain_text("With 14 patches dropped, vit-b16 reads 183 tokens")
     assert view.locator(".bars").inner_text() != before
     view.get_by_label("Shuffle the patches").check()
@@ -140,7 +146,10 @@ def test_zero_shot(page):
     )
     expect(view).to_contain_text("Patch by patch, it finds “cup of coffee”.")
     expect(view).to_contain_text(re.compile("Too easy to tell|Better than random"))
-    type_into(page, "Labels, with commas or on lines", "<img src=x>\nespresso")
+    labels = page.get_by_label("Labels, with commas or on lines")
+    labels.clear()
+    labels.press_sequentially("<img src=x>\nespresso")
+    labels.blur()
     expect(view.locator(".bars .name")).to_have_text(["espresso", "<img src=x>"])
     type_into(page, "Write a word on the photo", "dog")
     expect(view).to_contain_text("The writing takes “dog” from")
@@ -176,16 +185,11 @@ def test_compare(page):
 def test_upload_paste_and_webcam(page, tmp_path):
     view, chosen = page.locator("#anatomy"), page.locator("#photo [aria-pressed=true]")
 
-    def upload(path):
-        with page.expect_file_chooser() as chooser:
-            page.get_by_role("button", name="Upload", exact=True).click()
-        chooser.value.set_files(path)
-
     Image.open(PHOTOS["cat"]).save(tmp_path / "PHONE.TIFF")
-    upload(tmp_path / "PHONE.TIFF")
+    upload(page, tmp_path / "PHONE.TIFF")
     expect(view.locator(".bars li").first).to_contain_text("cat")
     (tmp_path / "notes.png").write_text("words")
-    upload(tmp_path / "notes.png")
+    upload(page, tmp_path / "notes.png")
     expect(page.locator("#photo").get_by_role("alert")).to_have_text("notes.png is not an image.")
     expect(chosen).to_have_attribute("title", "PHONE.TIFF")
     page.get_by_role("button", name="coffee", exact=True).press("Enter")
@@ -203,6 +207,23 @@ def test_upload_paste_and_webcam(page, tmp_path):
     page.get_by_role("button", name="Webcam").click()
     page.get_by_role("button", name="Take photo").click()
     expect(chosen).to_have_attribute("title", "webcam.png")
+
+
+def test_a_tall_photo_fits_the_screen(page, tmp_path):
+    type_into(page, "Model", "cifar10-vit")
+    Image.open(PHOTOS["cat"]).resize((300, 1200)).save(tmp_path / "tall.png")
+    upload(page, tmp_path / "tall.png")
+    photo = page.locator("#anatomy .picture")
+    page.wait_for_function("photo => photo.height > 3 * photo.width", arg=photo.element_handle())
+    assert photo.bounding_box()["height"] < 0.7 * page.viewport_size["height"]
+
+
+def test_the_keyboards_focus_is_seen_on_every_control(page):
+    settled(page, "experiment")
+    for _ in range(30):
+        page.keyboard.press("Tab")
+        for focused in page.locator(":focus").all():
+            expect(focused).not_to_have_css("outline-style", "none", timeout=1000)
 
 
 def test_a_model_that_cannot_be_had_leaves_the_app_working(page):

@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 
 from tests import tiny
-from vitdemo import open_image
+from vitdemo import audit, open_image
 from vitdemo.data.samples import CIFAR10, PHOTOS
 from vitdemo.evaluation.metrics import calibration
 from vitdemo.evaluation.shortcuts import copies, guessed_from_borders, thumbnail
@@ -95,3 +95,20 @@ def test_one_image_and_many_classes_still_give_a_report(vitdemo, tmp_path):
     assert "only the commonest confusions" in (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "'=kind 0/0.png,'=kind 0," in (tmp_path / "r-images.csv").read_text(encoding="utf-8")
     assert vitdemo("audit", data, "--out", data / "notes.txt", *flags).refused("HTML file")
+
+
+def test_the_attacks_warnings_are_printed(capsys):
+    dice = torch.Generator().manual_seed(0)
+    model, pixels = tiny.Linear(rounds=True), torch.rand(12, 3, 8, 8, generator=dice)
+    pixels = (pixels * 255).round() / 255
+    found = audit(model, (pixels, model(pixels).argmax(1)))
+    assert found.robustness.warnings
+    said = capsys.readouterr().err
+    assert all(f"Warning: {warning}" in said for warning in found.robustness.warnings)
+
+
+def test_the_report_numbers_the_classes_as_the_outputs_are(saved, colours, tmp_path):
+    audit(saved("timm"), colours, out=tmp_path / "report.html", limit=6)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    heads = re.findall(r'<th class="called" title="(\w+)"><span>(\d+)', page)
+    assert heads == [(label, str(index)) for index, label in enumerate(tiny.LABELS)]

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from tests import tiny
 from tests.processes import on_two_processes
 from vitdemo import load
 from vitdemo.models.classifier import Classifier
+from vitdemo.training import devices, loop
 from vitdemo.training.augment import DRAWS, augment
 from vitdemo.training.devices import across_processes
 from vitdemo.training.tuning import unfreeze
@@ -71,6 +73,20 @@ def test_it_says_when_muon_has_nothing_to_train(train, tmp_path):
     flags = ["--optimizer", "muon", "--epochs", 1, "--size", 16]
     assert "using AdamW" in train(tmp_path / "cnn", "--model", "cnn", *flags).err
     assert "using AdamW" not in train(tmp_path / "vit", *flags).err
+
+
+def test_a_run_that_diverges_keeps_its_last_good_epoch(train, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "_rate", lambda step, steps: 1 if step < steps / 2 else 1e33)
+    assert train(tmp_path / "run", "--epochs", 2).refused("diverged in epoch 2", "keeps epoch 1")
+    assert len(json.loads((tmp_path / "run/config.json").read_bytes())["history"]) == 1
+    assert load(tmp_path / "run", device="cpu")(torch.rand(1, 3, 32, 32)).isfinite().all()
+
+
+def test_accelerate_is_told_which_gpu_was_named(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(devices, "pick_device", torch.device)
+    monkeypatch.setattr(devices, "Accelerator", lambda cpu: os.environ["ACCELERATE_TORCH_DEVICE"])
+    assert devices.accelerator_on("cuda:1") == "cuda:1"
 
 
 def test_a_killed_and_resumed_run_ends_as_an_unbroken_one(train, colours, tmp_path):

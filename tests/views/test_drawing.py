@@ -1,5 +1,8 @@
 """Every view, drawn from its stored message in a page with no Gradio."""
 
+import json
+import re
+
 import numpy as np
 import pytest
 from matplotlib import colormaps
@@ -290,6 +293,17 @@ def test_a_label_stays_text_in_a_page_and_in_a_cell(bare_page, label):
     expect(done(bare_page(as_page(labelled(label)))).locator("h3, .name")).to_have_text([label] * 2)
     cell = bare_page(as_cell(labelled(label))).frame_locator("iframe")
     expect(done(cell).locator("h3, .name")).to_have_text([label] * 2)
+
+
+def test_a_leafs_name_is_whole_and_a_long_label_swamps_no_heading(bare_page):
+    name = done(bare_page(as_page(labelled("Tomato___Late_blight")))).locator(".name")
+    assert name.inner_text() == "Tomato Late blight"
+    assert name.evaluate("name => name.scrollWidth <= name.clientWidth")
+    for view in ("zero_shot", "closeup"):
+        message = re.sub(r'"(cat|ship)"', rf'"\1{" and more" * 50}"', json.dumps(stored(view)))
+        headings = done(bare_page(page_of(view, Update("done", json.loads(message)))))
+        headings = headings.locator("h3", has_text="and more").all()
+        assert max(heading.bounding_box()["height"] for heading in headings) < 50
 
 
 def test_a_cell_is_as_high_as_its_view_and_ignores_the_notebooks_styles(bare_page):

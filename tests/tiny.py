@@ -107,6 +107,12 @@ def noise(seed=0, size=(32, 32)):
     return Image.fromarray(levels.byte().numpy())
 
 
+def photos(count=12, seed=0, size=8):
+    """Whole levels, far enough from black and white that no attack is clipped."""
+    generator = torch.Generator().manual_seed(seed)
+    return torch.randint(40, 215, (count, 3, size, size), generator=generator) / 255
+
+
 def colour_folders(root, count=8, classes=LABELS, size=(32, 32)):
     """Class folders that are easy to learn: noise with a tint of the class's colour."""
     for number, name in enumerate(classes):

@@ -12,6 +12,7 @@ from torch.utils._pytree import tree_leaves
 
 import vitdemo
 from tests import tiny
+from tests.tiny import photos
 from vitdemo.attacks import baselines
 from vitdemo.attacks.checks import run_checks
 from vitdemo.attacks.norms import NORMS
@@ -24,12 +25,6 @@ from vitdemo.attacks.sweep import sweep
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
 from vitdemo.evaluation.robustness import robustness_curve
-
-
-def photos(count=12, seed=0, size=8):
-    """Whole levels, far enough from black and white that no attack is clipped."""
-    generator = torch.Generator().manual_seed(seed)
-    return torch.randint(40, 215, (count, 3, size, size), generator=generator) / 255
 
 
 def runner_of(model, pixels, classes=None):

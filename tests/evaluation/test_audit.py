@@ -98,9 +98,7 @@ def test_one_image_and_many_classes_still_give_a_report(vitdemo, tmp_path):
 
 
 def test_the_attacks_warnings_are_printed(capsys):
-    dice = torch.Generator().manual_seed(0)
-    model, pixels = tiny.Linear(rounds=True), torch.rand(12, 3, 8, 8, generator=dice)
-    pixels = (pixels * 255).round() / 255
+    model, pixels = tiny.Linear(rounds=True), tiny.photos()
     found = audit(model, (pixels, model(pixels).argmax(1)))
     assert found.robustness.warnings
     said = capsys.readouterr().err

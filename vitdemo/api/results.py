@@ -74,7 +74,7 @@ class Result:
         with catch_warnings(record=True, action="always") as raised:  # one for each letter
             self._figure().savefig(file := BytesIO(), format=kind, dpi=DPI)
         if any("missing from font" in str(each.message) for each in raised):
-            say("Warning: The font lacks some letters, so they are boxes. Save as .html instead.")
+            warned(["The font lacks some letters, so they are boxes. Save as .html instead."])
         return file.getvalue()
 
     def _page(self) -> str:

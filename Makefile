@@ -74,11 +74,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/run.stamp: requirements.txt pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --editable ".[heic]"
+	$(BIN)/pip install --editable ".[heic,onnx]"
 	touch $@
 
 .venv/dev.stamp: requirements.txt pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[heic,dev]"
+	$(BIN)/pip install --quiet --editable ".[heic,onnx,dev]"
 	touch $@ .venv/run.stamp
 
 node_modules/.stamp: package.json package-lock.json

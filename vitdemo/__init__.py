@@ -11,14 +11,19 @@ if TYPE_CHECKING:
     from vitdemo.api.caption import caption
     from vitdemo.api.classify import classify
     from vitdemo.api.compare import compare
+    from vitdemo.api.convert import convert
     from vitdemo.api.evaluate import evaluate
     from vitdemo.api.explain import explain
+    from vitdemo.api.faithfulness import faithfulness
+    from vitdemo.api.fool import fool
+    from vitdemo.api.trace import trace
+    from vitdemo.api.train import train
     from vitdemo.api.transfer import transfer
     from vitdemo.data.images import open_image
     from vitdemo.models.loading import load
     from vitdemo.models.wrapping import wrap
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "InputError",
     "attack",
@@ -26,10 +31,15 @@ __all__ = [
     "caption",
     "classify",
     "compare",
+    "convert",
     "evaluate",
     "explain",
+    "faithfulness",
+    "fool",
     "load",
     "open_image",
+    "trace",
+    "train",
     "transfer",
     "wrap",
 ]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self, Unpack
 from vitdemo.api.cache import cached_attack
 from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_set, model_for_set
 from vitdemo.api.processes import Processes
-from vitdemo.api.results import FIGURES, Result, about, of_split, text_table, warned
+from vitdemo.api.results import FIGURES, Result, about, of_split, text_table
 from vitdemo.attacks.catalog import ATTACKS, DEFAULT_ATTACK
 from vitdemo.attacks.checks import UPPER_BOUND, run_checks
 from vitdemo.attacks.norms import NORMS, written
@@ -18,6 +18,7 @@ from vitdemo.attacks.settings import AttackSettings, Resolution, parse_epsilons
 from vitdemo.caller import setting
 from vitdemo.errors import InputError
 from vitdemo.evaluation.robustness import failed_checks, robustness_curve, set_warnings
+from vitdemo.notices import announce
 from vitdemo.progress import is_first_process, with_progress_bar
 
 if TYPE_CHECKING:
@@ -47,7 +48,6 @@ class RobustnessCurve(Result):
     gradient_evaluations: int
     seconds: float
     cached: bool
-    warnings: list[str]
     saved_accuracy: float | None  # of the set as it was written, under `save_at`
     plan: Plan = field(repr=False, kw_only=True)
     sweep: Sweep = field(repr=False, kw_only=True)
@@ -68,11 +68,10 @@ class RobustnessCurve(Result):
             gradient_evaluations=sum(outcome.gradients for outcome in sweep.outcomes),
             seconds=sweep.seconds,
             cached=sweep.cached,
-            warnings=failed_checks(plan, sweep) + set_warnings(plan, sweep),
             saved_accuracy=saved_accuracy,
             plan=plan,
             sweep=sweep,
-            **about(plan.model),
+            **about(plan.model, *failed_checks(plan, sweep), *set_warnings(plan, sweep)),
         )
 
     @property
@@ -164,5 +163,5 @@ def attack(
     if save and is_first_process():
         saved = with_progress_bar(place.write(plan, sweep), "Saving", lambda so: so.done).accuracy
     result = RobustnessCurve.of(plan, sweep, saved)
-    warned(result.warnings)
+    announce(result.notices, said=plan.model.notices)
     return result

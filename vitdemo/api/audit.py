@@ -9,7 +9,7 @@ from typing import Self, Unpack
 from vitdemo.api.cache import cached_attack
 from vitdemo.api.evaluate import Evaluation, seen_facts
 from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_splits, model_for_set
-from vitdemo.api.results import about, of_split, warned
+from vitdemo.api.results import about, of_split
 from vitdemo.caller import setting
 from vitdemo.data.labelled import chosen_split
 from vitdemo.errors import InputError, check_range
@@ -20,6 +20,7 @@ from vitdemo.evaluation.metrics import Calibration, Share
 from vitdemo.evaluation.seen import seen_text
 from vitdemo.evaluation.summary import summary
 from vitdemo.models.base import ImageModel
+from vitdemo.notices import announce
 from vitdemo.progress import with_progress_bar
 from vitdemo.storage import check_file, free_name
 
@@ -27,7 +28,6 @@ from vitdemo.storage import check_file, free_name
 @dataclass(frozen=True)
 class Audit(Evaluation):
     suffixes = (".html", ".htm", ".json", ".csv")  # type: ignore[assignment]
-    record: dict[str, str]
     summary: str
     calibration: Calibration
     suspect_labels: list[Suspect]
@@ -44,8 +44,6 @@ class Audit(Evaluation):
             split=findings.split,
             skipped=len(findings.skipped),
             skipped_files=findings.skipped,
-            warnings=findings.warnings,
-            record=findings.record,
             summary=summary(findings),
             suspect_labels=findings.suspects,
             slices=findings.slices,
@@ -57,7 +55,7 @@ class Audit(Evaluation):
             findings=findings,
             **vars(findings.scores)
             | seen_facts(findings.rows, known=findings.knows_its_training)
-            | about(model),
+            | about(model, *findings.warnings, split=findings.split, **findings.record),
         )
 
     def __str__(self) -> str:
@@ -118,7 +116,7 @@ def audit(
                 result.save(table_beside(Path(out), data))
                 result.save(out)
     of_attack = result.robustness.warnings if result.robustness else []
-    warned(each for each in (*result.warnings, *of_attack) if each not in loaded.notices)
+    announce([*result.notices, *of_attack], said=loaded.notices)
     return result
 
 

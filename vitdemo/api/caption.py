@@ -13,7 +13,8 @@ from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.tree import Tree, grow_trees
 from vitdemo.data.images import to_image
 from vitdemo.errors import InputError, check_range
-from vitdemo.progress import say, with_progress_bar
+from vitdemo.notices import announce
+from vitdemo.progress import with_progress_bar
 
 MAX_BEGIN = 2000  # characters
 
@@ -90,7 +91,7 @@ def caption(
         Captions.check_path(out, [model])
     images = any_images(image)
     loaded = as_captioner(any_model(model, "captioner", keywords, map(InputImage.open, images)))
-    say(*loaded.notices)
+    announce(loaded.notices)
     photos = (to_image(each.open()) for each in images)
     trees = with_progress_bar(
         grow_trees(loaded, photos, settings, begin=begin, words=len(images) == 1),
@@ -101,7 +102,19 @@ def caption(
         CaptionedImage(each.file, Caption.all_of(tree), source=each, tree=tree)
         for each, tree in zip(images, trees, strict=True)
     )
-    result = Captions(images=tuple(found), settings=settings, **about(loaded))
+    result = Captions(
+        images=tuple(found),
+        settings=settings,
+        **about(
+            loaded,
+            beams=beams,
+            length_penalty=length_penalty,
+            max_tokens=max_tokens,
+            no_repeat=no_repeat,
+            begin=begin,
+            seed=seed,
+        ),
+    )
     if out:
         result.save(out)
     return result

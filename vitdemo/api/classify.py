@@ -14,7 +14,8 @@ from vitdemo.data.images import Picture, to_image
 from vitdemo.models.base import ImageModel
 from vitdemo.models.predictions import Prediction, top_predictions
 from vitdemo.models.zero_shot import ZeroShot
-from vitdemo.progress import say, with_progress_bar
+from vitdemo.notices import announce
+from vitdemo.progress import with_progress_bar
 
 TOP = 5
 THUMBNAIL_SIDE = 224
@@ -73,7 +74,7 @@ def classify(
         Classification.check_path(out, [model, keywords.get("labels")])
     images = any_images(image)
     loaded = as_image_model(any_model(model, "classifier", keywords, map(InputImage.open, images)))
-    say(*loaded.notices)
+    announce(loaded.notices)
 
     def so_far() -> Iterator[list[ClassifiedImage]]:
         done = []
@@ -82,7 +83,7 @@ def classify(
             yield done
 
     found = with_progress_bar(so_far(), loaded.name, lambda done: len(done) / len(images))
-    result = Classification(images=tuple(found), **about(loaded))
+    result = Classification(images=tuple(found), **about(loaded, seed=seed))
     if out:
         result.save(out)
     return result

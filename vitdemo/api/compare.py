@@ -7,13 +7,15 @@ from typing import Unpack
 
 from vitdemo.api.cache import cached_attack
 from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_set, model_for_set
-from vitdemo.api.results import Result, about, of_split, text_table, warned
+from vitdemo.api.record import data_name
+from vitdemo.api.results import Result, about, of_split, text_table
 from vitdemo.data.labelled import LabelledSet
 from vitdemo.data.reader import skip_warnings
 from vitdemo.evaluation.classifier import predict, scores_of, warnings_of
 from vitdemo.evaluation.comparison import ClassChange, Paired, evidence, paired, verdict
 from vitdemo.models.base import ImageModel
 from vitdemo.models.files.weights import SUFFIXES
+from vitdemo.notices import announce
 from vitdemo.progress import with_progress_bar
 
 PRINTED_CLASSES = 20
@@ -26,7 +28,6 @@ class Comparison(Paired, Result):
     skipped: int
     skipped_files: tuple[str, ...]
     seen_in_training: tuple[int | None, ...]  # None for a model with no record of that
-    warnings: list[str]
     loaded: tuple[ImageModel, ...] = field(repr=False, kw_only=True)
     data: LabelledSet = field(repr=False, kw_only=True)
 
@@ -78,7 +79,7 @@ def compare(
         _, skipped = scores_of([found])
         models.append(model)
         rows.append(found.rows)
-        warnings += [f"{model.name}: {each}" for each in warnings_of(model, images, found.rows)]
+        warnings += [each.of(model.name) for each in warnings_of(model, images, found.rows)]
     seen = (
         None if m.trained_on is None else sum(r.seen for r in own_rows)
         for m, own_rows in zip(models, rows, strict=True)
@@ -88,11 +89,20 @@ def compare(
         skipped=len(skipped),
         skipped_files=skipped,
         seen_in_training=tuple(seen),
-        warnings=warned(skip_warnings(skipped) + warnings),
         loaded=tuple(models),
         data=images,
-        **vars(paired(models, images, *rows)) | about(models[0]),
+        **vars(paired(models, images, *rows))
+        | about(
+            models[0],
+            *skip_warnings(skipped),
+            *warnings,
+            data=data_name(data),
+            split=images.split,
+            limit=limit,
+            seed=seed,
+        ),
     )
+    announce(result.notices, said=models[0].notices)
     if out:
         result.save(out)
     return result

@@ -9,7 +9,8 @@ from vitdemo.api.caption import beam_settings
 from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_model, any_set, model_for_set
 from vitdemo.api.models import as_captioner
 from vitdemo.api.processes import Processes
-from vitdemo.api.results import Result, about, of_split, text_table, warned
+from vitdemo.api.record import data_name
+from vitdemo.api.results import Result, about, of_split, text_table
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.metrics import CaptionScores
 from vitdemo.data.captioned import holds_captions, open_captions
@@ -19,9 +20,9 @@ from vitdemo.evaluation import captioner, classifier
 from vitdemo.evaluation.findings import Row
 from vitdemo.evaluation.metrics import Scores, Share
 from vitdemo.evaluation.seen import seen_text, unseen_share
-from vitdemo.models.base import Model
 from vitdemo.models.captioner import Captioner
-from vitdemo.progress import say, with_progress_bar
+from vitdemo.notices import announce
+from vitdemo.progress import with_progress_bar
 
 PRINTED_CLASSES = 20
 
@@ -31,7 +32,6 @@ class _OnSet(Result):
     split: str | None
     skipped: int
     skipped_files: tuple[str, ...]
-    warnings: list[str]
 
     def _about(self, count: int) -> str:
         return f"{self.model} on {count:,} images{of_split(self.split)}"
@@ -71,7 +71,7 @@ class Evaluation(Scores, _OnSet):
         from vitdemo.views import evaluation
 
         scores = Scores(*(vars(self)[name] for name in Scores.__annotations__))
-        return evaluation.Evaluation(self.model, scores, (*self.warnings, *self.notices))
+        return evaluation.Evaluation(self.model, scores, self.notices)
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,11 @@ def evaluate(
     (scores, skipped), rows = classifier.scores_of(shares), [r for s in shares for r in s.rows]
     warnings = skip_warnings(skipped) + classifier.warnings_of(loaded, images, rows)
     seen = seen_facts(rows, known=loaded.trained_on is not None)
-    return Evaluation(**vars(scores) | seen | _about(loaded, images.split, skipped, warnings))
+    announce(warnings)
+    facts = about(
+        loaded, *warnings, data=data_name(data), split=images.split, limit=limit, seed=seed
+    )
+    return Evaluation(**vars(scores) | seen | _left_out(images.split, skipped) | facts)
 
 
 def seen_facts(rows: Sequence[Row], *, known: bool) -> dict[str, Any]:
@@ -136,19 +140,26 @@ def _of_captioner(
 ) -> CaptionEvaluation:
     own = processes.share_of(open_captions(data, split).sample(limit, seed=seed))
     loaded = as_captioner(any_model(model, "captioner", keywords))
-    say(*loaded.notices)
+    announce(loaded.notices)
     work = captioner.caption_set(loaded, own, settings)
     mine = with_progress_bar(work, loaded.name, lambda so: len(so.rows) / max(1, len(own)))
     scores, skipped = captioner.scores_of(processes.gather(mine))
     warnings = skip_warnings(skipped) + scores.reasons_withheld()
-    return CaptionEvaluation(**vars(scores) | _about(loaded, own.split, skipped, warnings))
+    announce(warnings)
+    facts = about(
+        loaded,
+        *warnings,
+        data=data_name(data),
+        split=own.split,
+        limit=limit,
+        seed=seed,
+        **vars(settings),
+    )
+    return CaptionEvaluation(**vars(scores) | _left_out(own.split, skipped) | facts)
 
 
-def _about(
-    model: Model, split: str | None, skipped: tuple[str, ...], warnings: list[str]
-) -> dict[str, Any]:
-    left_out = {"split": split, "skipped": len(skipped), "skipped_files": skipped}
-    return about(model) | left_out | {"warnings": warned(warnings)}
+def _left_out(split: str | None, skipped: tuple[str, ...]) -> dict[str, Any]:
+    return {"split": split, "skipped": len(skipped), "skipped_files": skipped}
 
 
 def caption_table(s: CaptionScores) -> str:

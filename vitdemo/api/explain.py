@@ -14,7 +14,8 @@ from vitdemo.explanations.catalog import METHODS
 from vitdemo.explanations.methods import default_method
 from vitdemo.explanations.photo import Explanation, explain_photo
 from vitdemo.models.base import ImageModel
-from vitdemo.progress import say, with_progress_bar
+from vitdemo.notices import announce
+from vitdemo.progress import with_progress_bar
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,7 +44,7 @@ class Attribution(Result):
             map=drawn.values,
             completeness_error=drawn.completeness_error,
             explanation=explanation,
-            **about(model),
+            **about(model, method=method, target=explanation.target),
         )
 
     @property
@@ -93,7 +94,7 @@ def explain(
         Attribution.check_path(out, [given.file, model, keywords.get("labels")])
     photo = given.open()
     loaded = as_image_model(any_model(model, "classifier", keywords, [photo]))
-    say(*loaded.notices)
+    announce(loaded.notices)
     method = method or default_method(loaded)
     work = explain_photo(loaded, photo, [method], target=target, seed=seed)
     explanation = with_progress_bar(work, method, lambda so_far: so_far.maps[0].done)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_set, model_for_set
-from vitdemo.api.results import Result, about, of_split, text_table, warned
+from vitdemo.api.record import data_name
+from vitdemo.api.results import Result, about, of_split, text_table
 from vitdemo.data.reader import skip_warnings
 from vitdemo.evaluation.faithfulness import MethodScores, score_methods
 from vitdemo.explanations.catalog import METHODS
 from vitdemo.explanations.methods import usable_methods
+from vitdemo.notices import announce
 from vitdemo.progress import with_progress_bar
 
 
@@ -47,6 +49,21 @@ def faithfulness(
     methods = methods or [name for name in usable_methods(loaded) if METHODS[name].is_quick]
     work = score_methods(loaded, images, [name for name in methods if name != "random"], seed=seed)
     found = with_progress_bar(work, loaded.name, lambda so_far: so_far.count / len(images))
-    warned([*skip_warnings(found.skipped), *images.notes])
-    facts = (found.count, images.split, len(found.skipped), found.skipped, found.methods)
-    return Faithfulness(about(loaded)["model"], *facts, notices=loaded.notices)
+    notices = [*skip_warnings(found.skipped), *images.notices]
+    announce(notices)
+    return Faithfulness(
+        count=found.count,
+        split=images.split,
+        skipped=len(found.skipped),
+        skipped_files=found.skipped,
+        methods=found.methods,
+        **about(
+            loaded,
+            *notices,
+            data=data_name(data),
+            split=images.split,
+            limit=limit,
+            seed=seed,
+            methods=methods,
+        ),
+    )

@@ -10,7 +10,6 @@ from PIL import Image
 from torch import Tensor, nn
 
 from vitdemo.api.models import ModelRef, as_image_model, choose, matched_to
-from vitdemo.api.results import warned
 from vitdemo.data.images import Picture, open_image, size_of
 from vitdemo.data.label_lists import read_labels, typed_or_read
 from vitdemo.data.labelled import FileExample, LabelledSet, Splits, chosen_split, splits_of
@@ -24,7 +23,7 @@ from vitdemo.models.classes import for_classes
 from vitdemo.models.loading import labelled
 from vitdemo.models.options import NO_OPTIONS, FurtherKeywords, ModelOptions, PerChannel, Size
 from vitdemo.models.wrapping import Unsized
-from vitdemo.progress import say
+from vitdemo.notices import announce
 
 AnyModel = str | Path | nn.Module | None  # None is the default of its kind
 AnyImage = str | Path | Image.Image | Tensor
@@ -79,7 +78,7 @@ def model_for_set(
     """With the set's classes matched to its outputs. What was assumed is said."""
     images = (image for _, image in Reader(data))
     matched = for_classes(as_image_model(any_model(model, kind, keywords, images)), data)
-    say(*matched.notices)
+    announce(matched.notices)
     return matched
 
 
@@ -91,7 +90,7 @@ def operators_model(name: str | None, keywords: ModelKeywords, data: str | None)
     model = ref.load()
     if name and data and isinstance(model, ImageModel):
         ref = matched_to(ref, any_set(data, None, None, 0))
-    say(*ref.load().notices)
+    announce(ref.load().notices)
     return ref
 
 
@@ -144,7 +143,7 @@ def _images_in(given: Any) -> list[InputImage]:
     ]
     if not found:
         raise InputError(f"{path.name} holds no image that can be read.")
-    warned(skip_warnings(reader.skipped))
+    announce(skip_warnings(reader.skipped))
     return found
 
 

@@ -11,16 +11,18 @@ from warnings import catch_warnings
 
 from torch import Tensor
 
+from vitdemo.api.record import Record, record_of
 from vitdemo.data.tables import as_csv
 from vitdemo.errors import InputError
 from vitdemo.models.base import Model
-from vitdemo.progress import say
+from vitdemo.notices import About, Notice, announce, warnings_among
 from vitdemo.storage import check_file, write_bytes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FIGURES = (".png", ".svg", ".pdf")
+MISSING_LETTERS = "The font lacks some letters, so they are boxes. Save as .html instead."
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,16 @@ class Result:
 
     suffixes: ClassVar[tuple[str, ...]] = (".json",)
     model: str
-    notices: tuple[str, ...] = field(repr=False, kw_only=True)  # what was assumed about the model
+    notices: tuple[Notice, ...] = field(kw_only=True)
+    record: Record = field(kw_only=True)
+
+    @property
+    def warnings(self) -> list[Notice]:
+        """The notices that bear on how far the numbers can be trusted."""
+        return warnings_among(self.notices)
 
     def to_dict(self) -> dict[str, Any]:
-        return as_json(self)
+        return as_json(self) | {"warnings": as_json(self.warnings)}
 
     def save(self, path: str | Path) -> Path:
         """Writes the format that the suffix names."""
@@ -74,7 +82,7 @@ class Result:
         with catch_warnings(record=True, action="always") as raised:  # one for each letter
             self._figure().savefig(file := BytesIO(), format=kind, dpi=DPI)
         if any("missing from font" in str(each.message) for each in raised):
-            warned(["The font lacks some letters, so they are boxes. Save as .html instead."])
+            announce([Notice(About.LEFT_OUT, MISSING_LETTERS)])
         return file.getvalue()
 
     def _page(self) -> str:
@@ -88,19 +96,17 @@ class Result:
         return as_cell(self._message()) if ".html" in self.suffixes else None
 
 
-def about(model: Model) -> dict[str, Any]:
-    """The attributes that every result takes from its model."""
-    return {"model": model.source or model.name, "notices": model.notices}
+def about(model: Model, *notices: Notice, **settings: Any) -> dict[str, Any]:
+    """The attributes of every result. `notices` join the model's, and `settings` its record."""
+    return {
+        "model": model.source or model.name,
+        "notices": tuple(dict.fromkeys((*model.notices, *notices))),
+        "record": record_of(model, **settings),
+    }
 
 
 def of_split(split: str | None) -> str:
     return f" of the {split} split" if split else ""
-
-
-def warned(warnings: Iterable[str]) -> list[str]:
-    listed = list(warnings)
-    say(*(f"Warning: {warning}" for warning in listed))
-    return listed
 
 
 def as_json(value: Any) -> Any:
@@ -110,6 +116,8 @@ def as_json(value: Any) -> Any:
         return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [as_json(item) for item in value]
+    if isinstance(value, Notice):
+        return str(value)
     if isinstance(value, Tensor):
         return as_json(value.tolist())
     return (

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from vitdemo.api.cache import cached_attack
 from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_set, model_for_set
-from vitdemo.api.results import FIGURES, Result, about, of_split, text_table, warned
+from vitdemo.api.results import FIGURES, Result, about, of_split, text_table
 from vitdemo.attacks import transfer as transferring
 from vitdemo.attacks.catalog import ATTACKS, DEFAULT_ATTACK
 from vitdemo.attacks.norms import NORMS
@@ -16,6 +16,7 @@ from vitdemo.attacks.settings import AttackSettings
 from vitdemo.data.reader import skip_warnings
 from vitdemo.errors import InputError
 from vitdemo.evaluation.robustness import transfer_curves
+from vitdemo.notices import announce
 from vitdemo.progress import with_progress_bar
 
 if TYPE_CHECKING:
@@ -32,7 +33,6 @@ class TransferMatrix(Result):
     split: str | None
     epsilons: tuple[float, ...]
     accuracy: list[list[list[float]]]  # by the attacked model, the scored model, and the epsilon
-    warnings: list[str]
     transfer: transferring.Transfer = field(repr=False, kw_only=True)
 
     def __str__(self) -> str:
@@ -89,6 +89,8 @@ def transfer(
     plans = [plan_attack(model, images, settings) for model in loaded]
     work = transferring.transfer(plans, range(len(settings.epsilons)), cached_attack)
     found = with_progress_bar(work, "Transfer", lambda so: so.done)
+    notices = [*skip_warnings(plans[0].skipped), *images.notices]
+    announce(notices)
     return TransferMatrix(
         models=tuple(about(model)["model"] for model in loaded),
         attack=attack,
@@ -97,7 +99,6 @@ def transfer(
         split=images.split,
         epsilons=found.epsilons,
         accuracy=(found.right.double() / found.count).tolist(),
-        warnings=warned([*skip_warnings(plans[0].skipped), *images.notes]),
         transfer=found,
-        **about(loaded[0]),
+        **about(loaded[0], *notices),
     )

@@ -122,7 +122,7 @@ def plan_attack(model: ImageModel, data: LabelledSet, settings: AttackSettings) 
     native = is_native(model, [item.size for item in items], settings.resolution)
     if not native:
         items = [replace(item, size=model.preprocess.size) for item in items]
-    return Plan(model, settings, native, tuple(items), reader.skipped, data.split, data.notes)
+    return Plan(model, settings, native, tuple(items), reader.skipped, data.split, data.notices)
 
 
 def plan_photo(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from vitdemo.data.words import words
+from vitdemo.notices import About, Notice
 
 Words = Sequence[str]
 Gram = tuple[str, ...]
@@ -26,9 +27,9 @@ class CaptionScores:
     rouge_l: float
     cider: float | None  # None for one image, where no word is rarer than another
 
-    def reasons_withheld(self) -> list[str]:
+    def reasons_withheld(self) -> list[Notice]:
         reason = "CIDEr is withheld: it weighs words by their rarity among several images."
-        return [reason] if self.cider is None else []
+        return [Notice(About.LEFT_OUT, reason)] if self.cider is None else []
 
 
 def score_captions(

@@ -10,6 +10,7 @@ from vitdemo.cli import options as shared
 from vitdemo.cli.model_flags import NO_FLAGS, ModelFlags
 from vitdemo.cli.output import hold_to, report, show
 from vitdemo.errors import InputError
+from vitdemo.notices import announce
 
 
 def evaluate(
@@ -128,9 +129,9 @@ def score_captions(
 ) -> None:
     """Score anyone's captions: BLEU-1 to 4, ROUGE-L and CIDEr-D."""
     from vitdemo.api.evaluate import caption_table
-    from vitdemo.api.results import warned
     from vitdemo.evaluation.captioner import score_files
 
     scores = score_files(predictions, references)
-    facts = vars(scores) | {"warnings": warned(scores.reasons_withheld())}
+    announce(scores.reasons_withheld())
+    facts = vars(scores) | {"warnings": scores.reasons_withheld()}
     report(facts, f"{scores.count:,} images\n{caption_table(scores)}", as_json=as_json)

@@ -25,6 +25,7 @@ from vitdemo.data.places import (
     with_columns,
 )
 from vitdemo.errors import InputError, some_of
+from vitdemo.notices import About, Notice
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +54,7 @@ class LabelledSet:
     numbered: bool = False  # its labels came as numbers, which are places in `classes`
     unlabelled: tuple[str, ...] = ()  # images that have no one label, and why
     split: str | None = None
-    notes: tuple[str, ...] = ()  # on how it was read, and on what parts of it were not
+    notices: tuple[Notice, ...] = ()  # on how it was read, and on what parts of it were not
     doubt: str | None = None  # why its classes may be no classes
     facts: Mapping[str, tuple[tuple[str, str], ...]] = field(
         default_factory=dict
@@ -144,7 +145,7 @@ def splits_of(source: str | Path, scratch: Path | None = None) -> Splits:
         return replace(
             data,
             split=split,
-            notes=(*data.notes, *notes),
+            notices=(*data.notices, *(Notice(About.LEFT_OUT, note) for note in notes)),
             doubt=layout.doubt,
             unlabelled=unlabelled,
         )
@@ -183,7 +184,8 @@ def _from_list(part: Part, split: str | None, columns: tuple[str, ...]) -> Split
 
     def opened(split: str | None) -> LabelledSet:
         return replace(
-            _listed(table, images, spellings, by_split[split], split), notes=(note,) if note else ()
+            _listed(table, images, spellings, by_split[split], split),
+            notices=(Notice(About.LEFT_OUT, note),) if note else (),
         )
 
     return {split: partial(opened, split) for split in by_split}

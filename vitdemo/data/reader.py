@@ -8,6 +8,7 @@ from vitdemo.data.captioned import Captioned
 from vitdemo.data.images import Picture
 from vitdemo.data.labelled import Example
 from vitdemo.errors import InputError, some_of
+from vitdemo.notices import About, Notice
 
 Item = TypeVar("Item", Example, Captioned, covariant=True)
 
@@ -45,5 +46,5 @@ def nothing_readable(skipped: tuple[str, ...]) -> InputError:
     return InputError(f"None of the images can be read: {some_of(skipped, 3)}.")
 
 
-def skip_warnings(skipped: tuple[str, ...]) -> list[str]:
-    return [f"Left out: {some_of(skipped)}."] if skipped else []
+def skip_warnings(skipped: tuple[str, ...]) -> list[Notice]:
+    return [Notice(About.LEFT_OUT, f"Left out: {some_of(skipped)}.")] if skipped else []

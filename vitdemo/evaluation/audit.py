@@ -30,6 +30,7 @@ from vitdemo.explanations.methods import default_method, explain
 from vitdemo.models.base import ImageModel, digest
 from vitdemo.models.classes import for_classes, outputs_of
 from vitdemo.models.hardware import answers_to
+from vitdemo.notices import About, Notice
 from vitdemo.progress import finish
 
 MISTAKES = 9
@@ -114,7 +115,9 @@ def _scored(
     (scores, skipped), rows = scores_of([predicted]), predicted.rows
     warnings = [*warnings_of(model, data, rows), *skip_warnings(skipped), *model.notices]
     if not model.differentiable:
-        warnings.append(f"{model.name} has no gradient, so it was not attacked.")
+        warnings.append(
+            Notice(About.LEFT_OUT, f"{model.name} has no gradient, so it was not attacked.")
+        )
     suspects = _suspects(rows, model.labels)
     thumbnails = _thumbnails(data, [*pictured(rows), *(each.file for each in suspects[:SUSPECTS])])
     right = [row.target == row.predicted for row in rows]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from vitdemo.evaluation.findings import Row
 from vitdemo.models.classes import as_labels
 from vitdemo.models.labels import NUMBERED
+from vitdemo.notices import About, Notice
 
 FAR_HIGHER = 0.15
 CHANCE = 0.01  # that an order which is no better gains so many images
@@ -15,7 +16,7 @@ CHANCE = 0.01  # that an order which is no better gains so many images
 Indices = NDArray[np.intp]
 
 
-def order_warnings(rows: Sequence[Row], labels: Sequence[str]) -> list[str]:
+def order_warnings(rows: Sequence[Row], labels: Sequence[str]) -> list[Notice]:
     """An order is a place among `labels` for each output."""
     kept = [(row.target, row.predicted) for row in rows if row.predicted < len(labels)]
     if len(kept) < 2:
@@ -37,7 +38,8 @@ def order_warnings(rows: Sequence[Row], labels: Sequence[str]) -> list[str]:
         return []
     accuracy = (order[predicted] == targets).sum() / len(rows)
     how = as_labels([names[place] for place in order])
-    return [f"With the classes in another order, accuracy would be {accuracy:.1%}. Give {how}."]
+    advice = f"With the classes in another order, accuracy would be {accuracy:.1%}. Give {how}."
+    return [Notice(About.DOUBT, advice)]
 
 
 def _best(targets: Indices, predicted: Indices, count: int) -> Indices:

@@ -21,6 +21,7 @@ from vitdemo.models.classes import for_classes, outputs_of
 from vitdemo.models.hardware import cpu_batch_size
 from vitdemo.models.hooks import with_features
 from vitdemo.models.zero_shot import ZeroShot
+from vitdemo.notices import Notice
 
 GPU_BATCH = 128
 
@@ -88,12 +89,12 @@ def _judged(model: ImageModel, logits: Tensor, targets: Tensor) -> tuple[Tensor,
     return predicted, logits.abs().sigmoid().prod(1), losses
 
 
-def warnings_of(model: ImageModel, data: LabelledSet, rows: Sequence[Row]) -> list[str]:
+def warnings_of(model: ImageModel, data: LabelledSet, rows: Sequence[Row]) -> list[Notice]:
     """Whatever should be known beside the accuracy."""
     right = [row.predicted == row.target for row in rows]
     reordered = [] if isinstance(model, ZeroShot) else order_warnings(rows, model.labels)
     chance = chance_warnings(sum(right) / len(rows), len(rows), len(model.labels))
-    return [*data.notes, *reordered, *chance, *seen_warnings(rows)]
+    return [*data.notices, *reordered, *chance, *seen_warnings(rows)]
 
 
 def scores_of(shares: Sequence[PredictedRows]) -> tuple[Scores, tuple[str, ...]]:

@@ -11,6 +11,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from vitdemo.notices import About, Notice
+
 
 @lru_cache(maxsize=4096)  # a streaming curve asks for the same few again and again
 def interval(right: int, count: int) -> tuple[float, float]:
@@ -21,9 +23,10 @@ def interval(right: int, count: int) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def chance_warnings(accuracy: float, count: int, classes: int) -> list[str]:
+def chance_warnings(accuracy: float, count: int, classes: int) -> list[Notice]:
     if count >= 20 and accuracy < min(1.5 / classes + 0.02, 1 / classes + 0.1):
-        return [f"An accuracy of {accuracy:.1%} is near chance. Do the classes suit this model?"]
+        question = f"An accuracy of {accuracy:.1%} is near chance. Do the classes suit this model?"
+        return [Notice(About.DOUBT, question)]
     return []
 
 

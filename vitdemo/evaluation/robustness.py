@@ -9,6 +9,7 @@ from vitdemo.attacks.plan import Plan, Sweep
 from vitdemo.attacks.transfer import Transfer
 from vitdemo.data.reader import skip_warnings
 from vitdemo.evaluation.metrics import chance_warnings, interval
+from vitdemo.notices import About, Notice
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,11 @@ def transfer_curves(transfer: Transfer) -> list[list[list[CurvePoint]]]:
 
 
 def failed_checks(plan: Plan, sweep: Sweep) -> list[str]:
-    return [check.text for check in run_checks(sweep.outcomes, plan.settings) if not check.passed]
+    return [
+        Notice(About.DOUBT, check.text)
+        for check in run_checks(sweep.outcomes, plan.settings)
+        if not check.passed
+    ]
 
 
 def set_warnings(plan: Plan, sweep: Sweep) -> list[str]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from vitdemo.data.images import Picture, digest_of, to_image
 from vitdemo.evaluation.findings import Row
 from vitdemo.evaluation.metrics import Share
+from vitdemo.notices import About, Notice
 
 MARK_BYTES = 8  # a million images against a million others match by chance once in 18 million
 
@@ -36,18 +37,16 @@ def seen_text(seen: int | None, unseen: Share | None) -> str:
     return f"Seen in training: {seen:,}." + (f" Without them: {unseen}." if unseen else "")
 
 
-def seen_warnings(rows: Sequence[Row]) -> list[str]:
+def seen_warnings(rows: Sequence[Row]) -> list[Notice]:
     if not (seen := sum(row.seen for row in rows)):
         return []
     found, rest = (
         f"The model was trained on {seen:,} of these {len(rows):,} images",
         unseen_share(rows),
     )
-    return [
-        f"{found}. On the others, accuracy is {rest}."
-        if rest
-        else f"{found}, so this accuracy flatters it."
-    ]
+    if rest:
+        return [Notice(About.SEEN, f"{found}. On the others, accuracy is {rest}.")]
+    return [Notice(About.SEEN, f"{found}, so this accuracy flatters it.")]
 
 
 @lru_cache(maxsize=4)

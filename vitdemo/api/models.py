@@ -16,6 +16,7 @@ from vitdemo.models.classes import for_classes
 from vitdemo.models.loading import file_stamp, labelled, load, title_of
 from vitdemo.models.options import NO_OPTIONS, ModelOptions
 from vitdemo.models.zero_shot import ZeroShot
+from vitdemo.notices import About, Notice
 
 MAX_BYTES = 4_500_000_000  # of weights; beyond it, the model that was used longest ago goes
 
@@ -29,7 +30,7 @@ class ModelRef:
     labels: tuple[str, ...] | None = None
     templates: tuple[str, ...] | None = None
     options: ModelOptions = NO_OPTIONS
-    notices: tuple[str, ...] = ()  # such as that it stands in for a default
+    notices: tuple[Notice, ...] = ()  # such as that it stands in for a default
     called: str | None = None  # for a folder whose path is the server's own business
 
     @property
@@ -105,7 +106,7 @@ def _default(kind: Kind, device: str | None) -> ModelRef:
 
 def _standing_in(ref: ModelRef, default: str) -> ModelRef:
     notice = f"The default, {default}, could not be downloaded, so {ref.name} stands in."
-    return ref if ref.name == default else replace(ref, notices=(notice,))
+    return ref if ref.name == default else replace(ref, notices=(Notice(About.STAND_IN, notice),))
 
 
 def _weight(model: Model) -> int:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import nullcontext
 from copy import copy, deepcopy
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar
@@ -14,7 +15,10 @@ from torch.overrides import TorchFunctionMode
 
 from vitdemo.data.images import Picture
 from vitdemo.errors import InputError
+from vitdemo.models.precision import full_precision
 from vitdemo.models.preprocess import Pixels, Preprocess
+from vitdemo.models.randomness import same_draws
+from vitdemo.notices import About, Notice
 
 Logits = Float[Tensor, "batch classes"]
 Tokens = Float[Tensor, "batch tokens width"]
@@ -46,12 +50,15 @@ class Model(nn.Module):
 
     name: str
     source: str | None = None  # the name or path that it was loaded by; None for a wrapped module
-    notices: tuple[str, ...] = ()  # what the user should know: what was assumed, or cut
+    notices: tuple[Notice, ...] = ()  # what the user should know: what was assumed, or cut
 
-    def with_notice(self, *notices: str) -> Self:
+    def with_notice(self, *notices: Notice) -> Self:
         model = copy(self)
         model.notices = tuple(dict.fromkeys((*self.notices, *notices)))
         return model
+
+    def notices_except(self, kind: About) -> tuple[Notice, ...]:
+        return tuple(notice for notice in self.notices if notice.kind is not kind)
 
 
 class ImageModel(Model):
@@ -67,6 +74,8 @@ class ImageModel(Model):
     multi_label = False  # and it answers with every label that passes a half, not with the best
     has_feature_map = True  # for Grad-CAM
     differentiable = True
+    random = False  # two passes on the same input differ
+    normalises_itself = False  # so no other mean and std may be put before it
     allows_bfloat16 = True
     memory_format = torch.channels_last  # of the fastest input that it can take
     label_ids: tuple[str, ...] = ()  # WordNet ids, where the labels have them
@@ -162,7 +171,9 @@ class ImageModel(Model):
         Equal weights fit many architectures, and a module's description omits such things as its
         number of heads. What it makes of an image does not.
         """
-        answer = self(self.noise()).half().tolist()
+        draws = same_draws(self.device) if self.random else nullcontext()
+        with full_precision(self.device), draws:
+            answer = self(self.noise()).half().tolist()
         return digest(self, (self.preprocess, self.labels, repr(self), answer))
 
 

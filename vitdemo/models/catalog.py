@@ -29,6 +29,7 @@ def _shipped(name: str, kind: Kind = "classifier", base: str | None = None) -> d
 
 CATALOG = {
     "vit-b16": Entry("classifier", "google/vit-base-patch16-224"),
+    "vit-s16": Entry("classifier", "timm/vit_small_patch16_224.augreg_in21k_ft_in1k"),
     "dinov2-s": Entry("backbone", "facebook/dinov2-small"),
     "dinov2-s-reg": Entry("backbone", "facebook/dinov2-with-registers-small"),
     "resnet18": Entry("classifier", "timm/resnet18.a1_in1k"),

@@ -10,6 +10,7 @@ from vitdemo.models.base import ImageModel
 from vitdemo.models.classifier import Classifier
 from vitdemo.models.labels import class_index, has_no_names, readable
 from vitdemo.models.zero_shot import ZeroShot
+from vitdemo.notices import About, Notice
 
 
 def for_classes(model: ImageModel, data: LabelledSet) -> ImageModel:
@@ -24,14 +25,14 @@ def for_classes(model: ImageModel, data: LabelledSet) -> ImageModel:
     if not isinstance(model, Classifier) or not has_no_names(model):
         if _shares_no_name(model, data):
             notice = "The dataset's class names are not the model's, so its numbers are used."
-            return model.with_notice(notice)
+            return model.with_notice(Notice(About.LABELS, notice))
         return model
     if not data.numbered and all(name.isdecimal() and int(name) < count for name in data.classes):
         notice = "The model names no classes, so class 2 is taken to be its output 2."
         if sorted(data.classes) != sorted(data.classes, key=int) and len(data.classes) == count:
             other = as_labels(sorted(data.classes))
             notice += f" ImageFolder sorts 10 before 2. For that order, give {other}."
-        return model.with_notice(notice)
+        return model.with_notice(Notice(About.LABELS, notice))
     if len(data.classes) != count:
         raise InputError(
             f"{model.name} has {count} outputs without names, and the set has {len(data.classes)} "
@@ -41,7 +42,9 @@ def for_classes(model: ImageModel, data: LabelledSet) -> ImageModel:
     whose = "the dataset's" if data.numbered else "their sorted"
     assumed = f"The model names no classes, so {whose} order is assumed: {order}."
     named = model.with_labels(data.classes)
-    return named.with_notice(f"{assumed} Give {setting('labels')} to change it.")
+    return named.with_notice(
+        Notice(About.LABELS, f"{assumed} Give {setting('labels')} to change it.")
+    )
 
 
 def as_labels(names: Sequence[str]) -> str:

@@ -12,10 +12,12 @@ from vitdemo.errors import InputError, some_of
 from vitdemo.models.base import ImageModel, Logits
 from vitdemo.models.labels import imagenet, numbered_labels
 from vitdemo.models.preprocess import Pixels, Preprocess
+from vitdemo.notices import About, Notice
 
-MULTI_LABEL = (
+MULTI_LABEL = Notice(
+    About.OUTPUTS,
     "It is a multi-label model, with a sigmoid for each label. An image counts as right when its "
-    "own label, and no other, scores over 50%."
+    "own label, and no other, scores over 50%.",
 )
 
 
@@ -46,7 +48,7 @@ class Classifier(ImageModel):
             raise InputError(f"{self.name} has {len(self.labels)} outputs, but {given}.")
         model = copy(self)
         model.labels, model.label_ids = tuple(map(str, labels)), ()
-        model.notices = tuple(notice for notice in self.notices if "ImageNet" not in notice)
+        model.notices = self.notices_except(About.LABELS)
         return model
 
     def make_multi_label(self) -> None:

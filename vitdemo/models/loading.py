@@ -16,7 +16,7 @@ from torch import nn
 
 from vitdemo.caller import setting
 from vitdemo.errors import InputError, first_line, some_of
-from vitdemo.models import adapters, hub
+from vitdemo.models import adapters, contract, hub
 from vitdemo.models.adapters import generic
 from vitdemo.models.adapters import open_clip as open_clip_adapter
 from vitdemo.models.adapters import timm as timm_adapter
@@ -70,7 +70,9 @@ def load(
         raise hub.unavailable(name, source, error) or fault from error
     model.source = name
     check_weights(model)
-    return labelled(model.to(target).eval().requires_grad_(False), labels, templates)
+    model.to(target).eval().requires_grad_(False)
+    contract.check(model)
+    return labelled(model, labels, templates)
 
 
 def check_weights(model: Model) -> None:
@@ -93,7 +95,7 @@ def adjust(model: Model, options: ModelOptions) -> None:
                 f"{setting('multi_label')} is for a classifier, and not for {model.name}."
             )
         model.make_multi_label()
-    if NORMALISES_ITSELF in model.notices or not (options.mean or options.std):
+    if model.normalises_itself or not (options.mean or options.std):
         options = replace(options, mean=None, std=None)
     elif (
         isinstance(model, generic.Measured)

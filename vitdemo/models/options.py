@@ -10,11 +10,15 @@ import numpy as np
 from vitdemo.caller import setting
 from vitdemo.errors import InputError, check_choice, check_range
 from vitdemo.models.preprocess import Interpolation, Preprocess
+from vitdemo.notices import About, Notice
 
 PerChannel = float | Sequence[float] | str
 Size = int | tuple[int, int] | str
 SIZES = range(8, 2049)
-NORMALISES_ITSELF = "It normalises its input itself, so that is done once, with its own values."
+NORMALISES_ITSELF = Notice(
+    About.PREPROCESSING,
+    "It normalises its input itself, so that is done once, with its own values.",
+)
 RESIZES = ("squash", "crop")
 
 

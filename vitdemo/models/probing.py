@@ -16,13 +16,15 @@ from torch import Tensor
 from vitdemo.data.images import LEVELS, to_image, to_pixels
 from vitdemo.errors import InputError, first_line
 from vitdemo.models.preprocess import Interpolation, Preprocess
+from vitdemo.notices import About, Notice
 
 Process = Callable[[Image.Image], Tensor]  # from a photo to the network's input
 SHAPES = ((427, 320), (333, 500))  # wide and tall
 SAME = 0.6 / LEVELS  # root mean square. Two resizers that agree still round differently
-OWN_WAY = (
+OWN_WAY = Notice(
+    About.PREPROCESSING,
     "Its library resizes in a way of its own, so photos go through that. A tensor of another "
-    "size, as in an attack at the images' own resolution, is resized only nearly so."
+    "size, as in an attack at the images' own resolution, is resized only nearly so.",
 )
 
 

@@ -8,13 +8,13 @@ import torch
 from torch import nn
 
 from vitdemo.errors import InputError, first_line
-from vitdemo.models import adapters
-from vitdemo.models.adapters.generic import UNNORMALISED
+from vitdemo.models import adapters, contract
 from vitdemo.models.base import ImageModel, Logits, Model, shared_copy
 from vitdemo.models.hardware import pick_device
 from vitdemo.models.loading import adjust, check_weights
 from vitdemo.models.options import FurtherKeywords, ModelOptions, PerChannel, Size
 from vitdemo.models.preprocess import Pixels
+from vitdemo.notices import About, Notice
 
 
 class Unsized(nn.Module):
@@ -26,7 +26,7 @@ class Unsized(nn.Module):
 
     def at(self, size: tuple[int, int]) -> ImageModel:
         notice = f"No size was given, so it gets the first image's: {size[1]} × {size[0]} px."
-        return self._wrap_at(size=size).with_notice(notice)
+        return self._wrap_at(size=size).with_notice(Notice(About.PREPROCESSING, notice))
 
     def forward(self, pixels: Pixels) -> Logits:
         return self.at((pixels.shape[-2], pixels.shape[-1]))(pixels)
@@ -66,11 +66,12 @@ def wrap(
     if model is None:
         same: dict[str, Any] = {"mean": mean, "std": std, "channels": channels, "device": device}
         return Unsized(labels, partial(wrap, module, labels, **same, **keywords))
+    if options.mean or options.std:
+        model.notices = model.notices_except(About.PREPROCESSING)
     adjust(model, options)
     check_weights(model)
-    if options.mean or options.std:
-        model.notices = tuple(each for each in model.notices if not each.startswith(UNNORMALISED))
     model.to(next(network.parameters(), torch.empty(0)).device).eval()
+    contract.check(model)
     return model if labels is None else model.with_labels(list(labels))
 
 

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from vitdemo.errors import InputError
 from vitdemo.models.base import ImageModel, Logits, shared_copy
 from vitdemo.models.preprocess import Pixels, Preprocess
+from vitdemo.notices import About, Notice
 
 DEFAULT_TEMPLATE = "a photo of a {}."
 
@@ -67,9 +68,10 @@ class ZeroShot(ImageModel):
         model = shared_copy(self)
         model.labels = tuple(labels)
         model.embeddings = F.normalize(torch.stack(means), dim=-1).to(self.device)
-        model.notices = tuple(notice for notice in self.notices if "The prompt" not in notice)
+        model.notices = self.notices_except(About.PROMPTS)
+        limit = f"the model's {self.text.length} tokens"
         model.notices += tuple(
-            f'The prompt for "{label[:40]}" was cut to the model\'s {self.text.length} tokens.'
+            Notice(About.PROMPTS, f'The prompt for "{label[:40]}" was cut to {limit}.')
             for label, row in zip(labels, prompts, strict=True)
             if any(map(self.text.is_cut, row))
         )

@@ -16,6 +16,7 @@ from vitdemo.models.hooks import input_and_logits, output_and_logits
 from vitdemo.models.labels import numbered_labels
 from vitdemo.models.options import NO_OPTIONS, ModelOptions
 from vitdemo.models.preprocess import Pixels, Preprocess
+from vitdemo.notices import About, Notice
 
 UNNORMALISED = "It gets pixels in [0, 1], as no mean and std were given."
 TINY = 1e-38  # a probability that has underflowed
@@ -108,7 +109,12 @@ def measured(
     model = GenericClassifier(name, module, preprocess, labels).to(scores.device).eval()
     if activation := _activation(scores):
         model.activation = activation
-        model.notices = (f"{name} gives probabilities, so its logits are worked back from them.",)
+        model.notices = (
+            Notice(
+                About.OUTPUTS,
+                f"{name} gives probabilities, so its logits are worked back from them.",
+            ),
+        )
     if activation == "sigmoid":
         model.make_multi_label()
     model.measure()
@@ -134,8 +140,11 @@ def is_plain(output: Any, classes: int) -> bool:
     return fits and not _activation(output)
 
 
-def usual_normalisation(library: str, mean: Sequence[float], std: Sequence[float]) -> str:
-    return f"{UNNORMALISED} {library}'s weights for it take mean={mean}, std={std}."
+def usual_normalisation(library: str, mean: Sequence[float], std: Sequence[float]) -> Notice:
+    return Notice(
+        About.PREPROCESSING,
+        f"{UNNORMALISED} {library}'s weights for it take mean={mean}, std={std}.",
+    )
 
 
 def _scores(name: str, output: Any) -> Tensor:

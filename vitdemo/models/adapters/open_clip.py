@@ -19,6 +19,7 @@ from vitdemo.models.options import ModelOptions
 from vitdemo.models.preprocess import Pixels
 from vitdemo.models.probing import probed
 from vitdemo.models.zero_shot import TextTower, ZeroShot
+from vitdemo.notices import About, Notice
 
 HUB = "hf-hub:"
 NAME = re.compile(r"((?:ViT|RN|EVA|MobileCLIP|ViTamin)[\w-]+|convnext_\w+(?=:))(?::([\w.-]+))?")
@@ -78,7 +79,11 @@ def from_weights(
     fill(network, weights)
     model = _zero_shot(name, network, transform, _library(name).get_tokenizer(options.arch))
     hint = f"Weights that began as OpenAI's need {options.arch}-quickgelu."
-    return model if "quickgelu" in str(options.arch) else model.with_notice(hint)
+    return (
+        model
+        if "quickgelu" in str(options.arch)
+        else model.with_notice(Notice(About.PREPROCESSING, hint))
+    )
 
 
 def _untrained(options: ModelOptions, device: str) -> tuple[Any, Any, Any]:

@@ -10,6 +10,7 @@ from transformers import AutoConfig, AutoModelForImageClassification
 from vitdemo.errors import InputError, some_of
 from vitdemo.models.adapters.transformers import LOADING, as_classifier
 from vitdemo.models.base import Model
+from vitdemo.notices import About, Notice
 
 PREFIX = "base_model.model."
 
@@ -46,7 +47,9 @@ def open_model(name: str, source: str, device: torch.device) -> Model:
     folders = [source] if Path(source).is_dir() else []
     model = as_classifier(name, merged, *folders, base)
     if head and not has_config and not model.labels[0].startswith(("LABEL_", "class ")):
-        return model.with_notice("The adapter has a head of its own, under the labels of its base.")
+        return model.with_notice(
+            Notice(About.LABELS, "The adapter has a head of its own, under the labels of its base.")
+        )
     return model
 
 

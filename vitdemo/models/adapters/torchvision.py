@@ -18,13 +18,15 @@ from vitdemo.models.files.reshaping import (
 from vitdemo.models.labels import imagenet
 from vitdemo.models.options import ModelOptions
 from vitdemo.models.preprocess import Preprocess
+from vitdemo.notices import About, Notice
 
 PREFIX = "torchvision:"  # for a name that timm has too
 INCEPTIONS = ("googlenet", "inception_v3")
 GREY_MEAN, GREY_STD = (0.449,), (0.226,)
-RESCALES = (
+RESCALES = Notice(
+    About.PREPROCESSING,
     "It was built with transform_input=False. If it began from torchvision's weights, that was "
-    "True: then give a mean and a std of 0.5."
+    "True: then give a mean and a std of 0.5.",
 )
 
 

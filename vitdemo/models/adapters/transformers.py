@@ -25,6 +25,7 @@ from vitdemo.models.classifier import Classifier
 from vitdemo.models.labels import numbered_labels
 from vitdemo.models.preprocess import Preprocess
 from vitdemo.models.probing import probed
+from vitdemo.notices import About, Notice
 
 CAPTIONERS = {"blip": Blip, "idefics3": ChatCaptioner, "smolvlm": ChatCaptioner}
 ZERO_SHOT = {"clip": Clip, "siglip": Siglip}
@@ -87,7 +88,9 @@ def wrap_module(
         module.set_attn_implementation("sdpa")
     model = generic.measured(name, module, Preprocess.plain(size, channels), _labels(config))
     advice = "Its image processor holds the usual ones, as image_mean and image_std."
-    return _with_its_head(model, config).with_notice(f"{generic.UNNORMALISED} {advice}")
+    return _with_its_head(model, config).with_notice(
+        Notice(About.PREPROCESSING, f"{generic.UNNORMALISED} {advice}")
+    )
 
 
 def classifies(config: Any) -> bool:
@@ -128,7 +131,7 @@ def _with_its_head(model: Classifier, config: Any) -> Classifier:
     return model
 
 
-def _preprocess(name: str, network: Any, *sources: str) -> tuple[Preprocess, tuple[str, ...]]:
+def _preprocess(name: str, network: Any, *sources: str) -> tuple[Preprocess, tuple[Notice, ...]]:
     """Trainer's `checkpoint-500` may have no processor, or leave it in the folder above."""
     above = (
         str(Path(s).resolve().parent)
@@ -154,7 +157,7 @@ def _preprocess(name: str, network: Any, *sources: str) -> tuple[Preprocess, tup
         preprocess = preprocess.resized_to(size)
     kind = type(processor).__name__.removesuffix("Pil")
     assumed = f"It has no processor, so {kind}'s defaults are assumed: {preprocess}."
-    return preprocess, (assumed,)
+    return preprocess, (Notice(About.PREPROCESSING, assumed),)
 
 
 def _has_processor(source: str) -> bool:

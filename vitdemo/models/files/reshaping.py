@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from vitdemo.caller import setting
 from vitdemo.errors import InputError, some_of
+from vitdemo.notices import About, Notice
 
 Weights = Mapping[str, Tensor]
 
@@ -49,7 +50,7 @@ def input_channels(network: nn.Module, weights: Weights) -> int:
     return channels
 
 
-def refit_head(network: nn.Module, weights: Weights, *places: str) -> tuple[str, ...]:
+def refit_head(network: nn.Module, weights: Weights, *places: str) -> tuple[Notice, ...]:
     """Rebuilds the first of these parts that holds every misfit. Gives what had to be assumed."""
     keys = [key for keys in misfits(network, weights).values() for key in keys]
     for place in places if keys else ():
@@ -62,7 +63,10 @@ def refit_head(network: nn.Module, weights: Weights, *places: str) -> tuple[str,
                 return ()
             advice = f"For any other, give {setting('arch')} your class, as file.py:name"
             return (
-                f"Weights do not record activations, so ReLU is assumed in the head. {advice}.",
+                Notice(
+                    About.OUTPUTS,
+                    f"Weights do not record activations, so ReLU is assumed in the head. {advice}.",
+                ),
             )
     return ()
 

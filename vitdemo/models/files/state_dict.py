@@ -16,6 +16,7 @@ from vitdemo.models.classifier import Classifier
 from vitdemo.models.files.reshaping import Misfit
 from vitdemo.models.files.weights import WeightsFile, read_weights_file
 from vitdemo.models.options import NO_OPTIONS, NORMALISES_ITSELF, ModelOptions
+from vitdemo.notices import About, Notice
 
 EMA = re.compile(r"(?<![a-z])(ema|averaged|swa)(?![a-z])", re.IGNORECASE)
 NORMALISING = re.compile(r"(^|[._])(mean|mu)$")
@@ -51,14 +52,21 @@ def _opened(name: str, file: WeightsFile, adapter: Any, given: ModelOptions) -> 
     if labels and isinstance(model, Classifier):
         model = model.with_labels(labels)
     honoured = [option for option in recorded.given if option not in given.given]
-    notices = {
-        _which_weights(file, prefix, used): prefix,
-        NORMALISES_ITSELF: inner.mean,
-        f"The arguments that it recorded give its {some_of(honoured, 9)}.": honoured,
-        f"Assumed for {Path(options.arch or '').name}: {assumed}.": assumed,
-        "Assumed that its 1,000 classes are ImageNet's.": model.label_ids and not labels,
-    }
-    return model.with_notice(*(text for text, applies in notices.items() if applies))
+    notices = []
+    if prefix:
+        notices.append(Notice(About.METHOD, _which_weights(file, prefix, used)))
+    if inner.mean:
+        model.normalises_itself = True
+        notices.append(NORMALISES_ITSELF)
+    if honoured:
+        sentence = f"The arguments that it recorded give its {some_of(honoured, 9)}."
+        notices.append(Notice(About.PREPROCESSING, sentence))
+    if assumed:
+        sentence = f"Assumed for {Path(options.arch or '').name}: {assumed}."
+        notices.append(Notice(About.PREPROCESSING, sentence))
+    if model.label_ids and not labels:
+        notices.append(Notice(About.LABELS, "Assumed that its 1,000 classes are ImageNet's."))
+    return model.with_notice(*notices)
 
 
 def _recorded_architecture(path: Path, file: WeightsFile) -> str:

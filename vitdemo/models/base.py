@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from copy import copy, deepcopy
 from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -19,6 +19,9 @@ from vitdemo.models.precision import full_precision
 from vitdemo.models.preprocess import Pixels, Preprocess
 from vitdemo.models.randomness import same_draws
 from vitdemo.notices import About, Notice
+
+if TYPE_CHECKING:
+    from vitdemo.models.familiarity import FeatureSummary
 
 Logits = Float[Tensor, "batch classes"]
 Tokens = Float[Tensor, "batch tokens width"]
@@ -80,6 +83,7 @@ class ImageModel(Model):
     memory_format = torch.channels_last  # of the fastest input that it can take
     label_ids: tuple[str, ...] = ()  # WordNet ids, where the labels have them
     trained_on: str | None = None  # its record of training images; None where they are unknown
+    feature_summary: "FeatureSummary | None" = None  # of its training images, to tell others apart
 
     def __init__(self, name: str, preprocess: Preprocess, labels: Sequence[str]) -> None:
         super().__init__()

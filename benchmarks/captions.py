@@ -60,7 +60,7 @@ def best_captions(model: Any, batches: Sequence[Any]) -> list[str]:
 def ours(data: str, name: str) -> list[tuple[object, ...]]:
     model: Any = load(name)
     examples = open_captions(data).sample(IMAGES).examples
-    features = torch.cat([model.encode([open_image(example.path)]) for example in examples])
+    features = torch.cat([model.encode_images([open_image(example.path)]) for example in examples])
     model.encode = lambda encoded: encoded  # so that the encoder's time is left out
     quick, texts = timed(lambda: best_captions(model, features.split(model.batch_size)))
     model.decoder.begin = without_cache(model.decoder)

@@ -32,7 +32,7 @@ class Toy(Captioner):
         logits[END] -= 0 if self.ends else 1e4
         return logits
 
-    def encode(self, images):
+    def encode_images(self, images):
         return torch.tensor(images)
 
     def start(self, encodings, maps=False):

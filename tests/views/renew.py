@@ -12,17 +12,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import vitdemo
+from tests.views import renew_attacks
 from tests.views.stored import FOLDER
-from vitdemo.attacks.closeup import closeup as attack_photo
-from vitdemo.attacks.plan import attack_set, plan_attack, plan_photo
-from vitdemo.attacks.settings import AttackSettings
-from vitdemo.attacks.transfer import transfer
+from tests.views.subjects import CAPTIONER, CAT, SHIP, model
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.metrics import Matches
 from vitdemo.captioning.tree import grow_trees
 from vitdemo.data.labelled import open_set, splits_of
 from vitdemo.data.places import BUNDLED_200
-from vitdemo.data.samples import CIFAR10, PHOTOS
+from vitdemo.data.samples import CIFAR10
 from vitdemo.evaluation.audit import AuditSettings, audit_set
 from vitdemo.explanations.photo import explain_labels, explain_photo
 from vitdemo.models.predictions import top_predictions
@@ -34,7 +32,6 @@ from vitdemo.views.audit import Audit
 from vitdemo.views.beams import Beams
 from vitdemo.views.captioners import BestCaption, Captioners
 from vitdemo.views.class_maps import ClassMaps
-from vitdemo.views.closeup import Closeup
 from vitdemo.views.compare import Compare, Side
 from vitdemo.views.evaluation import Evaluation
 from vitdemo.views.experiment import Experiment, ExperimentChoice
@@ -43,20 +40,9 @@ from vitdemo.views.heads import Heads
 from vitdemo.views.inside_head import InsideHead
 from vitdemo.views.predictions import PredictedImage, Predictions
 from vitdemo.views.registers import Received, Registers
-from vitdemo.views.robustness import Robustness
 from vitdemo.views.rollout import Rollout
-from vitdemo.views.transfer import Transfer
 from vitdemo.views.wire import encode
 from vitdemo.views.zero_shot import ZeroShot
-
-CAPTIONER = "flickr8k-resnet50-transformer"
-SHIP = vitdemo.open_image(CIFAR10 / "ship/01.png")
-CAT = vitdemo.open_image(PHOTOS["cat"]).resize((72, 48))
-
-
-@cache
-def model(name="cifar10-vit"):
-    return vitdemo.load(name, device="cpu")
 
 
 def tree(width):
@@ -76,23 +62,6 @@ def captioners():
 def zero_shot():
     siglip = model("siglip-b16").with_labels(("cat", "rocket"))
     return ZeroShot.of(siglip, finish(explain_labels(siglip, CAT)))
-
-
-def robustness():
-    plan = plan_attack(model(), open_set(CIFAR10).sample(5), AttackSettings())
-    return Robustness.of(plan, finish(attack_set(plan)))
-
-
-def closeup():
-    plan = plan_photo(model(), SHIP, AttackSettings())
-    (outcome,) = finish(attack_set(plan)).outcomes
-    return Closeup.of(finish(attack_photo(plan, plan.items[0], outcome)), None, "ship")
-
-
-def transferred():
-    images, names = open_set(CIFAR10).sample(10), ("cifar10-vit", "cifar10-vit-robust")
-    plans = [plan_attack(model(name), images, AttackSettings()) for name in names]
-    return Transfer.of(finish(transfer(plans, range(11), attack_set)))
 
 
 def compared():
@@ -121,6 +90,7 @@ def findings():
 
 
 MESSAGES = {
+    **renew_attacks.MESSAGES,
     "anatomy": lambda: Anatomy.of(model(), SHIP),
     "audit": lambda: Audit.of(findings()),
     "beams": lambda: Beams.of(CAPTIONER, CAT, tree(2), BeamSettings(2)),
@@ -128,7 +98,6 @@ MESSAGES = {
     "class_maps": lambda: ClassMaps.of(
         finish(explain_photo(model(), SHIP, ["rollout", "legrad"], tested=True))
     ),
-    "closeup": closeup,
     "compare": lambda: Compare((side("cifar10-vit"), side("cifar10-vit-robust"))),
     "comparison": compared,
     "evaluation": lambda: Evaluation(findings().model, findings().scores, ()),
@@ -140,9 +109,7 @@ MESSAGES = {
         model().name, (predicted("ship.png", SHIP), predicted("cat.jpg", CAT))
     ),
     "registers": lambda: Registers((Received.of(model("dinov2-s-reg"), CAT),)),
-    "robustness": robustness,
     "rollout": lambda: Rollout.of(model(), SHIP),
-    "transfer": transferred,
     "zero_shot": zero_shot,
 }
 

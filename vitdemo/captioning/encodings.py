@@ -14,7 +14,7 @@ HOUR = 3600
 
 
 def encode_once(model: Captioner, photo: Image.Image) -> Encodings:
-    return _encoded(model, photo).to(next(model.parameters()).device)
+    return _encoded(model, photo).to(model.device)
 
 
 @cached(
@@ -24,4 +24,4 @@ def encode_once(model: Captioner, photo: Image.Image) -> Encodings:
 )
 @torch.no_grad()
 def _encoded(model: Captioner, photo: Image.Image) -> Encodings:
-    return model.encode([photo]).cpu()
+    return model.encode(model.view(photo)).cpu()

@@ -136,7 +136,7 @@ def search_images(
     *,
     record: bool = False,
 ) -> Iterator[list[Search]]:
-    yield from search_encoded(captioner, captioner.encode(images), settings, record=record)
+    yield from search_encoded(captioner, captioner.encode_images(images), settings, record=record)
 
 
 @torch.no_grad()

@@ -4,11 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import torch
 from jaxtyping import Float, Int
-from PIL import Image
 from torch import Tensor
 
+from vitdemo.data.images import Picture
+from vitdemo.errors import InputError
 from vitdemo.models.base import Model
+from vitdemo.models.preprocess import Pixels, Preprocess
 
 Rows = Int[Tensor, " rows"]
 Encodings = Float[Tensor, "images tokens width"]
@@ -28,6 +31,7 @@ Advance = Callable[[Rows, Rows], NextToken]
 
 class Captioner(Model):
     end_tokens: frozenset[int]
+    preprocess: Preprocess  # it squashes the photo, as a caption may speak of its edges
     batch_size = 8  # images that are decoded together
     max_length = math.inf  # of a caption, in tokens
 
@@ -35,8 +39,39 @@ class Captioner(Model):
         super().__init__()
         self.identity = object()  # which only a copy with the same weights shares
 
-    def encode(self, images: Sequence[Image.Image]) -> Encodings:
-        """All that the decoder reads of the images. No setting of the search changes it."""
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def view(self, image: Picture) -> Float[Tensor, "1 3 h w"]:
+        """A photo as this model sees it, in [0, 1]. One of the model's size is left as it is."""
+        return self.preprocess.view(image)[None].to(self.device)
+
+    def encode(self, pixels: Pixels) -> Encodings:
+        """All that the decoder reads of pixels in [0, 1]. A gradient leads back to them."""
+        raise NotImplementedError
+
+    def encode_images(self, images: Sequence[Picture]) -> Encodings:
+        return self.encode(torch.cat([self.view(image) for image in images]))
+
+    def log_probabilities(
+        self, encodings: Encodings, tokens: Sequence[int]
+    ) -> Float[Tensor, "steps vocabulary"]:
+        """Teacher forcing for one image: row i is of the token that follows `tokens[:i]`.
+
+        So there is one row more than there are tokens, and the last is for the caption's end.
+        """
+        if len(tokens) >= self.max_length:
+            raise InputError(
+                f"{self.name} writes at most {self.max_length} tokens, and this caption makes "
+                f"{len(tokens) + 1} with its end."
+            )
+        return self.logits_along(encodings, tokens).float().log_softmax(-1)
+
+    def logits_along(
+        self, encodings: Encodings, tokens: Sequence[int]
+    ) -> Float[Tensor, "steps vocabulary"]:
+        """The logits behind `log_probabilities`, from one pass of the decoder."""
         raise NotImplementedError
 
     def start(self, encodings: Encodings, *, maps: bool = False) -> tuple[NextToken, Advance]:

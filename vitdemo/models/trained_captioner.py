@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import torch
-from PIL import Image
 from torch import Tensor
 
 from vitdemo.data.words import words
@@ -66,6 +65,11 @@ def vocabulary_of(captions: Iterable[str], least: int) -> tuple[str, ...]:
     return (*SPECIAL, *common)
 
 
+def _without_special(logits: Tensor) -> Tensor:
+    """No caption may say <pad>, <start> or <unk>."""
+    return logits.index_fill(-1, torch.arange(END, device=logits.device), -torch.inf)
+
+
 class TrainedCaptioner(Captioner):
     end_tokens = frozenset({END})
     batch_size = 32
@@ -75,13 +79,10 @@ class TrainedCaptioner(Captioner):
         self.name, self.vocabulary, shape = name, config.vocabulary, config.decoder
         self.numbers = {word: number for number, word in enumerate(self.vocabulary)}
         self.encoder = Encoder(base, shape.side)
+        self.preprocess = self.encoder.preprocess
         with torch.no_grad():
-            channels = self.encoder(torch.zeros(1, 3, *self.encoder.preprocess.size)).shape[-1]
+            channels = self.encoder(torch.zeros(1, 3, *self.preprocess.size)).shape[-1]
         self.decoder = shape.built(channels, len(self.vocabulary))
-
-    @property
-    def device(self) -> torch.device:
-        return self.decoder.words.weight.device
 
     def forward(self, images: Pixels | Features, owners: Rows, tokens: Tensor) -> Tensor:
         """The logits of every token after the first, row after row and without the padding.
@@ -97,17 +98,22 @@ class TrainedCaptioner(Captioner):
                 logits.append(self.decoder(features, own, rows[:, : length - 1])[real])
         return torch.cat(logits)
 
-    def encode(self, images: Sequence[Image.Image]) -> Features:
-        pixels = torch.stack([self.encoder.preprocess.view(image) for image in images])
-        return self.encoder(pixels.to(self.device))
+    def encode(self, pixels: Pixels) -> Features:
+        if not isinstance(pixels, Tensor):
+            return self.encode_images(pixels)
+        return self.encoder(self.preprocess.fit(pixels))
+
+    def logits_along(self, encodings: Features, tokens: Sequence[int]) -> Tensor:
+        inputs = torch.tensor([[START, *tokens]], device=self.device)
+        owner = torch.zeros(1, dtype=torch.long, device=self.device)
+        return _without_special(self.decoder(encodings, owner, inputs)[0])
 
     def start(self, encodings: Features, *, maps: bool = False) -> tuple[NextToken, Advance]:
         step = self.decoder.begin(encodings, maps=maps)
 
         def advance(parents: Rows, tokens: Rows) -> NextToken:
             following = step(parents, tokens)
-            following.logits[:, :END] = -torch.inf  # no caption may say <unk>
-            return following
+            return replace(following, logits=_without_special(following.logits))
 
         rows = torch.arange(len(encodings), device=self.device)
         return advance(rows, torch.full_like(rows, START)), advance

@@ -6,13 +6,16 @@ import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from PIL import Image
 from torch import Tensor
 
+from vitdemo.data.images import Picture, size_of, to_image
+from vitdemo.errors import InputError, some_of
 from vitdemo.models.captioner import Advance, Captioner, Encodings, NextToken, Rows
+from vitdemo.models.preprocess import Pixels, Preprocess
 from vitdemo.models.recorder import AttentionRecorder
 
 # The point of an initial, a title or a decimal number does not end a sentence.
@@ -22,6 +25,7 @@ _FULL_STOP = re.compile(rf"{_NO_END}\.\W*$")
 
 class _Pretrained(Captioner):
     lead = ""  # what stands before a caption's first word
+    image_options: ClassVar[dict[str, bool]] = {}
 
     def __init__(self, name: str, network: Any, processor: Any) -> None:
         super().__init__()
@@ -29,12 +33,43 @@ class _Pretrained(Captioner):
         self.network = network
         self.processor = processor
         self._tokenizing = threading.Lock()  # a call rewrites the tokenizer's padding settings
+        blank = Image.new("RGB", (64, 64))
+        size = tuple(self._processed(blank).shape[-2:])
+        mean, std = (0.0,) * 3, (1.0,) * 3
+        images = processor.image_processor
+        if images.do_normalize:
+            mean, std = tuple(images.image_mean), tuple(images.image_std)
+        self.preprocess = Preprocess(size, size, mean=mean, std=std)
+
+    def view(self, image: Picture) -> Pixels:
+        """The model's own processor resizes a photo, so that its captions are the library's."""
+        if isinstance(image, Tensor) or size_of(image) == self.preprocess.size:
+            return super().view(image)
+        return self._processed(to_image(image)).to(self.device)
+
+    def _processed(self, image: Image.Image) -> Pixels:
+        processed = self.processor.image_processor(
+            [image], do_normalize=False, return_tensors="pt", **self.image_options
+        )
+        return processed.pixel_values.flatten(0, -4)
+
+    def _normalised(self, pixels: Pixels) -> Pixels:
+        mean = pixels.new_tensor(self.preprocess.mean).view(-1, 1, 1)
+        std = pixels.new_tensor(self.preprocess.std).view(-1, 1, 1)
+        return (self.preprocess.fit(pixels) - mean) / std
 
     def text(self, tokens: Sequence[int]) -> str:
         with self._tokenizing:
             return self.processor.tokenizer.decode(list(tokens), skip_special_tokens=True).strip()
 
     def tokens(self, text: str) -> list[int]:
+        tokens, unknown = self._tokenized(text), self.processor.tokenizer.unk_token_id
+        if unknown in tokens:
+            lacking = [f'"{word}"' for word in text.split() if unknown in self._tokenized(word)]
+            raise InputError(f"{self.name} does not know {some_of(lacking)}.")
+        return tokens
+
+    def _tokenized(self, text: str) -> list[int]:
         with self._tokenizing:
             options = {"add_special_tokens": False, "split_special_tokens": True}
             return self.processor.tokenizer(self.lead + text, **options).input_ids
@@ -54,9 +89,16 @@ class Blip(_Pretrained):
         self.end_tokens = frozenset({network.config.text_config.sep_token_id})
         self.max_length = network.config.text_config.max_position_embeddings
 
-    def encode(self, images: Sequence[Image.Image]) -> Encodings:
-        pixels = self.processor.image_processor(list(images), return_tensors="pt").pixel_values
-        return self.network.vision_model(pixels.to(self.network.device)).last_hidden_state
+    def encode(self, pixels: Pixels) -> Encodings:
+        if not isinstance(pixels, Tensor):
+            return self.encode_images(pixels)
+        return self.network.vision_model(self._normalised(pixels)).last_hidden_state
+
+    def logits_along(self, encodings: Encodings, tokens: Sequence[int]) -> Tensor:
+        begin = self.network.config.text_config.bos_token_id
+        inputs = torch.tensor([[begin, *tokens]], device=encodings.device)
+        decode = self.network.text_decoder
+        return decode(inputs, encoder_hidden_states=encodings, use_cache=False).logits[0]
 
     def start(self, encodings: Encodings, *, maps: bool = False) -> tuple[NextToken, Advance]:
         seen, cache = encodings, None
@@ -98,6 +140,8 @@ class ChatCaptioner(_Pretrained):
     """
 
     lead = " "
+    # Without tiling, each image costs a seventeenth as much and all prompts are as long.
+    image_options: ClassVar[dict[str, bool]] = {"do_image_splitting": False}
 
     def __init__(self, name: str, network: Any, processor: Any) -> None:
         super().__init__(name, network, processor)
@@ -129,25 +173,40 @@ class ChatCaptioner(_Pretrained):
             text = self.processor.apply_chat_template(
                 [{"role": "user", "content": content}], add_generation_prompt=True
             )
-            # Without tiling, each image costs a seventeenth as much and all prompts are as long.
             return self.processor(
                 text=[text] * len(images),
                 images=[[image] for image in images],
-                do_image_splitting=False,
                 return_tensors="pt",
+                **self.image_options,
             ).to(self.network.device)
 
-    def encode(self, images: Sequence[Image.Image]) -> Encodings:
-        prompt = self.prompt(images)
-        seen = self.network.get_image_features(prompt.pixel_values, prompt.pixel_attention_mask)
+    def encode(self, pixels: Pixels) -> Encodings:
+        if not isinstance(pixels, Tensor):
+            return self.encode_images(pixels)
+        seen = self.network.get_image_features(self._normalised(pixels)[:, None])
         return torch.stack(list(seen.pooler_output))
+
+    def logits_along(self, encodings: Encodings, tokens: Sequence[int]) -> Tensor:
+        prompt = self.prompt_ids.to(encodings.device)
+        inputs = self._embedded(torch.cat([prompt, prompt.new_tensor([tokens])], dim=1), encodings)
+        steps = len(tokens) + 1
+        return self.network(inputs_embeds=inputs, use_cache=False, logits_to_keep=steps).logits[0]
+
+    @property
+    def image_tokens(self) -> Tensor:
+        """Where the image stands in the prompt."""
+        return (self.prompt_ids[0] == self.network.config.image_token_id).nonzero()[:, 0]
+
+    def _embedded(self, ids: Tensor, encodings: Encodings) -> Tensor:
+        embeddings = self.network.get_input_embeddings()(ids)
+        where = self.image_tokens.to(encodings.device)
+        return embeddings.index_copy(1, where, encodings.to(embeddings.dtype))
 
     def start(self, encodings: Encodings, *, maps: bool = False) -> tuple[NextToken, Advance]:
         ids = self.prompt_ids.to(encodings.device).expand(len(encodings), -1)
-        image_tokens = (ids[0] == self.network.config.image_token_id).nonzero()[:, 0]
+        image_tokens = self.image_tokens.to(encodings.device)
         # The prompt's last token is the first step, as its attention is the first word's map.
-        before = self.network.get_input_embeddings()(ids[:, :-1])
-        before[:, image_tokens] = encodings
+        before = self._embedded(ids[:, :-1], encodings)
         cache = self.network(inputs_embeds=before, use_cache=True, logits_to_keep=1).cache
 
         def advance(parents: Rows, tokens: Rows) -> NextToken:

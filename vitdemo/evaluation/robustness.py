@@ -56,3 +56,8 @@ def set_warnings(plan: Plan, sweep: Sweep) -> list[str]:
     clean = sum(outcome.breaks_at != 0 for outcome in sweep.outcomes) / count
     chance = chance_warnings(clean, count, len(plan.model.labels))
     return [*skip_warnings(plan.skipped), *plan.notes, *chance]
+
+
+def attack_notices(plan: Plan, sweep: Sweep) -> list[Notice]:
+    """What the attack has to say of itself."""
+    return failed_checks(plan, sweep)

@@ -7,6 +7,7 @@ import pytest
 import timm
 import torch
 
+from tests.app.updates import last_update, usual_values
 from vitdemo.app.launch import build
 from vitdemo.app.serving.context import OWN
 from vitdemo.app.serving.visit import Visit
@@ -21,10 +22,6 @@ from vitdemo.views.heads import HeadsChoice
 def bindings():
     page = build(data=None, own=None, device="cpu", local=False)
     return {binding.name: binding for binding in page.bindings}
-
-
-def usual_values(binding):
-    return {name: control.value for name, control in binding.controls.items()}
 
 
 def test_every_work_takes_its_controls_by_name(bindings):
@@ -86,7 +83,7 @@ def test_a_views_choice_is_validated_before_it_reaches_the_work(bindings):
 
     def choose(choice):
         event = gr.EventData(None, {"choice": choice})
-        return finish(heads.choose(event, visit, model="cifar10-vit"))
+        return last_update(heads.choose(event, visit, model="cifar10-vit"))
 
     subject = choose({})["message"]["subject"]
     assert choose({"subject": subject, "query": 5})["message"]["query"] == 5
@@ -106,7 +103,7 @@ def audited(bindings, tmp_path, colours):
 
     def run(**given):
         files = {key: str(tmp_path / given[key]) for key in given.keys() & {"weights", "zipped"}}
-        return finish(audit.rerun(visit, **usual_values(audit) | given | files)), visit
+        return last_update(audit.rerun(visit, **usual_values(audit) | given | files)), visit
 
     return run
 
@@ -133,6 +130,6 @@ def test_the_model_that_was_last_audited_is_hers_and_a_cnn_is_no_error(audited, 
         update, visit = audited(weights=name, zipped="set.zip", arch="test_resnet", size="32")
         assert (update["status"], visit.own.title) == ("done", name)
     visit.tab = "attention"
-    update = finish(bindings["heads"].rerun(visit, model=OWN))
+    update = last_update(bindings["heads"].rerun(visit, model=OWN))
     assert (update["status"], update["message"]) == ("done", None)
     assert "second.pth has no global attention" in update["notices"][-1]

@@ -27,7 +27,7 @@ def test_every_tab_the_closeups_and_the_links_work(vitdemo, saved, browser, tmp_
     page.get_by_role("button", name=NAME).click()
     for tab, views in TABS.items():
         page.get_by_role("tab", name=tab).click()
-        for view in set(views) - {"comparison"}:  # its second model knows other classes
+        for view in views:
             expect(settled(page, view).locator(".content")).to_be_visible()
         assert page.evaluate(OVERFLOWING) == []
         expect(page.locator(".clickable[aria-label*=Click], .paintable, progress")).to_have_count(0)

@@ -1,5 +1,6 @@
 """The `gr.HTML` that hosts a view, or one of the page's own modules."""
 
+import json
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,7 +35,15 @@ def component(name: str, first: Update | None = None) -> gr.HTML:
 
 
 def as_value(update: Update) -> dict[str, Any]:
-    return dict(vars(update))
+    """The update for `static/host.js`, with each field of its message as JSON text.
+
+    Gradio streams the differences between values, and gets them wrong where a nested list shrinks.
+    So no list is sent as a list. A field that stays the same is still sent only once.
+    """
+    message = update.message
+    if message is not None:
+        message = {name: json.dumps(field) for name, field in message.items()}
+    return vars(update) | {"message": message, "notices": json.dumps(update.notices)}
 
 
 def choice_in(event: gr.EventData, kind: type[Choice]) -> Choice:

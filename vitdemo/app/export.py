@@ -14,7 +14,7 @@ from vitdemo.app.photo import Thumbnail, small
 from vitdemo.app.serving.binding import Binding
 from vitdemo.app.serving.replies import Progress
 from vitdemo.app.serving.visit import Photo, Visit
-from vitdemo.errors import InputError
+from vitdemo.errors import InputError, some_of
 from vitdemo.progress import finish, say
 from vitdemo.storage import atomic_folder, check_empty_folder, write_bytes
 from vitdemo.views import assets
@@ -40,6 +40,16 @@ site.show({contents}, views.map((view) => view.default));
 </body>
 </html>
 """
+# Without it, Hugging Face makes the folder a Gradio Space.
+SPACE_CARD = """---
+title: vitdemo
+emoji: 🔍
+sdk: static
+app_file: index.html
+---
+
+Pictures from inside vision transformers, written by `vitdemo export`.
+"""
 
 
 @dataclass
@@ -60,10 +70,14 @@ def check_site_folder(folder: Path) -> None:
 
 
 def export_site(page: Page, photos: Sequence[Photo], folder: Path) -> Iterator[Progress[None]]:
-    """Every view as a new visitor finds it, on each photo. What `warm` stored is not computed."""
+    """Every view as a new visitor finds it, on each photo. What `warm` stored is not computed.
+
+    If a view fails, the site is written without it, and then an error names it.
+    """
     check_site_folder(folder)
     contents = Contents([Thumbnail(photo.path.stem, small(photo.image)) for photo in photos])
     tiles: list[tuple[str, CloseupChoice]] = []
+    failed: set[str] = set()
     with atomic_folder(folder) as draft:
 
         def keep(key: str, update: Update) -> None:
@@ -79,6 +93,7 @@ def export_site(page: Page, photos: Sequence[Photo], folder: Path) -> Iterator[P
                     yield Progress(binding.name, (number + (update.done or 0)) / len(photos))
                 if update.status == "error":
                     say(f"Left out {binding.name}: {update.text}")
+                    failed.add(binding.name)
                 elif update.message is not None:
                     keep(f"{binding.name} {number if binding.uses_photo else ''}", update)
                     views = contents.tabs.setdefault(binding.tab, [])
@@ -93,9 +108,12 @@ def export_site(page: Page, photos: Sequence[Photo], folder: Path) -> Iterator[P
             raise InputError(f"No view could be drawn: {update.text}")
         contents.views = [view for views in contents.tabs.values() for view in views]
         write_bytes(draft / "index.html", _index(contents).encode())
+        write_bytes(draft / "README.md", SPACE_CARD.encode())
     for file in (folder / "views").glob(f"{'[0-9a-f]' * DIGITS}.js"):  # an earlier export's
         if f"views/{file.name}" not in contents.files.values():
             file.unlink()
+    if failed:
+        raise InputError(f"{folder} was written without these views: {some_of(sorted(failed))}.")
 
 
 def _updates(page: Page, binding: Binding, photo: Photo, choice: object = None) -> Iterator[Update]:

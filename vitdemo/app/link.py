@@ -79,7 +79,7 @@ def build(page: Page, view: gr.HTML, strip: PhotoStrip, tabs: gr.Tabs) -> None:
 
     def parts_of(visit: Visit, values: dict[str, Any]) -> dict[str, str]:
         parts = {key: written(settings[key], value) for key, value in values.items()}
-        return {"tab": visit.tab, "photo": _name_of(visit.photo.path)} | parts
+        return {"tab": visit.tab, "photo": strip.key_of(visit.photo.path)} | parts
 
     def shown(visit: Visit, values: dict[str, Any], stale: list[str] | None = None) -> Any:
         parts = {key: text for key, text in parts_of(visit, values).items() if text != usual[key]}
@@ -102,7 +102,7 @@ def build(page: Page, view: gr.HTML, strip: PhotoStrip, tabs: gr.Tabs) -> None:
                     updates[key] = read(control, asked[key])
                 except ValueError:
                     updates[key], stale = control.value, [*stale, key]
-        photos = {_name_of(path): path for path in (*visit.uploads, *reversed(strip.paths))}
+        photos = {strip.key_of(path): path for path in (*strip.paths, *visit.uploads)}
         for key, known in (("tab", [tab.id for tab in tabs.children]), ("photo", photos)):
             if asked[key] not in known:
                 asked[key], stale = usual[key], [*stale, key]
@@ -119,7 +119,3 @@ def build(page: Page, view: gr.HTML, strip: PhotoStrip, tabs: gr.Tabs) -> None:
     gr.on(triggers, describe, [page.visit, *controls], view, **in_turn)
     outputs = [view, tabs, *strip.outputs, *controls]
     view.choose(follow, [*strip.state, *controls], outputs, **in_turn)
-
-
-def _name_of(photo: Path) -> str:
-    return photo.stem.encode(errors="replace").decode()

@@ -51,6 +51,11 @@ class Page:
         self.visit = gr.State(Visit())
         self.photo_changes = gr.State(0)
 
+    @property
+    def starts_on_own_set(self) -> bool:
+        """Only beside the operator's model, which knows that set's classes."""
+        return bool(self.data and self.usual.own)
+
     def model_picker(
         self,
         *kinds: catalog.Kind,
@@ -76,11 +81,10 @@ class Page:
         return picker
 
     def set_picker(self, usual: str = BUNDLED) -> gr.Dropdown:
-        """It starts on the operator's set only beside the operator's model, which can read it."""
         own = [(Path(self.data).resolve().name, self.data)] if self.data else []
         return gr.Dropdown(
             [*SETS, *own],
-            value=self.data if self.data and self.usual.own else usual,
+            value=self.data if self.starts_on_own_set else usual,
             label="Set, or its path" if self.usual.local else "Set",
             allow_custom_value=self.usual.local,
             interactive=True,

@@ -1,6 +1,7 @@
 """The strip that picks the photo for every tab: an example, an upload, a paste or the webcam."""
 
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,14 @@ class PhotoStrip:
 
         strip.choose(pick, self.state, self.outputs, trigger_mode="always_last", **UNLISTED)
         upload.upload(uploaded, [upload, *self.state], self.outputs, **UNLISTED)
+
+    def key_of(self, path: Path) -> str:
+        """How an address names a photo. Only an example goes by its file's name."""
+        if path in PHOTOS.values():
+            return path.stem
+        if path in self.paths:
+            return f"set-{self.paths.index(path) - len(PHOTOS) + 1}"
+        return f"upload-{sha256(bytes(path)).hexdigest()[:6]}"
 
     def show(self, path: Path, visit: Visit, changes: int) -> tuple[Any, int]:
         """Makes `path` the visitor's photo. A file that cannot be read leaves the old one."""

@@ -1,5 +1,6 @@
 """What a host hands to a view: a message as JSON, for `kit/wire.js` to unpack, and its status."""
 
+import math
 from base64 import b64encode
 from dataclasses import dataclass, fields, is_dataclass
 from io import BytesIO
@@ -19,7 +20,7 @@ class Update:
     message: Json = None  # encoded; None while there is nothing to draw
     text: str = ""  # what is being done, or what went wrong
     done: float | None = None  # the share of the work, where it is known
-    notices: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()  # the sentence of each `Notice`
     cached: bool = False
 
 
@@ -39,4 +40,6 @@ def encode(value: object) -> Json:
         return {key: encode(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [encode(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None  # JSON has no NaN
     return value

@@ -14,6 +14,7 @@ from vitdemo.models.base import ImageModel
 from vitdemo.models.captioner import Captioner
 from vitdemo.models.catalog import CATALOG, DEFAULTS, Kind
 from vitdemo.models.options import NO_OPTIONS, ModelOptions
+from vitdemo.notices import About, Notice
 from vitdemo.views.wire import Json
 
 DEFAULT, OWN = "default", "your model"
@@ -30,7 +31,7 @@ class Context:
     scratch: Path | None = None  # the visitor's own folder, where the work is on her uploads
     saved: Json = None  # what the server keeps for this visitor, from one run to the next
 
-    notices: list[str] = field(default_factory=list, init=False)  # shown above the result
+    notices: list[Notice] = field(default_factory=list, init=False)  # shown above the result
     # None once the same request might give another result.
     validity: Validity | None = field(default_factory=Validity, init=False)
 
@@ -43,7 +44,8 @@ class Context:
         """None for a CNN. To have picked one is no error, so it gets a notice."""
         model = yield from self.image_model(name, kind)
         if not model.layout:
-            self.notices.append(f"{model.name} has no global attention, so this view stays empty.")
+            sentence = f"{model.name} has no global attention, so this view stays empty."
+            self.notices.append(Notice(About.METHOD, sentence))
         return model if model.layout else None
 
     def captioner(self, name: str) -> Generator[Progress, None, Captioner]:

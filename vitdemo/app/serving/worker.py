@@ -16,6 +16,7 @@ from vitdemo.app.serving.context import Context
 from vitdemo.app.serving.replies import Progress, Reply, Work, explained
 from vitdemo.caller import called_from
 from vitdemo.data.images import SCALED
+from vitdemo.notices import About, Notice
 from vitdemo.views.wire import Update, encode
 
 MAX_GPU_SECONDS = 80  # ZeroGPU counts 1.5 times this against an anonymous visitor's 120 s a day
@@ -47,7 +48,7 @@ def replies(request: Request) -> Iterator[Reply | None]:
     context, message = request.context, None
 
     if scaled := context.photo.image.info.get(SCALED):
-        context.notices.append(scaled)
+        context.notices.append(Notice(About.DATA, scaled))
 
     def reply(update: Update) -> Reply:
         notices = tuple(dict.fromkeys(context.notices))

@@ -7,10 +7,16 @@ import { keepPosition } from "./position.js";
 /** @import { Update } from "../../views/messages.js" */
 
 /**
+ * An update as `as_value` in `component.py` sends it.
+ * @typedef {Omit<Update, "message" | "notices"> & Texts} Value
+ * @typedef {{ message: Record<string, string> | null, notices: string }} Texts
+ */
+
+/**
  * What Gradio gives to a component's script.
  * @typedef {object} Component
  * @property {HTMLElement} element
- * @property {{ value: Update | null }} props
+ * @property {{ value: Value | null }} props
  * @property {(event: string, data: object) => void} trigger
  * @property {(prop: string, callback: () => void) => void} watch
  */
@@ -22,13 +28,20 @@ function hub() {
   return page.vitdemoHub;
 }
 
+/** @type {(value: Value | null) => Update | null} */
+function updateOf(value) {
+  if (!value) return null;
+  const fields = Object.entries(value.message ?? {}).map(([key, text]) => [key, JSON.parse(text)]);
+  const message = value.message && Object.fromEntries(fields);
+  return { ...value, message, notices: JSON.parse(value.notices) };
+}
+
 /** @type {(view: View, component: Component) => void} */
 export function host(view, { element, props, trigger, watch }) {
-  const model = createModel({ update: props.value }, ({ event, choice }) =>
+  const model = createModel({ update: updateOf(props.value) }, ({ event, choice }) =>
     trigger(event, { choice }),
   );
-  // Gradio patches a streamed value in place, and a model tells only of a new one.
-  watch("value", () => model.set("update", props.value && { ...props.value }));
+  watch("value", () => model.set("update", updateOf(props.value)));
   link(model, hub());
   const el = /** @type {HTMLElement} */ (element.querySelector(".host"));
   view.render({ model, el });

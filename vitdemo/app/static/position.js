@@ -8,6 +8,10 @@ import { readAddress, writeAddress } from "./address.js";
 
 /** The field of each view's message that holds its query. @type {Record<string, string>} */
 const QUERIES = { heads: "query", features: "patch" };
+/** Where this slider starts depends on the results so far, so a link holds it even if untouched. */
+const ALWAYS_HELD = "Epsilon";
+/** Browsers refuse more than a few changes of the address a second. */
+const WRITE_MS = 350;
 
 /** @type {(el: HTMLElement, selector: string) => HTMLInputElement[]} */
 const all = (el, selector) =>
@@ -35,11 +39,22 @@ function setControl(control, state) {
 export function keepPosition(name, model, el) {
   const owned = (/** @type {string} */ key) => key.startsWith(`${name}.`);
   const message = () => /** @type {Record<string, unknown>} */ (model.get("update")?.message);
-  const isDrawn = () => Boolean(message() && el.querySelector("[data-status=done]"));
+  const isDrawn = () => Boolean(message() && el.querySelector(".content:not([hidden], .stale)"));
+  const isWorking = () => Boolean(el.querySelector("[data-status=working]"));
+
   /** The link's position. It is set anew after each drawing, until the user takes over. */
   let wanted = /** @type {URLSearchParams | null} */ (null);
-  let [isKept, isSetting, askedOf] = [false, false, /** @type {unknown} */ (null)];
+  /** The position before anyone moved it. The address leaves out the parts that never moved. */
+  let untouched = /** @type {Record<string, string> | null} */ (null);
+  /** The keys that the address holds. */
+  let held = /** @type {Set<string>} */ (new Set());
+  let isTouched = false;
+  let isSetting = false;
+  /** The photo and model for which the link's query was last sent to Python. @type {unknown} */
+  let askedOf = null;
+  let timer = 0;
 
+  /** @returns {Record<string, string>} */
   function read() {
     const pressed = all(el, "[aria-pressed]").flatMap((each, at) =>
       each.ariaPressed === "true" ? [at] : [],
@@ -55,16 +70,36 @@ export function keepPosition(name, model, el) {
     );
   }
 
+  function write() {
+    if (wanted || !isDrawn()) return;
+    const position = read();
+    if (!isTouched || !untouched) untouched = position;
+    for (const [key, text] of Object.entries(position)) {
+      if (text !== untouched[key] || key === `${name}.${ALWAYS_HELD}`) held.add(key);
+    }
+    const parts = Object.entries(position).filter(([key]) => held.has(key));
+    writeAddress(owned, Object.fromEntries(parts), "replaceState");
+  }
+
+  function writeSoon() {
+    timer ||= setTimeout(() => {
+      timer = 0;
+      write();
+    }, WRITE_MS);
+  }
+
   /** @param {URLSearchParams} address */
   function set(address) {
     const part = (/** @type {string} */ key) => address.get(`${name}.${key}`);
     const [query, { subject }] = [part("query"), message()];
+    // Buttons and tiles are found by their place, which is certain only in the finished view.
+    const isFinished = !isWorking();
     const differs = name in QUERIES && query && query !== String(message()[QUERIES[name]]);
-    if (differs && hasPython(model) && askedOf !== subject) {
+    if (isFinished && differs && hasPython(model) && askedOf !== subject) {
       askedOf = subject;
       return choose(model, { subject, query: Number.parseInt(query, 10) });
     }
-    for (const at of part("pressed")?.split(" ") ?? []) {
+    for (const at of (isFinished && part("pressed")?.split(" ")) || []) {
       const pressable = all(el, "[aria-pressed]")[Number(at)];
       if (pressable?.ariaPressed === "false") pressable.click();
     }
@@ -72,44 +107,55 @@ export function keepPosition(name, model, el) {
       const state = part(labelOf(control));
       if (state && state !== stateOf(control)) setControl(control, state);
     }
-    const tiles = all(el, ".gallery button:not([data-open])");
+    const tiles = isFinished ? all(el, ".gallery button:not([data-open])") : [];
     tiles.find((tile) => tile.dataset.name === part("tile"))?.click();
   }
 
   function sync() {
-    if (!isKept || isSetting || !isDrawn()) return;
+    if (isSetting || !isDrawn()) return;
+    if (!wanted) return isWorking() && isTouched ? writeSoon() : write();
+    untouched ??= read();
     isSetting = true;
-    if (wanted) set(wanted);
-    else writeAddress(owned, read(), "replaceState");
+    set(wanted);
     isSetting = false;
   }
 
   function open() {
-    isKept = [...readAddress().keys()].some(owned);
-    [wanted, askedOf] = [isKept ? readAddress() : null, null];
+    held = new Set([...readAddress().keys()].filter(owned));
+    wanted = held.size ? readAddress() : null;
+    isTouched ||= held.size > 0;
+    askedOf = null;
     sync();
   }
 
   /** @param {Event} event */
-  function onUse({ target }) {
+  function onUse({ type, target }) {
     const isInside = target instanceof Node && el.contains(target);
-    if (isSetting || !(isInside || isDrawn())) return;
-    [wanted, isKept] = [null, isKept || isInside];
-    sync();
+    // A click elsewhere must not end a link's position before all of it could be set.
+    if (isSetting || (wanted && !isInside && (isWorking() || !isDrawn()))) return;
+    wanted = null;
+    isTouched ||= isInside;
+    if (type === "input") writeSoon();
+    else write(); // at once, as this may be the press on "Copy link"
   }
 
   const leaving = new AbortController();
   const { signal } = leaving;
   for (const type of ["pointerdown", "keydown"]) addEventListener(type, onUse, { signal });
-  for (const type of ["change", "keyup"]) el.addEventListener(type, onUse, { signal });
-  el.addEventListener("click", onUse, { signal });
+  for (const type of ["change", "keyup", "click"]) el.addEventListener(type, onUse, { signal });
+  el.addEventListener("input", onUse, { signal, capture: true });
   // Not "hashchange", which comes late: a drawing before it would write over the new address.
   addEventListener("popstate", open, { signal });
   const drawings = new MutationObserver(sync);
   drawings.observe(el, { subtree: true, attributeFilter: ["data-status"] });
+  // Play moves a slider with no event.
+  const moves = new MutationObserver(writeSoon);
+  moves.observe(el, { subtree: true, attributeFilter: ["aria-valuetext"] });
   open();
   return () => {
     leaving.abort();
     drawings.disconnect();
+    moves.disconnect();
+    clearTimeout(timer);
   };
 }

@@ -7,7 +7,7 @@ import gradio as gr
 from vitdemo.api.cache import cached_attack
 from vitdemo.app.page import UNLISTED, Page
 from vitdemo.app.photo import PhotoStrip
-from vitdemo.app.serving.context import Context
+from vitdemo.app.serving.context import DEFAULT, Context
 from vitdemo.app.serving.replies import Progress, Work
 from vitdemo.app.serving.visit import Visit
 from vitdemo.app.serving.worker import Queue
@@ -48,9 +48,11 @@ def build(page: Page, tab: gr.Tab, strip: PhotoStrip) -> None:
     page.presets |= zip((left, right), LEAF_MODELS, strict=True)
     leaves.click(set_up_leaves, strip.state, [left, right, *strip.outputs], **UNLISTED)
     with gr.Row(elem_classes="controls"):
-        kinds: tuple[Kind, ...] = ("classifier", "zero-shot")
+        kinds: tuple[Kind, ...] = ("zero-shot", "classifier")
         first = page.model_picker(*kinds, label="First", usual="cifar10-vit")
-        second = page.model_picker(*kinds, label="Second", usual="cifar10-vit-robust", own=False)
+        # Only a zero-shot model is sure to know the classes of the operator's set.
+        rival = DEFAULT if page.starts_on_own_set else "cifar10-vit-robust"
+        second = page.model_picker(*kinds, label="Second", usual=rival, own=False)
         data = page.set_picker(BUNDLED_200)
     page.serve(tab, comparison, Queue.SET, uses_photo=False, first=first, second=second, data=data)
 
@@ -71,7 +73,7 @@ def compare(context: Context, *, left: str, right: str) -> Work[Compare]:
 def comparison(context: Context, *, first: str, second: str, data: str) -> Work[Comparison]:
     images, models, rows, warnings = context.open_set(data), [], [], []
     for name in (first, second):
-        model = for_classes((yield from context.image_model(name, "classifier")), images)
+        model = for_classes((yield from context.image_model(name, "zero-shot")), images)
         for found in predict(model, images):
             yield Progress(f"Scoring {model.name}", len(found.rows) / len(images))
         context.notices.extend([*model.notices, *skip_warnings(scores_of([found])[1])])

@@ -210,7 +210,7 @@ def test_an_order_of_the_classes_that_scores_far_higher_is_offered(tmp_path, ord
     labels = ",".join(map(str, order))
     found = vitdemo.evaluate(vitdemo.wrap(Shade(order), size=8), tmp_path)
     assert f'accuracy would be 100.0%. Give labels="{labels}".' in found.warnings[0]
-    assert "ImageFolder sorts 10 before 2" in found.notices[-1]
+    assert "ImageFolder sorts 10 before 2" in found.notices[0]
     mended = vitdemo.evaluate(vitdemo.wrap(Shade(order), size=8), tmp_path, labels=labels)
     assert (mended.accuracy, mended.warnings) == (1, [])
 

@@ -16,7 +16,7 @@ from vitdemo.data.tables import as_csv
 from vitdemo.errors import InputError
 from vitdemo.models.base import Model
 from vitdemo.notices import About, Notice, announce, warnings_among
-from vitdemo.storage import check_file, write_bytes
+from vitdemo.storage import check_file, input_paths, write_bytes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,6 +36,7 @@ class Result:
     model: str
     notices: tuple[Notice, ...] = field(kw_only=True)
     record: Record = field(kw_only=True)
+    inputs: tuple[Path, ...] = field(default=(), kw_only=True, repr=False, compare=False)
 
     @property
     def warnings(self) -> list[Notice]:
@@ -46,8 +47,8 @@ class Result:
         return as_json(self) | {"warnings": as_json(self.warnings)}
 
     def save(self, path: str | Path) -> Path:
-        """Writes the format that the suffix names."""
-        path = self.check_path(path)
+        """Writes the format that the suffix names. It refuses to replace one of its `inputs`."""
+        path = self.check_path(path, self.inputs)
         writers: dict[str, Callable[[], str | bytes]] = {
             ".json": lambda: json.dumps(self.to_dict()),
             ".html": self._page,
@@ -96,12 +97,20 @@ class Result:
         return as_cell(self._message()) if ".html" in self.suffixes else None
 
 
-def about(model: Model, *notices: Notice, **settings: Any) -> dict[str, Any]:
-    """The attributes of every result. `notices` join the model's, and `settings` its record."""
+def about(
+    model: Model, *notices: Notice, inputs: Iterable[object] = (), **settings: Any
+) -> dict[str, Any]:
+    """The attributes of every result. `notices` join the model's, and `settings` its record.
+
+    `inputs` are all else that it was made from: paths, sets and other models.
+    """
+    given = [model, *inputs]
+    sources = [each.source for each in given if isinstance(each, Model)]
     return {
         "model": model.source or model.name,
         "notices": tuple(dict.fromkeys((*model.notices, *notices))),
         "record": record_of(model, **settings),
+        "inputs": input_paths([*given, *sources, settings.get("data")]),
     }
 
 

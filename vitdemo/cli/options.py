@@ -13,7 +13,8 @@ Data = Annotated[
 Device = Annotated[str | None, typer.Option(help="cpu, cuda or mps. [default: a GPU if any]")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31, help="Seeds sampling and noise.")]
 Limit = Annotated[
-    int | None, typer.Option(min=1, help="Use a seeded sample, spread over the classes.")
+    int | None,
+    typer.Option(min=1, help="Use a seeded sample, in the same proportions."),
 ]
 Split = Annotated[
     Literal["train", "val", "test"] | None,

@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from vitdemo.data.images import SUFFIXES
 from vitdemo.errors import InputError
+from vitdemo.storage import UNFINISHED, unfinished
 
 MAX_FILES, MAX_GB = 200_000, 8
 WANTED = SUFFIXES | {".csv", ".tsv", ".txt", ".json", ".jsonl"}
@@ -24,6 +25,8 @@ def unpack(archive: Path, folder: Path) -> None:
         with zipfile.ZipFile(archive) as zipped:
             _check_limits(archive, members := zipped.infolist())
             for member, path in [(member, _path(archive, member)) for member in members]:
+                if path.name == UNFINISHED:
+                    raise unfinished(archive.name)
                 if any(map(is_system_file, path.parts)):
                     continue
                 target = folder.joinpath(*path.parts)

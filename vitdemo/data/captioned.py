@@ -3,7 +3,7 @@
 import random
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -42,6 +42,8 @@ class CaptionedSet:
     examples: tuple[Captioned, ...]
     missing: tuple[str, ...] = ()  # images that have captions, but no file
     split: str | None = None
+    # Its caption files and images, which no output may replace.
+    files: tuple[Path, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -97,7 +99,11 @@ def caption_splits(source: str | Path) -> dict[str | None, CaptionedSet]:
     if not any(sets.values()):
         lost = next(iter(sets.values())).missing[0]
         raise InputError(f"None of the captioned images is in {images.root}: {lost}.")
-    return {split: found for split, found in sets.items() if found}
+    return {
+        split: replace(found, files=(*files, *(example.path for example in found.examples)))
+        for split, found in sets.items()
+        if found
+    }
 
 
 def _near(folder: Path, pattern: re.Pattern[str]) -> list[Path]:

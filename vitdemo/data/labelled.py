@@ -1,12 +1,10 @@
 """Labelled sets: class folders or a list of file and label, maybe in splits, maybe zipped."""
 
 import os
-import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import zip_longest
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +14,7 @@ from vitdemo.data.images import Picture, open_image
 from vitdemo.data.layouts import Layout, Part, layout_of, loose_images
 from vitdemo.data.listings import LIST_SUFFIXES, Listed, Unlabelled, read_listing
 from vitdemo.data.places import (
+    AS_CLASSES,
     SPLIT_CALLED,
     SPLIT_NAMES,
     ImageIndex,
@@ -24,6 +23,8 @@ from vitdemo.data.places import (
     subfolders,
     with_columns,
 )
+from vitdemo.data.sampling import proportional_order
+from vitdemo.data.tables import plain_header
 from vitdemo.errors import InputError, some_of
 from vitdemo.notices import About, Notice
 
@@ -55,10 +56,11 @@ class LabelledSet:
     unlabelled: tuple[str, ...] = ()  # images that have no one label, and why
     split: str | None = None
     notices: tuple[Notice, ...] = ()  # on how it was read, and on what parts of it were not
-    doubt: str | None = None  # why its classes may be no classes
-    facts: Mapping[str, tuple[tuple[str, str], ...]] = field(
-        default_factory=dict
-    )  # a list's other columns, by image
+    doubt: str | None = None  # what `check_classes` asks, where its classes may be splits
+    # A list's other columns, by image.
+    facts: Mapping[str, tuple[tuple[str, str], ...]] = field(default_factory=dict)
+    # Its lists and images, which no output may replace. A sample keeps them all.
+    files: tuple[Path, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -79,16 +81,30 @@ class LabelledSet:
     def only(self, examples: Iterable[Example]) -> Self:
         return replace(self, examples=tuple(examples))
 
-    def sample(self, limit: int | None, *, seed: int = 0) -> Self:
-        """At most `limit` examples, drawn from the classes in turn and kept in their order."""
+    def shuffled(self, seed: int = 0) -> Self:
+        """In an order whose first n examples are those of `sample(n)`, for every n."""
+        order = proportional_order([example.label for example in self.examples], seed)
+        return self.only(self.examples[index] for index in order)
+
+    def sample(self, limit: int | None, *, seed: int = 0, keep_classes: bool = False) -> Self:
+        """At most `limit` examples, in their order, with the proportions of the set's classes.
+
+        With `keep_classes`, each class gets one example before any gets two. That suits training,
+        and would bias a score.
+        """
         if limit is None or limit >= len(self):
             return self
-        by_class = defaultdict(list)
-        for example in random.Random(seed).sample(self.examples, len(self)):
-            by_class[example.label].append(example)
-        in_turn = [example for row in zip_longest(*by_class.values()) for example in row if example]
-        chosen = set(in_turn[:limit])
+        drawn = self.shuffled(seed).examples
+        if keep_classes:
+            firsts = {example.label: example for example in reversed(drawn)}
+            drawn = tuple(sorted(drawn, key=lambda example: firsts[example.label] is not example))
+        chosen = set(drawn[:limit])
         return self.only(example for example in self.examples if example in chosen)
+
+    def check_classes(self, known: Iterable[str] = ()) -> None:
+        """Refuses classes that may be splits, unless a model's `known` labels name one of them."""
+        if self.doubt and not set(map(plain_header, self.classes)) & set(map(plain_header, known)):
+            raise InputError(self.doubt)
 
 
 Splits = dict[str | None, Callable[[], LabelledSet]]
@@ -110,7 +126,9 @@ def chosen_split(source: str | Path, splits: Iterable[str | None], split: str | 
 
 def splits_of(source: str | Path, scratch: Path | None = None) -> Splits:
     """What opens each split. An undivided set stands under None."""
-    root, columns = locate(source, scratch), with_columns(source)[1]
+    root = locate(source, scratch)
+    columns = with_columns(source)[1]
+    are_classes = columns == (AS_CLASSES,)
     if root.is_file() and root.suffix.lower() not in LIST_SUFFIXES:
         raise InputError(f"{root.name} is not a set. Give class folders, a zip, or a CSV.")
     layout = Layout({None: Part(root.parent, root)}) if root.is_file() else layout_of(root)
@@ -118,7 +136,7 @@ def splits_of(source: str | Path, scratch: Path | None = None) -> Splits:
     for split, part in layout.parts.items():
         try:
             splits |= (
-                _from_list(part, split, columns)
+                _from_list(part, split, () if are_classes else columns)
                 if part.listing
                 else {split: partial(_from_folders, part)}
             )
@@ -146,7 +164,8 @@ def splits_of(source: str | Path, scratch: Path | None = None) -> Splits:
             data,
             split=split,
             notices=(*data.notices, *(Notice(About.LEFT_OUT, note) for note in notes)),
-            doubt=layout.doubt,
+            doubt=None if are_classes else layout.doubt,
+            files=(*data.files, *(p.listing for p in layout.parts.values() if p.listing)),
             unlabelled=unlabelled,
         )
 
@@ -224,7 +243,7 @@ def _ordered(root: Path, classes: list[str], labels: dict[Path, str]) -> Labelle
     examples = (
         FileExample(_text(p.relative_to(root).as_posix()), _text(labels[p]), p) for p in paths
     )
-    return LabelledSet(root, tuple(map(_text, classes)), tuple(examples))
+    return LabelledSet(root, tuple(map(_text, classes)), tuple(examples), files=tuple(paths))
 
 
 def _text(name: str) -> str:

@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vitdemo.caller import CALLER
 from vitdemo.data.archive import is_system_file
 from vitdemo.data.images import SUFFIXES
 from vitdemo.data.listings import LIST_SUFFIXES
-from vitdemo.data.places import SPLIT_CALLED, split_in, subfolders, words_in
+from vitdemo.data.places import AS_CLASSES, SPLIT_CALLED, split_in, subfolders, words_in
 from vitdemo.errors import InputError, some_of
 
 # Words in the names of folders that are no classes, and of lists that hold no labels.
@@ -117,9 +118,15 @@ def _doubt(root: Path, folders: list[Path]) -> str | None:
     shared = [name for name, count in inner.items() if count == len(folders)]
     if len(shared) < 2 or any(map(loose_images, folders)):
         return None
-    return (
+    question = (
         f"{some_of(folder.name for folder in folders)} may be splits and not classes, as each "
-        f"holds {some_of(sorted(shared), 3)}. If so, give one: {root.name}/{folders[-1].name}."
+        f"holds {some_of(sorted(shared), 3)}. If they are splits, call them train, val and test"
+    )
+    if CALLER.get() == "page":
+        return f"{question}. If they are classes, put their images straight into them."
+    return (
+        f'{question}, or give one, as in "{root.name}/{folders[-1].name}". If they are classes, '
+        f'add #{AS_CLASSES} to the path, as in "{root.name}#{AS_CLASSES}".'
     )
 
 

@@ -15,9 +15,10 @@ from vitdemo.data import samples
 from vitdemo.data.archive import is_system_file, unpack
 from vitdemo.data.images import SUFFIXES
 from vitdemo.errors import InputError, some_of
-from vitdemo.storage import cache_folder
+from vitdemo.storage import cache_folder, check_finished, check_folder
 
 BUNDLED, BUNDLED_200 = "cifar10-samples", "cifar10-200"
+AS_CLASSES = "classes"
 SPLIT_NAMES = {
     "train": ("train", "training", "trainval", "restval"),
     "val": ("val", "valid", "validation", "dev", "eval", "evaluation"),
@@ -39,9 +40,16 @@ def split_in(name: str) -> str | None:
 
 
 def with_columns(source: str | Path) -> tuple[str | Path, tuple[str, ...]]:
-    """`list.csv#image,diagnosis` names the columns of the file and the label."""
+    """`list.csv#image,diagnosis` names the columns of the file and the label.
+
+    `folder#classes` says that the folders in it are classes, whatever they hold.
+    """
     path, mark, columns = str(source).rpartition("#")
-    if not mark or os.path.lexists(source) or not Path(path).expanduser().is_file():
+    if not mark or os.path.lexists(source):
+        return source, ()
+    if columns == AS_CLASSES:
+        return path, (AS_CLASSES,)
+    if not Path(path).expanduser().is_file():
         return source, ()
     if len(names := tuple(map(str.strip, columns.split(",")))) != 2:
         raise InputError(f'After # come two columns, as in "{Path(path).name}#file,label".')
@@ -54,6 +62,7 @@ def locate(source: str | Path, scratch: Path | None = None) -> Path:
     if path.is_file() and path.suffix.lower() == ".zip":
         return _unpacked(path, scratch or Path(_temporary().name))
     if path.exists():
+        check_finished(path)
         return path
     if source == BUNDLED:
         return samples.CIFAR10
@@ -159,7 +168,7 @@ def _cifar10_test_set() -> Path:
     folder = cache_folder() / "cifar10-test"
     if folder.is_dir():
         return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
+    check_folder(folder.parent).mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder.parent) as scratch:
         try:
             cifar = CIFAR10(scratch, train=False, download=True)

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -14,8 +15,10 @@ from tests import tiny
 from vitdemo import InputError
 from vitdemo.api import models as loaded
 from vitdemo.data.label_lists import split_labels
+from vitdemo.data.labelled import Example, LabelledSet
 from vitdemo.errors import ModelUnavailable
-from vitdemo.models import catalog, hub
+from vitdemo.models import catalog, hub, labels
+from vitdemo.models.classes import for_classes, known_outputs, outputs_of
 from vitdemo.models.hardware import fast_forward
 from vitdemo.models.labels import class_index
 
@@ -150,6 +153,43 @@ def test_classes_match_by_name_id_or_number_and_never_by_guess():
         class_index(model, "crane")
     with pytest.raises(InputError, match=r"Did you mean tabby"):
         class_index(model, "taby")
+    assert [class_index(model, name) for name in ("tabby cat", "tench, Tinca tinca")] == [281, 0]
+    with pytest.raises(InputError, match=r"Did you mean Maltese dog, .*, Eskimo dog"):
+        class_index(model, "dog")
+
+
+def test_matching_many_classes_never_compares_each_with_each(monkeypatch):
+    names = [f"Species {number}" for number in range(2500)]
+    model, compared = tiny.vit(labels=names), []
+    monkeypatch.setattr(labels, "get_close_matches", lambda *given: compared.append(given))
+    monkeypatch.setattr(labels, "_plain", lambda name: compared.append(name) or name.lower())
+    folders = tuple(f"species_{number}" for number in reversed(range(2500)))
+    data = LabelledSet(None, folders, tuple(Example("", name) for name in folders))
+    assert outputs_of(for_classes(model, data), data) == dict(
+        zip(folders, range(2499, -1, -1), strict=True)
+    )
+    others = replace(
+        data, classes=tuple(f"kind {n}" for n in range(2500)), examples=(), numbered=True
+    )
+    assert outputs_of(for_classes(model, others), others)["kind 7"] == 7
+    assert len(compared) < 10 * len(names)
+
+
+def test_a_dataset_with_nearly_all_of_the_models_classes_in_place_goes_by_its_numbers():
+    names = list(map(timm.data.ImageNetInfo().index_to_description, range(1000)))
+    model = tiny.vit(labels=names)
+    names[517] = "crane2"
+    data = LabelledSet(None, tuple(names), (Example("", "crane"),), numbered=True)
+    assert [outputs_of(model, data)[name] for name in ("crane", "crane2")] == [134, 517]
+
+
+def test_classes_that_the_model_lacks_are_refused_or_left_out():
+    names = ("Blue", "pink")
+    data = LabelledSet(None, names, tuple(Example("", name) for name in names))
+    assert known_outputs(tiny.vit(), data) == {"Blue": 2}
+    for match, unknown in ((outputs_of, data), (known_outputs, data.only(data.examples[1:]))):
+        with pytest.raises(InputError, match='has no class "pink"'):
+            match(tiny.vit(), unknown)
 
 
 def test_typed_labels_lose_blanks_and_repeats():

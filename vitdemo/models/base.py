@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from copy import copy, deepcopy
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import torch
@@ -53,6 +54,7 @@ class Model(nn.Module):
 
     name: str
     source: str | None = None  # the name or path that it was loaded by; None for a wrapped module
+    files: tuple[Path, ...] = ()  # beside its source, such as its labels. No result replaces them
     notices: tuple[Notice, ...] = ()  # what the user should know: what was assumed, or cut
 
     def with_notice(self, *notices: Notice) -> Self:
@@ -107,6 +109,10 @@ class ImageModel(Model):
     def blocks(self) -> Sequence[nn.Module]:
         """The encoder blocks of a model that has a `layout`."""
         raise NotImplementedError
+
+    def tokens_after(self, given: Tensor, returned: Tensor) -> Tokens:
+        """The tokens after one of the `blocks`, batch first, from its input and its output."""
+        return returned
 
     def read_out(self, tokens: Tokens) -> Logits:
         """The final norm, pooling and head, applied to the output of any of the `blocks`."""

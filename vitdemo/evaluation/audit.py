@@ -22,7 +22,7 @@ from vitdemo.evaluation.figures import tinted
 from vitdemo.evaluation.findings import Copy, Findings, Mistake, Robustness, Row, Shortcuts, Suspect
 from vitdemo.evaluation.metrics import Share, calibration
 from vitdemo.evaluation.report import SUSPECTS, pictured
-from vitdemo.evaluation.robustness import failed_checks, robustness_curve
+from vitdemo.evaluation.robustness import attack_notices, robustness_curve
 from vitdemo.evaluation.set_map import laid_out
 from vitdemo.evaluation.slices import measures_of, weak_slices
 from vitdemo.explanations.catalog import METHODS
@@ -250,5 +250,5 @@ def _attacked(
     for sweep in attacker(plan):
         yield Stage("Attacking", sweep.done)
     curve = robustness_curve(sweep.outcomes, plan.settings.epsilons)
-    found = Robustness(len(plan.items), plan.resolution, curve, failed_checks(plan, sweep))
+    found = Robustness(len(plan.items), plan.resolution, curve, attack_notices(plan, sweep))
     return replace(findings, robustness=found)

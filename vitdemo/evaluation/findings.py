@@ -16,6 +16,7 @@ class Row:
     confidence: float  # the predicted class's share of the softmax
     loss: float
     seen: bool = False  # in training, as far as the model has a record of that
+    unfamiliar: bool | None = None  # None if the model has no summary of its training features
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim.swa_utils import update_bn
 
-from vitdemo.attacks.norms import LINF
-from vitdemo.attacks.pgd import pgd
+from vitdemo.attacks.for_training import attacked_for_training
 from vitdemo.data.images import LEVELS
 from vitdemo.data.labelled import LabelledSet
 from vitdemo.evaluation.card import write_card
@@ -218,23 +217,10 @@ class _Task:
                 layer.eval()
 
     def _attacked(self, pixels: Tensor, targets: Tensor, seeds: Rows) -> Tensor:
-        """A few long steps from a random start (Wong et al. 2020)."""
-        radius, steps = LINF.radius(self.recipe.adversarial), self.recipe.adversarial_steps
-        generators = (torch.Generator().manual_seed(seed) for seed in seeds.tolist())
-        noise = torch.stack([torch.rand(pixels.shape[1:], generator=g) for g in generators])
-        start = pixels + (2 * noise.to(self.device) - 1) * radius
-        *_, attacked = pgd(
-            self.module,
-            pixels,
-            targets,
-            radius=radius,
-            steps=steps,
-            step_size=1.25 / steps**0.5,
-            decay=1,
-            momentum=0,
-            start=start,
+        epsilon, steps = self.recipe.adversarial, self.recipe.adversarial_steps
+        return attacked_for_training(
+            self.module, pixels, targets, epsilon=epsilon, steps=steps, seeds=seeds
         )
-        return attacked
 
 
 @torch.no_grad()

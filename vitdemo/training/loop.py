@@ -19,6 +19,7 @@ from torch import Tensor, nn
 
 from vitdemo.errors import InputError
 from vitdemo.models.hardware import mixed_precision, no_emulated_bfloat16
+from vitdemo.notices import Notice
 from vitdemo.training.run import Metrics, Run
 
 Rows = Int[Tensor, " rows"]
@@ -44,6 +45,9 @@ class Progress:
     history: tuple[Metrics, ...] = ()
     scored: int = 0  # the examples behind a validation score
     cross_validated: bool = False
+    notices: tuple[Notice, ...] = ()  # each is told once, so whoever follows a run collects them
+    loss: Tensor | None = None  # of the step just taken. Reading it waits for the device
+    module: nn.Module | None = None  # as it is now
 
 
 class Task(Protocol):
@@ -103,7 +107,8 @@ def fit(
             with no_emulated_bfloat16(accelerator.device):  # in which Muon is 7 times slower
                 _update(optimizers, schedule.learning_rate * _rate(step, steps))
             total += loss.detach()
-            yield Progress("training", (step + 1) / steps, history)
+            done = (step + 1) / steps
+            yield Progress("training", done, history, loss=loss.detach(), module=task.module)
 
         train_loss = accelerator.reduce(total, "sum").item() / per_epoch
         task.end_epoch(order)

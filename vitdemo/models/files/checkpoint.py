@@ -4,8 +4,10 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import torch
 from pydantic import Field, TypeAdapter, ValidationError
@@ -23,6 +25,7 @@ from vitdemo.storage import atomic
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
+SUMMARY, CURVES = "features.safetensors", "curves.png"
 Config = TypeVar("Config")
 Checksum = tuple[float, float]
 CHECKSUM_TOLERANCE = 1e-3
@@ -76,6 +79,21 @@ def write(folder: Path, config: object, weights: Mapping[str, Tensor]) -> None:
         draft.write_bytes(save({name: t.cpu().contiguous() for name, t in weights.items()}))
     with atomic(folder / CONFIG) as draft:
         draft.write_bytes(TypeAdapter(type(config)).dump_json(config, indent=1) + b"\n")
+
+
+def zipped(folder: Path) -> bytes:
+    """The checkpoint as a zip to hand out.
+
+    It lacks `trained_on` and a run's state, which tell whether a given photo was trained on.
+    """
+    config = json.loads((folder / CONFIG).read_bytes())
+    config.pop("trained_on", None)
+    with ZipFile(file := BytesIO(), "w", ZIP_DEFLATED) as archive:
+        archive.writestr(CONFIG, json.dumps(config, indent=1))
+        for name in (WEIGHTS, SUMMARY, CARD, CURVES):
+            if (folder / name).is_file():
+                archive.write(folder / name, name)
+    return file.getvalue()
 
 
 def checksum(base: Model) -> Checksum:

@@ -36,11 +36,14 @@ class CNN(nn.Module):
         return self.head
 
     def forward_features(self, images: Grid) -> Grid:
-        # With channels last, convolution and pooling run twice as fast.
-        return self.blocks(images.contiguous(memory_format=torch.channels_last))
+        # With channels last, convolution and pooling run twice as fast. But before torch 2.13,
+        # batch norm on Apple's GPU has wrong gradients in that layout (pytorch#175189).
+        layout = torch.contiguous_format if images.is_mps else torch.channels_last
+        return self.blocks(images.contiguous(memory_format=layout))
 
-    def forward_head(self, features: Grid) -> Float[Tensor, "batch classes"]:
-        return self.head(features.mean((2, 3)))
+    def forward_head(self, features: Grid, pre_logits: bool = False) -> Tensor:
+        pooled = features.mean((2, 3))
+        return pooled if pre_logits else self.head(pooled)
 
     def forward(self, images: Grid) -> Float[Tensor, "batch classes"]:
         return self.forward_head(self.forward_features(images))

@@ -28,7 +28,10 @@ class LSTMDecoder(nn.Module):
     ) -> Float[Tensor, "rows length vocabulary"]:
         """The logits of the token after each of `tokens`. Row i is of the image `owners[i]`."""
         image = self.image(self.drop(features[owners, :1]))
-        outputs, _ = self.lstm(torch.cat([image, self.drop(self.words(tokens))], dim=1))
+        inputs = torch.cat([image, self.drop(self.words(tokens))], dim=1)
+        # Under any autocast cuDNN's LSTM computes in float16, where small gradients become zero.
+        with torch.autocast("cuda", enabled=False):
+            outputs, _ = self.lstm(inputs.float())
         return self.head(self.drop(outputs[:, 1:]))
 
     def begin(self, features: Features, *, maps: bool) -> Advance:

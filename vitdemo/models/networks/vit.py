@@ -163,8 +163,12 @@ class ViT(nn.Module):
             tokens = tokens + self.pos_embed
         return self.norm(self.blocks(self.drop(tokens)))
 
-    def forward_head(self, tokens: Tokens) -> Float[Tensor, "batch classes"]:
-        return self.head(tokens[:, 0])
+    def forward_head(self, tokens: Tokens, pre_logits: bool = False) -> Tensor:
+        """The logits, from CLS alone. With `pre_logits`, what the head's last layer reads."""
+        cls = tokens[:, 0]
+        if not pre_logits:
+            return self.head(cls)
+        return self.head[:-1](cls) if isinstance(self.head, nn.Sequential) else cls
 
     def forward(self, images: Images) -> Float[Tensor, "batch classes"]:
         return self.forward_head(self.forward_features(images))

@@ -33,8 +33,7 @@ def test_the_recorder_equals_the_fused_kernel(mask, scale, key_heads):
 
 def test_recording_nothing_is_an_error():
     model = tiny.vit()
-    for block in model.blocks:
-        block.attn.fused_attn = False
+    model.blocks[0].attn.forward = lambda tokens, **_: tokens
     with pytest.raises(InputError, match="did not give one map"):
         trace(model, model.view(tiny.noise()))
 

@@ -37,13 +37,13 @@ def block_sum(model: ImageModel, pixels: Pixels, layer: int, token: int) -> Bloc
 
     def keep(_layer: nn.Module, _inputs: Any, output: Any) -> None:
         tensor = first_tensor(output)
-        if isinstance(tensor, Tensor) and tensor.shape[:-1] == (1, tokens):
-            outputs.append(tensor[0, token].clone())
+        if isinstance(tensor, Tensor) and tensor.shape[:-1] in ((1, tokens), (tokens, 1)):
+            outputs.append(tensor.flatten(0, 1)[token].clone())
 
     tokens, block = model.layout.tokens, hooked.blocks[layer]
     for part in block.modules():
         part.register_forward_hook(keep)
-    before = input_and_logits(hooked, block, pixels)[0][0, token]
+    before = input_and_logits(hooked, block, pixels)[0].flatten(0, 1)[token]
     *parts, after = outputs
     for first, second in combinations([part for part in parts if part.shape == after.shape], 2):
         if (before + first + second - after).norm() <= 1e-5 * after.norm():

@@ -40,7 +40,7 @@ def ranged_rollouts(
     kept = 1 if without is None else F.pad(~without, (trace.layout.prefix, 0), value=True)
     readout = trace.readout() * kept
     rows, maps = readout.new_zeros(0, len(readout)), []
-    for attention in reversed(trace.attention):
+    for attention in reversed(trace.active_attention()):
         mixing = mixing_of(attention[0] * kept, fusion=fusion, discard=discard)
         rows = torch.cat([readout[None], rows]) @ mixing
         maps.append(trace.on_grid(rows))

@@ -16,7 +16,9 @@ def saliency(model: ImageModel, pixels: Pixels, target: int, *, seed: int) -> It
         (gradient,) = torch.autograd.grad(logits[0, target], features)
     features = features.detach()
     if model.layout:
-        per_token = (features[0] @ gradient[0].mean(0)).relu().cpu()
+        # With one image, this suits (batch, tokens, width) and (tokens, batch, width) alike.
+        tokens, channel_weights = features.flatten(0, 1), gradient.mean((0, 1))
+        per_token = (tokens @ channel_weights).relu().cpu()
         yield Saliency(per_token[model.layout.prefix :].view(model.layout.grid))
     else:
         cam = (features * gradient.mean((2, 3), keepdim=True)).sum(1, keepdim=True).relu().cpu()

@@ -8,14 +8,21 @@ from vitdemo.explanations.cells import Grid, Saliency
 from vitdemo.explanations.trace import Trace, trace
 from vitdemo.models.base import ImageModel
 from vitdemo.models.preprocess import Pixels
+from vitdemo.models.recorder import Attention
 
 
+def _helpful(attention: Attention, gradient: Attention) -> Attention:
+    return (attention.detach() * gradient).clamp(min=0)
+
+
+@torch.enable_grad()
 def gradient_rollout(trace: Trace, target: int) -> Grid:
-    maps = trace.attention + ([] if trace.pooling is None else [trace.pooling])
-    with torch.enable_grad():
-        gradients = torch.autograd.grad(trace.logits[0, target], maps, retain_graph=True)
-    helpful = [(g * a.detach()).clamp(min=0) for g, a in zip(gradients, maps, strict=True)]
-    readout = trace.readout(None if trace.pooling is None else helpful.pop())
+    logit = trace.logits[0, target]
+    helpful = list(map(_helpful, trace.attention, trace.attention_gradients(logit)))
+    readout = trace.readout()
+    if trace.pooling is not None:
+        (gradient,) = torch.autograd.grad(logit, trace.pooling, retain_graph=True)
+        readout = trace.readout(_helpful(trace.pooling, gradient))
     # The paper's R ← R + Ā R, multiplied out from the readout's end, so that it stays a vector.
     relevance = readout
     for layer in reversed(helpful):

@@ -18,15 +18,16 @@ from vitdemo.models.recorder import AttentionRecorder
 @torch.enable_grad()
 def legrad(model: ImageModel, trace: Trace, target: int) -> Grid:
     layers = []
-    for attention, tokens in zip(trace.attention, trace.tokens, strict=True):
+    for layer, tokens in enumerate(trace.tokens):
         with AttentionRecorder() as recorder:
             logits = model.read_out(tokens)
-        if recorder.maps:  # a pooling head decides what is read, so its attention is the one
-            attention = recorder.maps[0]
         # What raises every label alike is no evidence for one. With SigLIP that is much of it.
         compete = logits.shape[1] > 1 and not model.multi_label
         score = logits[0, target] - (logits[0].mean() if compete else 0)
-        (gradient,) = torch.autograd.grad(score, attention, retain_graph=True)
+        if trace.pooling is None:
+            (gradient,) = trace.attention_gradients(score, slice(layer, layer + 1))
+        else:  # a pooling head decides what is read, so its attention is the one that counts
+            (gradient,) = torch.autograd.grad(score, recorder.maps[-1], retain_graph=True)
         layers.append(trace.on_grid(gradient[0].clamp(min=0).mean((0, 1))))
     merged = blurred(torch.stack(layers).mean(0))
     return (merged - merged.min()) / (merged.max() - merged.min()).clamp(min=1e-30)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 
+import torch
+
 from vitdemo.errors import InputError
 from vitdemo.explanations.catalog import DEFAULTS, METHODS, Need
 from vitdemo.explanations.cells import Saliency, grid_of
@@ -49,10 +51,11 @@ def check_methods(model: ImageModel, names: Sequence[str]) -> None:
             )
 
 
+@torch.inference_mode(False)  # which also lifts a caller's `no_grad`
 def explain(
     model: ImageModel, pixels: Pixels, method: str, target: int, *, seed: int = 0
 ) -> Iterator[Saliency]:
     """Ever more complete maps of one image's evidence for `target`. The last is the result."""
     check_methods(model, [method])
     module = import_module(f"{__package__}.{METHODS[method].module}")
-    yield from module.saliency(model.for_maps(), pixels, target, seed=seed)
+    yield from module.saliency(model.for_maps(), pixels.clone(), target, seed=seed)

@@ -56,7 +56,7 @@ def rollout(
 
 def rollout_maps(trace: Trace) -> Float[Tensor, "layers rows columns"]:
     """For each depth, the share of what the head would read that came from each patch."""
-    flows = rollout([layer[0] for layer in trace.attention])
+    flows = rollout([layer[0] for layer in trace.active_attention()])
     return trace.on_grid(trace.readout() @ flows)
 
 

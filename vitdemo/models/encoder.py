@@ -35,7 +35,9 @@ class Encoder(nn.Module):
     def forward(self, pixels: Pixels) -> Features:
         normalised = (pixels - self.get_buffer("mean")) / self.get_buffer("std")
         normalised = normalised.flip(1) if self.preprocess.bgr else normalised
-        normalised = normalised.contiguous(memory_format=torch.channels_last)  # faster in a CNN
+        # It is faster in a CNN. On Apple's GPU before torch 2.13, it spoils batch norm's gradients.
+        if not normalised.is_mps:
+            normalised = normalised.contiguous(memory_format=torch.channels_last)
         if self.is_tower:
             output = self.network(normalised)
             summary = output.pooler_output

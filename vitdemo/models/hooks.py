@@ -14,6 +14,10 @@ def first_tensor(output: Any) -> Any:
     return output[0] if isinstance(output, tuple) and output else output
 
 
+def first_input(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return next(iter((*args, *kwargs.values())), None)
+
+
 def output_and_logits(
     model: ImageModel, layer: nn.Module, pixels: Pixels, *, call: int = -1
 ) -> tuple[Tensor, Logits]:
@@ -52,7 +56,7 @@ def with_features(model: ImageModel) -> Callable[[Pixels], tuple[Logits, Tensor]
 def input_and_logits(model: ImageModel, layer: nn.Module, pixels: Pixels) -> tuple[Tensor, Logits]:
     hooked, inputs = shared_copy(layer), []
     hooked.register_forward_pre_hook(
-        lambda _, args, kwargs: inputs.append((*args, *kwargs.values())[0]), with_kwargs=True
+        lambda _, args, kwargs: inputs.append(first_input(args, kwargs)), with_kwargs=True
     )
     logits = shared_copy(model, (layer, hooked))(pixels)
     return inputs[0], logits

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from copy import copy
 from typing import Any, Literal
 
 import torch
@@ -10,9 +9,9 @@ from torch import Tensor, nn
 
 from vitdemo.errors import InputError, first_line
 from vitdemo.models.adapters import structure
-from vitdemo.models.base import ImageModel, Logits, Tokens, shared_copy
+from vitdemo.models.base import ImageModel, Logits, Tokens
 from vitdemo.models.classifier import Classifier
-from vitdemo.models.hooks import input_and_logits, output_and_logits
+from vitdemo.models.hooks import output_and_logits
 from vitdemo.models.labels import numbered_labels
 from vitdemo.models.options import NO_OPTIONS, ModelOptions
 from vitdemo.models.preprocess import Pixels, Preprocess
@@ -44,20 +43,17 @@ class Measured(ImageModel):
         assert self.stack
         return [self.get_submodule(name) for name in self.stack.blocks]
 
-    def read_out(self, tokens: Tokens) -> Logits:
-        """The whole model, with blocks that ignore their input and give these tokens."""
+    def tokens_after(self, given: Tensor, returned: Tensor) -> Tokens:
         assert self.stack
-        output = (tokens, *self.stack.trailing) if self.stack.gives_tuple else tokens
-        stand_ins = [(block, copy(block)) for block in self.blocks]
-        for _, stand_in in stand_ins:
-            stand_in.forward = lambda *_, **__: output
-        return shared_copy(self, *stand_ins)(self.noise().repeat(len(tokens), 1, 1, 1))
+        return self.stack.tokens_after(given, returned)
+
+    def read_out(self, tokens: Tokens) -> Logits:
+        assert self.stack
+        return self.stack.read_out(self, tokens)
 
     def feature_map(self, pixels: Pixels) -> tuple[Tensor, Logits]:
-        if self.layout and self.stack and self.stack.last_norm:
-            return output_and_logits(self, self.get_submodule(self.stack.last_norm), pixels)
-        if self.layout:
-            return input_and_logits(self, self.blocks[-1], pixels)
+        if self.layout and self.stack:
+            return self.stack.feature_map(self, pixels)
         assert self.last_grid
         layer = self.get_submodule(self.last_grid.name)
         return output_and_logits(self, layer, pixels, call=self.last_grid.number)

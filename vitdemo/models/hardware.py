@@ -1,7 +1,6 @@
 """Choosing a device, and using bfloat16 where it has that in hardware."""
 
 import platform
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
@@ -12,24 +11,45 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from vitdemo.errors import InputError
+from vitdemo.errors import InputError, first_line
 from vitdemo.models.base import ImageModel, Logits, shared_copy
+from vitdemo.models.precision import full_precision
 from vitdemo.models.preprocess import Pixels
 from vitdemo.models.recorder import PlainAttention
+from vitdemo.notices import About, Notice, announce
 
 Forward = Callable[[Pixels], Logits]
 CPU_TOKENS = 1600  # about what keeps a CPU's cores busy and its activations in cache
-_PRECISION = threading.RLock()
 
 
 def pick_device(name: str | None = None) -> torch.device:
-    """The named device; by default CUDA or MPS where there is one, else the CPU."""
+    """The named device; by default CUDA or MPS where there is one that works, else the CPU."""
     if name in (None, "auto"):
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        gpu = torch.accelerator.current_accelerator(check_available=True)
+        return gpu if gpu and _works(gpu) else torch.device("cpu")
     try:
-        return torch.empty(0, device=name).device
+        return _tried(name)
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f'This machine has no device "{name}". Try cpu, or auto.') from error
+        cause = first_line(error)
+        raise InputError(
+            f'This machine has no device "{name}" that works ({cause}). Try cpu.'
+        ) from error
+
+
+def _tried(name: str | torch.device) -> torch.device:
+    """torch lists a card that it has no kernels for, such as a GTX 1080. Only a sum tells."""
+    return (torch.ones(1, device=name) + 1).device
+
+
+@cache
+def _works(gpu: torch.device) -> bool:
+    try:
+        _tried(gpu)
+    except RuntimeError as error:
+        sentence = f"This torch cannot use the GPU ({first_line(error)}), so the CPU does the work."
+        announce([Notice(About.METHOD, sentence)])
+        return False
+    return True
 
 
 def is_apples_gpu(name: str | None) -> bool:
@@ -64,24 +84,6 @@ def _cpu_has_fast_bfloat16() -> bool:
     if "GenuineIntel" in (info.read_text() if info.exists() else platform.processor()):
         return torch.cpu._is_amx_tile_supported()
     return torch.cpu._is_avx512_bf16_supported()
-
-
-@contextmanager
-def full_precision(device: torch.device) -> Iterator[None]:
-    """CUDA may round float32 to TF32's ten bits, which is coarser than a small attack."""
-    if device.type != "cuda":
-        yield
-        return
-    switches = (torch.backends.cuda.matmul, torch.backends.cudnn.conv)  # type: ignore[attr-defined]
-    with _PRECISION:  # the switches belong to the process
-        before = [switch.fp32_precision for switch in switches]
-        try:
-            for switch in switches:
-                switch.fp32_precision = "ieee"
-            yield
-        finally:
-            for switch, precision in zip(switches, before, strict=True):
-                switch.fp32_precision = precision
 
 
 def exact_forward(model: ImageModel) -> Forward:

@@ -13,6 +13,8 @@ from vitdemo.data.images import Picture, size_of, to_image, to_pixels, with_chan
 Pixels = Float[Tensor, "batch channels h w"]
 Interpolation = Literal["bilinear", "bicubic", "nearest", "lanczos"]
 IN_TORCH = {"nearest": "nearest-exact", "lanczos": "bicubic"}  # the nearest that has a gradient
+MODEL_VIEW = "vitdemo_model_view"  # a PNG's text key: it is already resized and cropped
+GPU_SHRINKS_BY = 8  # CUDA's antialiased resize fails on a shrink by some tens of times
 LONGEST_STRIP = 16  # the crop never reaches further out, and enlarging a thin strip is costly
 
 
@@ -101,7 +103,8 @@ class Preprocess:
 
     def framing(self, picture: Picture) -> Framing:
         frame = to_image(picture)
-        if not (isinstance(picture, Tensor) and size_of(picture) == self.size):
+        is_view = isinstance(picture, Tensor) or MODEL_VIEW in picture.info
+        if not (is_view and size_of(picture) == self.size):
             frame = self.resized(frame)
         height, width = size_of(picture)
         shape = min(max(width / height, 1 / LONGEST_STRIP), LONGEST_STRIP)
@@ -122,8 +125,10 @@ class Preprocess:
             return pixels
         scaled = self._scaled(*pixels.shape[-2:])
         mode = IN_TORCH.get(self.interpolation, self.interpolation)
+        shrink = max(pixels.shape[-2] / scaled[0], pixels.shape[-1] / scaled[1])
         # Before torch 2.14, Apple's GPU has no gradient for an antialiased resize.
-        resizing = pixels.cpu() if pixels.is_mps else pixels
+        on_cpu = pixels.is_mps or (pixels.is_cuda and shrink > GPU_SHRINKS_BY)
+        resizing = pixels.cpu() if on_cpu else pixels
         smooth = self.interpolation != "nearest"
         pixels = F.interpolate(resizing, scaled, mode=mode, antialias=smooth).to(pixels.device)
         left, top, right, bottom = self.crop_box(*scaled)

@@ -1,5 +1,6 @@
 """Tiny random models of the real classes, saved as their libraries save them."""
 
+import json
 import string
 
 import timm
@@ -132,6 +133,23 @@ def save_timm(folder, variant="plain"):
     assert network.pretrained_cfg["architecture"] == architecture
     arguments = SMALL | options
     timm.models.save_for_hf(network, folder, config, arguments, safe_serialization=True)
+    return folder
+
+
+OPEN_CLIP = {
+    "embed_dim": 16,
+    "vision_cfg": {"image_size": 32, "patch_size": 8, "layers": 2, "width": 32, "head_width": 16},
+    "text_cfg": {"width": 16, "heads": 2, "layers": 1},
+}
+
+
+def save_open_clip(folder):
+    import open_clip
+
+    torch.manual_seed(0)
+    torch.save(open_clip.CLIP(**OPEN_CLIP).state_dict(), folder / "open_clip_pytorch_model.bin")
+    stored = {"model_cfg": OPEN_CLIP, "preprocess_cfg": {"mean": [0.4] * 3, "std": [0.3] * 3}}
+    (folder / "open_clip_config.json").write_text(json.dumps(stored))
     return folder
 
 

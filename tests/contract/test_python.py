@@ -13,13 +13,11 @@ cifar10-vit-robust tomato-vit tomato-cnn flickr8k-siglip-transformer flickr8k-re
 flickr8k-resnet50-lstm"""
 
 
-def test_load_keeps_its_arguments():
-    first, *rest = inspect.signature(vitdemo.load).parameters.values()
-    defaults = dict.fromkeys(("device", "labels", "arch", "mean", "std", "size"))
-    assert first.name == "name"
-    assert {p.name: p.default for p in rest}.items() >= (
-        defaults | {"templates": ("a photo of a {}.",)}
-    ).items()
+def test_load_keeps_its_arguments(released):
+    unset = dict.fromkeys(("device", "labels", "arch", "mean", "std", "size"))
+    assert vitdemo.load(name=released / "vit", **unset).labels == ("blue", "green", "red")
+    templates = inspect.signature(vitdemo.load).parameters["templates"]
+    assert templates.default == ("a photo of a {}.",)
 
 
 def test_the_catalog_keeps_its_names():

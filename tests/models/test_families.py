@@ -96,7 +96,8 @@ def test_torchvision(arch, tmp_path):
     network = torchvision.models.get_model(arch, num_classes=5, **options)
     families.lively(network, side=transform.crop_size[0])
     torch.save(network.state_dict(), tmp_path / "best.pth")
-    model = vitdemo.load(tmp_path / "best.pth", arch=f"torchvision:{arch}", device="cpu")
+    answer = ":transform_input=False" if options else ""
+    model = vitdemo.load(tmp_path / "best.pth", arch=f"torchvision:{arch}{answer}", device="cpu")
     assert_same(model, lambda photo: network(transform(photo)[None]))
     if arch == "vit_b_32":
         assert vitdemo.explain(model, CAT, "rollout").grid == (7, 7)

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from vitdemo import InputError
 from vitdemo.api import models as loaded
 from vitdemo.data.label_lists import split_labels
 from vitdemo.data.labelled import Example, LabelledSet
+from vitdemo.data.samples import PHOTOS
 from vitdemo.errors import ModelUnavailable
 from vitdemo.models import catalog, hub, labels
 from vitdemo.models.classes import for_classes, known_outputs, outputs_of
@@ -63,6 +65,7 @@ def test_a_zero_shot_model_gives_its_own_logits(saved, kind, padding):
 
 def test_prompts_are_embedded_once_and_long_ones_cut_with_a_notice(saved):
     model = vitdemo.load(saved("clip"), device="cpu")
+    model.text.embed.cache_clear()
     first, second = model.with_labels(["cat", "dog"]), model.with_labels(["dog", "cat", "{x}"])
     assert model.text.embed.cache_info().misses == 3
     assert torch.equal(first.embeddings[0], second.embeddings[1])
@@ -142,6 +145,56 @@ def test_a_default_is_replaced_but_a_named_model_never(saved, offline, monkeypat
     assert "someone/refused, could not be downloaded" in ref.notices[0]
     with pytest.raises(ModelUnavailable, match=r"someone/refused could not be downloaded.*folder"):
         loaded.choose("someone/refused", "backbone")
+
+
+def test_offline_only_the_page_falls_back_on_other_classes(offline, vitdemo):
+    loaded._default.cache_clear()
+    loaded._load.cache_clear()
+    ran = vitdemo("classify", PHOTOS["cat"])
+    assert ran.refused("vit-b16", "--model", "cifar10-vit", "tomato-cnn")
+    assert "tomato-vit" not in ran.err  # its base is not at hand
+    assert loaded.choose(None, "classifier", for_page=True).name == "cifar10-vit"
+    loaded._default.cache_clear()
+
+
+def test_a_damaged_default_has_a_stand_in_too(saved, tmp_path, monkeypatch):
+    folder = shutil.copytree(saved("dinov2"), tmp_path / "damaged")
+    (folder / "model.safetensors").write_text("half a file")
+    monkeypatch.setitem(catalog.DEFAULTS, "backbone", (str(folder), saved("dinov2")))
+    ref = loaded._default.__wrapped__("backbone", None, False)
+    assert (ref.name, "could not be used" in ref.notices[0]) == (saved("dinov2"), True)
+
+
+def test_a_stamp_changes_when_a_tokenizer_arrives(offline, tmp_path):
+    repository, commit = tmp_path / "models--openai--clip-vit-base-patch32", "0" * 40
+    (snapshot := repository / "snapshots" / commit).mkdir(parents=True)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    (snapshot / "config.json").write_text("{}")
+    before = catalog.stamp("clip-b32")
+    (snapshot / "tokenizer.json").write_text("{}")
+    assert before and catalog.stamp("clip-b32") != before
+    assert not catalog.at_hand("clip-b32")
+
+
+def test_no_converted_copy_of_the_weights_is_fetched(saved, monkeypatch):
+    monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
+    vitdemo.load(saved("vit"))
+    assert os.environ["DISABLE_SAFETENSORS_CONVERSION"] == "1"
+
+
+def test_a_config_that_is_nested_too_deeply_is_refused(tmp_path, vitdemo):
+    (tmp_path / "config.json").write_text('{"vitdemo_format": 1, "a": ' + "[" * 200_000)
+    assert vitdemo("classify", PHOTOS["cat"], "--model", tmp_path).refused("config.json")
+
+
+def test_load_takes_labels_as_the_flag_does(tmp_path):
+    (tmp_path / "names.csv").write_text(
+        "label,name\n" + "".join(f"{9 - n},n{9 - n}\n" for n in range(10))
+    )
+    model = vitdemo.load("cifar10-vit", labels=tmp_path / "names.csv")
+    assert model.labels == tuple(f"n{number}" for number in range(10))
+    assert tmp_path / "names.csv" in model.files
 
 
 def test_classes_match_by_name_id_or_number_and_never_by_guess():

@@ -1,7 +1,6 @@
 """Models as people have them: changed heads, their own classes, adapters, and odd pickles."""
 
 import argparse
-import json
 import shutil
 from collections import deque
 from functools import partial
@@ -122,11 +121,16 @@ def test_a_normalising_layer_inside_is_applied_once(file):
 def test_a_head_may_be_a_small_sequential(file):
     network = timm.create_model("test_vit")
     network.head = nn.Sequential(
-        nn.Dropout(), nn.Linear(64, 9), nn.ReLU(), nn.LayerNorm(9), nn.Linear(9, 4)
+        nn.Dropout(), nn.Linear(64, 9), nn.GELU(), nn.LayerNorm(9), nn.Linear(9, 4)
     )
-    model = load(file(families.lively(network).state_dict()), arch="test_vit")
+    path = file(families.lively(network).state_dict())
+    with pytest.raises(vitdemo.InputError, match='arch="test_vit:head_activation=relu"'):
+        load(path, arch="test_vit")
+    with pytest.raises(vitdemo.InputError, match='no setting "activation"'):
+        load(path, arch="test_vit:activation=gelu")
+    model = load(path, arch="test_vit:head_activation=gelu")
     assert_same(model, as_timm(network))
-    assert (len(model.labels), "ReLU is assumed" in model.notices[0]) == (4, True)
+    assert len(model.labels) == 4
 
     network = torchvision.models.mobilenet_v3_small()
     network.classifier = nn.Sequential(nn.Dropout(), nn.Linear(576, 2))
@@ -152,13 +156,56 @@ def test_her_own_class_runs_only_when_she_names_it(file, tmp_path):
     exec(OWN_CLASS, names := {})
     network, arch = families.lively(names["Net"](4)), f"{tmp_path / 'net.py'}:Net"
     path = file({"arch": arch, "weights": network.state_dict()})
-    model = load(path, arch=arch, size=160)
+    with pytest.raises(vitdemo.InputError, match=r"Give its mean= and std=.* Give its size="):
+        load(path, arch=arch)
+    with pytest.raises(vitdemo.InputError, match="Give its mean= and std="):
+        load(path, arch=arch, size=160)
+    model = load(path, arch=arch, size=160, mean=0, std=1)
     torch.testing.assert_close(model(model.noise()), network(model.noise()))
     assert "rollout" in usable_methods(model)
     with pytest.raises(vitdemo.InputError, match="does not say what model it is"):
         load(path)
     with pytest.raises(vitdemo.InputError, match='no class or function called "Other"'):
         load(path, arch=arch.replace(":Net", ":Other"))
+
+
+OWN_NORMALISING_CLASS = """
+import torch
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("mean", torch.full((3, 1, 1), 0.4))
+        self.register_buffer("std", torch.full((3, 1, 1), 0.2))
+        self.conv, self.fc = torch.nn.Conv2d(3, 5, 8, 8), torch.nn.Linear(5, 3)
+    def forward(self, x):
+        features = self.conv((x - self.mean) / self.std).relu().mean((2, 3))
+        return features, self.fc(features)
+"""
+
+
+def test_her_class_may_normalise_itself_and_give_its_features_too(file, tmp_path):
+    (tmp_path / "net.py").write_text(OWN_NORMALISING_CLASS)
+    exec(OWN_NORMALISING_CLASS, names := {})
+    network, pixels = names["Net"](), tiny.photos(1, size=16)
+    options = {"arch": f"{tmp_path / 'net.py'}:Net", "size": 16, "labels": "a,b,c"}
+    best = vitdemo.classify(file(network.state_dict()), pixels, **options).top[0]
+    assert best.probability == pytest.approx(network(pixels)[1].softmax(1).max().item(), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "arch", ["googlenet", pytest.param("inception_v3", marks=pytest.mark.slow)]
+)
+def test_an_inception_is_asked_whether_it_transforms_its_input(file, arch):
+    transform = torchvision.models.get_model_weights(arch).IMAGENET1K_V1.transforms()
+    settings = {"init_weights": False, "aux_logits": False, "transform_input": True}
+    network = families.lively(
+        torchvision.models.get_model(arch, num_classes=3, **settings), side=96
+    )
+    path = file(network.state_dict())
+    with pytest.raises(vitdemo.InputError, match=f"{arch}:transform_input=True"):
+        load(path, arch=arch, mean=transform.mean, std=transform.std)
+    model = load(path, arch=f"{arch}:transform_input=True")
+    assert_same(model, lambda photo: network(transform(photo)[None]))
 
 
 def through(network, processor):
@@ -197,17 +244,26 @@ def test_a_peft_adapter_with_a_new_head_follows_its_base_when_both_move(tmp_path
         load(tmp_path / "new/headless")
 
 
+def test_open_clips_weights_are_asked_for_quick_gelu_and_its_names_are_not(file, monkeypatch):
+    for name, quick in (("ViT-Tiny", False), ("ViT-Tiny-quickgelu", True)):
+        config = tiny.OPEN_CLIP | {"quick_gelu": quick}
+        monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, name, config)
+    network = tiny.stir(open_clip.create_model("ViT-Tiny-quickgelu"))
+    path = file(network.state_dict())
+    published = {"openai": open_clip.pretrained._pcfg(file=str(path), quick_gelu=True)}
+    monkeypatch.setitem(open_clip.pretrained._PRETRAINED, "ViT-Tiny", published)
+    with pytest.raises(vitdemo.InputError, match="ViT-Tiny:quick_gelu=True"):
+        load(path, arch="ViT-Tiny")
+
+    words = open_clip.tokenize([f"a photo of a {label}." for label in tiny.LABELS])
+    for name, arch in ((path, "ViT-Tiny:quick_gelu=True"), ("ViT-Tiny:openai", None)):
+        model = load(name, arch=arch, labels=tiny.LABELS)
+        wanted = network.get_logits(model.normalise(model.noise()), words)[0]
+        torch.testing.assert_close(model(model.noise()), wanted, atol=1e-4, rtol=0)
+
+
 def test_an_open_clip_folder_is_a_zero_shot_model_with_attention(tmp_path):
-    eyes = {"image_size": 32, "patch_size": 8, "layers": 2, "width": 32, "head_width": 16}
-    config = {
-        "embed_dim": 16,
-        "vision_cfg": eyes,
-        "text_cfg": {"width": 16, "heads": 2, "layers": 1},
-    }
-    torch.manual_seed(0)
-    torch.save(open_clip.CLIP(**config).state_dict(), tmp_path / "open_clip_pytorch_model.bin")
-    stored = {"model_cfg": config, "preprocess_cfg": {"mean": [0.4] * 3, "std": [0.3] * 3}}
-    (tmp_path / "open_clip_config.json").write_text(json.dumps(stored))
+    tiny.save_open_clip(tmp_path)
     network, _, transform = open_clip.create_model_and_transforms(f"local-dir:{tmp_path}")
     words = open_clip.tokenize([f"a photo of a {label}." for label in tiny.LABELS])
     model = load(tmp_path, labels=tiny.LABELS)

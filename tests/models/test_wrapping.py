@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+import peft
 import pytest
 import timm
 import torch
@@ -10,7 +12,7 @@ import transformers as hf
 from torch import nn
 
 import vitdemo
-from tests import tiny
+from tests import families, tiny
 from vitdemo.explanations.methods import usable_methods
 from vitdemo.explanations.trace import trace
 from vitdemo.models.base import TokenLayout
@@ -67,14 +69,13 @@ def test_a_transformers_vit_gives_the_maps_of_its_saved_folder(saved, implementa
 def test_other_vits_of_transformers_give_their_own_attention(network, config, layout):
     torch.manual_seed(0)
     theirs = tiny.stir(network(config(**tiny.EYES, **NAMES, attn_implementation="eager")))
-    model = vitdemo.wrap(theirs)
+    model = vitdemo.wrap(theirs, mean=0, std=1)
     assert (model.layout, usable_methods(model)) == (TokenLayout((4, 4), *layout), tiny.OF_A_VIT)
     wanted, traced = theirs(PIXELS[None], output_attentions=True), trace(model, PIXELS[None])
     torch.testing.assert_close(
         [traced.logits, *traced.attention], [wanted.logits, *wanted.attentions]
     )
     assert all(values.std() > 0 for values in maps_of(model, ATTENTION[:4]))
-    assert "no mean and std were given" in model.notices[0]
 
 
 def test_torchvisions_vit_has_attention():
@@ -90,16 +91,54 @@ def test_tokens_in_another_order_are_not_drawn_as_patches():
     assert vitdemo.wrap(nn.Sequential(network), size=32).layout is None
 
 
-def test_a_timm_model_takes_plain_pixels_unless_told_and_keeps_its_own_size():
+def test_a_timm_model_takes_timms_normalisation_unless_told_and_keeps_its_own_size():
     network = tiny.vit().network
-    model, larger = vitdemo.wrap(network), vitdemo.wrap(network, size=64, mean=0.5, std=0.5)
-    torch.testing.assert_close(model(PIXELS[None]), network(PIXELS[None]))
-    assert "timm's weights for it take mean=(0.5, 0.5, 0.5)" in model.notices[0]
-    assert (larger.layout.grid, larger.notices, network.patch_embed.grid_size) == (
-        (8, 8),
-        (),
-        (4, 4),
-    )
+    model, plain = vitdemo.wrap(network), vitdemo.wrap(network, mean=0, std=1)
+    torch.testing.assert_close(model(PIXELS[None]), network((PIXELS[None] - 0.5) / 0.5))
+    torch.testing.assert_close(plain(PIXELS[None]), network(PIXELS[None]))
+    assert "timm's preprocessing for vit_tiny_patch16_224: a mean of 0.5" in model.notices[0]
+    assert "a mean of" not in plain.notices[0]
+    assert vitdemo.wrap(network, size=64).layout.grid == (8, 8)
+    assert network.patch_embed.grid_size == (4, 4)
+
+
+@pytest.mark.parametrize("origin", ["its folder", "its class", "an adapter"])
+def test_a_transformers_model_takes_its_processor(origin, tmp_path):
+    network, processor = families.built("ViTForImageClassification")
+    if origin != "its class":
+        processor = hf.ViTImageProcessor(image_mean=[0.2, 0.3, 0.4], image_std=[0.1] * 3)
+        network.save_pretrained(tmp_path)
+        processor.save_pretrained(tmp_path)
+        network = type(network).from_pretrained(tmp_path)
+    if origin == "an adapter":
+        config = peft.LoraConfig(target_modules=["q_proj"], init_lora_weights=False)
+        network = peft.get_peft_model(network, config).eval()
+    model, photo = vitdemo.wrap(network), tiny.noise(size=(250, 300))
+    wanted = network(**processor(photo, return_tensors="pt")).logits
+    torch.testing.assert_close(model(model.view(photo)), wanted, atol=0.01, rtol=0)
+    assert "a mean of" in model.notices[0]
+
+
+def test_a_trained_torchvision_model_is_asked_for_its_normalisation():
+    network = torchvision.models.VisionTransformer(32, 8, 1, 2, 16, 32, num_classes=3)
+    network.conv_proj.weight.data[:, 1] += network.conv_proj.weight.data[:, 0]  # as training does
+    with pytest.raises(vitdemo.InputError, match=r"give mean=\(0.485"):
+        vitdemo.wrap(network, size=32)
+    assert vitdemo.wrap(network, size=32, mean=0, std=1).preprocess.mean == (0, 0, 0)
+
+
+def test_a_mean_that_a_module_only_holds_is_not_taken_for_its_normalisation():
+    network = nn.Sequential(nn.Flatten(), nn.Linear(3 * 32 * 32, 3))
+    network.mean, network.std = [0.4] * 3, [0.2] * 3
+    model = vitdemo.wrap(network, size=32, mean=network.mean, std=network.std)
+    torch.testing.assert_close(model(PIXELS[None]), network((PIXELS[None] - 0.4) / 0.2))
+
+
+@pytest.mark.parametrize(
+    "labels", [{"b": 1, "c": 2, "a": 0}, {2: "c", 0: "a", 1: "b"}, "a,b,c", np.array(list("abc"))]
+)
+def test_labels_in_memory_go_by_their_numbers(labels):
+    assert vitdemo.wrap(tiny.vit().network, labels).labels == ("a", "b", "c")
 
 
 def test_a_timm_model_whose_head_was_swapped_by_hand_has_the_new_outputs():

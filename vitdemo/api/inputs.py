@@ -1,7 +1,7 @@
 """What the verbs take: a model, images or a set, each in any of its forms."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +9,18 @@ import numpy as np
 from PIL import Image
 from torch import Tensor, nn
 
-from vitdemo.api.models import ModelRef, as_image_model, choose, matched_to
+from vitdemo.api.models import ModelRef, as_image_model, matched_to, reference
 from vitdemo.data.images import Picture, open_image, size_of
-from vitdemo.data.label_lists import read_labels, typed_or_read
 from vitdemo.data.labelled import FileExample, LabelledSet, Splits, chosen_split, splits_of
 from vitdemo.data.places import images_under, locate
 from vitdemo.data.reader import Reader, skip_warnings
 from vitdemo.data.tensors import InMemory, as_picture, memory_set
 from vitdemo.errors import InputError, check_range
+from vitdemo.models.adjusting import labelled
 from vitdemo.models.base import ImageModel, Model
 from vitdemo.models.catalog import Kind
 from vitdemo.models.classes import for_classes
-from vitdemo.models.loading import labelled
-from vitdemo.models.options import NO_OPTIONS, FurtherKeywords, ModelOptions, PerChannel, Size
+from vitdemo.models.options import ModelKeywords, ModelOptions, files_among
 from vitdemo.models.wrapping import Unsized
 from vitdemo.notices import announce
 
@@ -30,33 +29,10 @@ AnyImage = str | Path | Image.Image | Tensor
 AnyData = str | Path | InMemory
 
 
-class ModelKeywords(FurtherKeywords, total=False):
-    """The flags that go with `--model`."""
-
-    labels: str | Path | Sequence[str] | None
-    template: str | Sequence[str] | None
-    arch: str | None
-    mean: PerChannel | None
-    std: PerChannel | None
-    size: Size | None
-    device: str | None
-
-
-def reference(name: str | Path | None, kind: Kind, keywords: ModelKeywords) -> ModelRef:
-    """Loads the named model. With labels and no name, the default is a zero-shot model."""
-    labels, templates = _prompts(keywords)
-    options = ModelOptions.of(**{name: keywords.get(name) for name in vars(NO_OPTIONS)})
-    kind = "zero-shot" if labels is not None else kind
-    ref = choose(str(name) if name else None, kind, keywords.get("device"), options)
-    return replace(ref, labels=labels, templates=templates)
-
-
 def any_model(
     model: AnyModel, kind: Kind, keywords: ModelKeywords, images: Iterable[Picture] = ()
 ) -> Model:
     """The first of the `images` gives its size to a wrapped module that has none."""
-    if unknown := keywords.keys() - ModelKeywords.__annotations__.keys():
-        raise TypeError(f"got an unexpected keyword argument {unknown.pop()!r}")
     if model is None or isinstance(model, str | Path):
         return reference(model, kind, keywords).load()
     if isinstance(model, Unsized) and (first := next(iter(images), None)) is not None:
@@ -66,10 +42,10 @@ def any_model(
             f"A model is a name, a path, or what load or wrap gave, not a {type(model).__name__}. "
             "For a module, call vitdemo.wrap(module, labels=..., size=..., mean=..., std=...)."
         )
-    given = {name for name, value in keywords.items() if value is not None}
-    if fixed := sorted(given - {"labels", "template"}):
+    options = ModelOptions.of(**keywords)
+    if fixed := sorted(options.without("labels", "template").given):
         raise InputError(f"{model.name} is loaded already. Give {fixed[0]}= to load or wrap.")
-    return labelled(model, *_prompts(keywords))
+    return labelled(model, options.labels, options.template, files_among(keywords))
 
 
 def model_for_set(
@@ -92,14 +68,6 @@ def operators_model(name: str | None, keywords: ModelKeywords, data: str | None)
         ref = matched_to(ref, any_set(data, None, None, 0))
     announce(ref.load().notices)
     return ref
-
-
-def _prompts(keywords: ModelKeywords) -> tuple[tuple[str, ...] | None, tuple[str, ...] | None]:
-    labels, template = keywords.get("labels"), keywords.get("template")
-    if isinstance(labels, str | Path):
-        labels = typed_or_read(labels) if isinstance(labels, str) else read_labels(labels)
-    templates = (template,) if isinstance(template, str) else tuple(template or ()) or None
-    return None if labels is None else tuple(labels), templates
 
 
 @dataclass(frozen=True)

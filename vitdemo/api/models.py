@@ -1,20 +1,23 @@
 """Models by name: each is loaded on first use, and kept until its files change."""
 
 import threading
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from pathlib import Path
 
 from cachetools import LRUCache, cached
 
+from vitdemo.caller import setting
 from vitdemo.data.labelled import LabelledSet
-from vitdemo.errors import InputError, ModelUnavailable
+from vitdemo.errors import InputError, ModelUnavailable, first_line
+from vitdemo.models.adjusting import labelled
 from vitdemo.models.base import ImageModel, Model
 from vitdemo.models.captioner import Captioner
-from vitdemo.models.catalog import DEFAULTS, Kind
+from vitdemo.models.catalog import DEFAULTS, PAGE_STAND_INS, Kind, at_hand, names
 from vitdemo.models.classes import for_classes
-from vitdemo.models.loading import file_stamp, labelled, load, title_of
-from vitdemo.models.options import NO_OPTIONS, ModelOptions
+from vitdemo.models.hardware import pick_device
+from vitdemo.models.loading import file_stamp, load, title_of
+from vitdemo.models.options import NO_OPTIONS, ModelKeywords, ModelOptions, files_among
 from vitdemo.models.zero_shot import ZeroShot
 from vitdemo.notices import About, Notice
 
@@ -31,7 +34,8 @@ class ModelRef:
     templates: tuple[str, ...] | None = None
     options: ModelOptions = NO_OPTIONS
     notices: tuple[Notice, ...] = ()  # such as that it stands in for a default
-    called: str | None = None  # for a folder whose path is the server's own business
+    called: str | None = None  # in place of a path that visitors should not see
+    files: tuple[Path, ...] = ()  # that its options name, such as its labels
 
     @property
     def title(self) -> str:
@@ -41,20 +45,45 @@ class ModelRef:
         return replace(self, labels=labels)
 
     def load(self) -> Model:
-        stamp = file_stamp(self.name), self.options.code and file_stamp(self.options.code[0])
-        model = _load(self.name, self.device, self.options, stamp)
-        model = labelled(model, self.labels, self.templates)
+        options, stamps = self.options, [file_stamp(self.name)]
+        if options.code:
+            stamps.append(file_stamp(options.code[0]))
+            # The number of labels may be what tells its logits from its other outputs.
+            options = options.over(ModelOptions.of(labels=self.labels))
+        model = _load(self.name, self.device, options, tuple(stamps))
+        model = labelled(model, self.labels, self.templates, self.files)
         if self.notices or self.called:
             model = model.with_notice(*self.notices)  # a copy
             model.name = self.called or model.name
         return model
 
 
+def reference(name: str | Path | None, kind: Kind, keywords: ModelKeywords) -> ModelRef:
+    """Loads the named model. With labels and no name, the default is a zero-shot model."""
+    options = ModelOptions.of(**keywords)
+    kind = kind if options.labels is None else "zero-shot"
+    ref = replace(
+        ModelRef(str(name), options.device) if name else _default(kind, options.device, False),
+        labels=options.labels,
+        templates=options.template,
+        options=options.without("device", "labels", "template"),
+        files=files_among(keywords),
+    )
+    ref.load()
+    return ref
+
+
 def choose(
-    name: str | None, kind: Kind, device: str | None = None, options: ModelOptions = NO_OPTIONS
+    name: str | None,
+    kind: Kind,
+    device: str | None = None,
+    options: ModelOptions = NO_OPTIONS,
+    *,
+    for_page: bool = False,
 ) -> ModelRef:
     """Loads the named model, or else the first default of its kind that can be had."""
-    ref = replace(ModelRef(name, device) if name else _default(kind, device), options=options)
+    ref = ModelRef(name, device) if name else _default(kind, device, for_page)
+    ref = replace(ref, options=options)
     ref.load()
     return ref
 
@@ -96,26 +125,47 @@ def as_captioner(model: Model) -> Captioner:
 
 
 @lru_cache
-def _default(kind: Kind, device: str | None) -> ModelRef:
-    first, *stand_ins = DEFAULTS[kind]
-    for name in (first, *stand_ins[:-1]):
-        with suppress(ModelUnavailable):
-            return _standing_in(choose(name, kind, device), first)
-    return _standing_in(choose(stand_ins[-1], kind, device), first)
+def _default(kind: Kind, device: str | None, for_page: bool) -> ModelRef:
+    pick_device(device)  # a wrong device is no reason to try another model
+    candidates = list(DEFAULTS[kind])
+    if for_page and kind in PAGE_STAND_INS:
+        candidates.append(PAGE_STAND_INS[kind])
+    errors: list[InputError] = []
+    for name in candidates:
+        try:
+            ref = choose(name, kind, device)
+        except InputError as error:
+            errors.append(error)
+            continue
+        if not errors:
+            return ref
+        sentence = f"The default, {candidates[0]}, {_failure(errors[0])}, so {name} stands in."
+        return replace(ref, notices=(Notice(About.STAND_IN, sentence),))
+
+    kinds: list[Kind] = ["classifier", "backbone"] if kind == "backbone" else [kind]
+    others = [name for name in names(*kinds) if name not in candidates and at_hand(name)]
+    advice = f"Give {setting('model')} a model of your own"
+    if others:
+        advice += f", or one that is at hand and knows your classes: {', '.join(others)}"
+    raise ModelUnavailable(
+        f"The default, {candidates[0]}, {_failure(errors[0])}, and no model that does the same "
+        f"job can be had. {advice}."
+    ) from errors[0]
 
 
-def _standing_in(ref: ModelRef, default: str) -> ModelRef:
-    notice = f"The default, {default}, could not be downloaded, so {ref.name} stands in."
-    return ref if ref.name == default else replace(ref, notices=(Notice(About.STAND_IN, notice),))
+def _failure(error: InputError) -> str:
+    if isinstance(error, ModelUnavailable):
+        return "could not be downloaded"
+    return f"could not be used ({first_line(error)})"
 
 
-def _weight(model: Model) -> int:
-    """Its bytes. A model counts for enough to bound their number, and for no more than fits."""
+def _bytes_of(model: Model) -> int:
+    """Even a tiny model counts for some, which bounds their number. A huge one still has to fit."""
     parts = [model, model.text.encoder] if isinstance(model, ZeroShot) else [model]
     size = sum(tensor.nbytes for part in parts for tensor in part.parameters())
     return min(max(size, MAX_BYTES // 50), MAX_BYTES)
 
 
-@cached(LRUCache(MAX_BYTES, getsizeof=_weight), condition=threading.Condition())
+@cached(LRUCache(MAX_BYTES, getsizeof=_bytes_of), condition=threading.Condition())
 def _load(name: str, device: str | None, options: ModelOptions, _stamp: object) -> Model:
-    return load(name, device=device, **vars(options))
+    return load(name, device=device, **options.given)

@@ -2,42 +2,23 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Annotated, Any, cast
 
 import typer
 
-from vitdemo.cli.options import Device
+from vitdemo.caller import flag_name
 from vitdemo.errors import InputError
-
-if TYPE_CHECKING:
-    from vitdemo.api.inputs import ModelKeywords
+from vitdemo.models.options import OPTIONS, ModelKeywords
 
 NAME = "A catalog name, timm name, Hub id, folder, or file of weights."
-LABELS = "As in \"cat,dog\", or a file: a zero-shot model's labels, or a classifier's in order."
-ARCH = "For a file of weights: a name from timm, torchvision or open_clip, or file.py:name."
-INTERPOLATION = "bilinear, bicubic, nearest or lanczos."
-SIGMOIDS = "The head has a sigmoid for each label."
-TEMPLATE = 'A zero-shot prompt; may be repeated. [default: "a photo of a {}."]'
 
 
 @dataclass(frozen=True)
 class ModelFlags:
-    names: Annotated[list[str] | None, typer.Option("--model", help=NAME)] = None
-    arch: Annotated[str | None, typer.Option(help=ARCH)] = None
-    labels: Annotated[str | None, typer.Option(help=LABELS)] = None
-    template: Annotated[list[str] | None, typer.Option(help=TEMPLATE)] = None
-    mean: Annotated[str | None, typer.Option(help='In [0, 1], as in "0.485,0.456,0.406".')] = None
-    std: Annotated[str | None, typer.Option(help="As for --mean.")] = None
-    size: Annotated[str | None, typer.Option(help='Of the input, in px: "224" or "256x128".')] = (
-        None
-    )
-    resize: Annotated[str | None, typer.Option(help="squash, or crop to keep the shape.")] = None
-    crop: Annotated[float | None, typer.Option(help="The share of a side that is kept.")] = None
-    interpolation: Annotated[str | None, typer.Option(help=INTERPOLATION)] = None
-    multi_label: Annotated[bool | None, typer.Option("--multi-label", help=SIGMOIDS)] = None
-    device: Device = None
+    names: list[str] | None = None  # one for each time that `--model` was given
+    keywords: ModelKeywords = field(default_factory=ModelKeywords)
 
     @property
     def name(self) -> str | None:
@@ -46,22 +27,33 @@ class ModelFlags:
         return self.names[0] if self.names else None
 
     @property
-    def keywords(self) -> "ModelKeywords":
-        return cast("ModelKeywords", {key: v for key, v in vars(self).items() if key != "names"})
+    def device(self) -> str | None:
+        return self.keywords.get("device")
 
 
 NO_FLAGS = ModelFlags()
 
 
+def _parameter(name: str, kind: Any, flag: str, help_text: str) -> inspect.Parameter:
+    annotation = Annotated[kind | None, typer.Option(flag, help=help_text)]
+    usual = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    return inspect.Parameter(name, usual, default=None, annotation=annotation)
+
+
 def with_model_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer the fields of `ModelFlags` in the place of a command's `model`."""
-    flags, own = inspect.signature(ModelFlags).parameters, inspect.signature(command).parameters
+    """Shows Typer `--model` and a flag for each model option, in place of a command's `model`."""
+    flags = [_parameter("names", list[str], "--model", NAME)]
+    for name, option in OPTIONS.items():
+        flags.append(_parameter(name, option.flag_type, flag_name(name), option.help))
 
     @wraps(command)
-    def run(**arguments: Any) -> None:
-        command(model=ModelFlags(**{name: arguments.pop(name) for name in flags}), **arguments)
+    def run(names: list[str] | None, **arguments: Any) -> None:
+        keywords = cast(ModelKeywords, {name: arguments.pop(name) for name in OPTIONS})
+        command(model=ModelFlags(names, keywords), **arguments)
 
-    shown = [each for n, p in own.items() for each in (flags.values() if n == "model" else [p])]
+    shown = []
+    for parameter in inspect.signature(command).parameters.values():
+        shown += flags if parameter.name == "model" else [parameter]
     run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
     return run

@@ -5,12 +5,14 @@ from typing import Annotated, Literal
 
 import typer
 
+from vitdemo.models.options import OPTIONS
+
 Images = Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Files, folders or zips.")]
 Data = Annotated[
     str,
     typer.Argument(metavar="DATA", help="Class folders, a zip, a list, or cifar10[-samples|-200]."),
 ]
-Device = Annotated[str | None, typer.Option(help="cpu, cuda or mps. [default: a GPU if any]")]
+Device = Annotated[str | None, typer.Option(help=OPTIONS["device"].help)]
 Seed = Annotated[int, typer.Option(min=0, max=2**31, help="Seeds sampling and noise.")]
 Limit = Annotated[
     int | None,

@@ -82,7 +82,8 @@ class ImageModel(Model):
     random = False  # two passes on the same input differ
     normalises_itself = False  # so no other mean and std may be put before it
     allows_bfloat16 = True
-    memory_format = torch.channels_last  # of the fastest input that it can take
+    takes_channels_last = True
+    assumption: str | None = None  # whose defaults its preprocessing is, where no file states it
     label_ids: tuple[str, ...] = ()  # WordNet ids, where the labels have them
     trained_on: str | None = None  # its record of training images; None where they are unknown
     feature_summary: "FeatureSummary | None" = None  # of its training images, to tell others apart
@@ -106,6 +107,12 @@ class ImageModel(Model):
         return self.mean.device
 
     @property
+    def memory_format(self) -> torch.memory_format:
+        """Of its fastest input. Before torch 2.13, MPS got batch norm's gradient wrong in it."""
+        is_safe = self.takes_channels_last and self.device.type != "mps"
+        return torch.channels_last if is_safe else torch.contiguous_format
+
+    @property
     def blocks(self) -> Sequence[nn.Module]:
         """The encoder blocks of a model that has a `layout`."""
         raise NotImplementedError
@@ -119,7 +126,7 @@ class ImageModel(Model):
         raise NotImplementedError
 
     def feature_map(self, pixels: Pixels) -> tuple[Tensor, Logits]:
-        """The last features that still have places, and the logits that follow from them.
+        """The last features that still lie on a grid, and the logits that follow from them.
 
         They are (batch, channels, rows, columns), or in a ViT the (batch, tokens, width) that the
         last attention reads: later ones never reach CLS.
@@ -150,8 +157,8 @@ class ImageModel(Model):
         if not self.multi_label:
             return logits
         first, second = logits.topk(2).values.split(1, dim=1)
-        rivals = torch.where(logits == first, second, first)
-        return F.pad(logits.minimum(-rivals), (0, 1))
+        best_other = torch.where(logits == first, second, first)
+        return F.pad(logits.minimum(-best_other), (0, 1))
 
     def for_maps(self) -> Self:
         """The model, with a logit for every class that rises with the evidence for it."""

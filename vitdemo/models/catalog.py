@@ -14,6 +14,7 @@ CHECKPOINTS = (_PACKAGE if (_PACKAGE / "checkpoints").is_dir() else _PACKAGE.par
 # Users' fine-tuned models build on shipped weights, so a folder there never changes. Better weights
 # get a new folder, to which the short name moves.
 MOVED = {"tomato-vit": "tomato-vit-2"}
+WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin")
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,15 @@ CATALOG = {
 }
 
 TRUNK = "dinov2-s"  # on whose features a small set gets its head
-# The default of each kind, then what stands in for it when it cannot be downloaded.
+# The default of each kind, then the models that do the same job, for when it cannot be loaded.
 DEFAULTS: dict[Kind, tuple[str, ...]] = {
-    "classifier": ("vit-b16", "cifar10-vit"),
-    "backbone": ("dinov2-s", "cifar10-vit"),
+    "classifier": ("vit-b16", "vit-s16", "resnet50"),
+    "backbone": ("dinov2-s", "dinov2-s-reg"),
     "zero-shot": ("clip-b32", "siglip-b16"),
     "captioner": ("smolvlm", "flickr8k-siglip-transformer", "flickr8k-resnet50-transformer"),
 }
+# It has other classes. So only the page, which names it beside each picture, falls back on it.
+PAGE_STAND_INS: dict[Kind, str] = {"classifier": "cifar10-vit", "backbone": "cifar10-vit"}
 
 
 def stamp(name: str) -> str:
@@ -63,8 +66,20 @@ def stamp(name: str) -> str:
     if Path(entry.source).is_absolute():
         times = [file.stat().st_mtime_ns for file in sorted(Path(entry.source).glob("*"))]
         return repr([times, entry.base and stamp(entry.base)])
-    found = try_to_load_from_cache(entry.source, "config.json")
-    return found if isinstance(found, str) else ""
+    config = try_to_load_from_cache(entry.source, "config.json")
+    if not isinstance(config, str):
+        return ""
+    # A tokenizer or a processor may arrive after the config. The folder's name is the revision.
+    return repr([config, sorted(file.name for file in Path(config).parent.iterdir())])
+
+
+def at_hand(name: str) -> bool:
+    """Whether a model, and the one that it builds on, can be loaded with no download."""
+    entry = CATALOG[name]
+    if Path(entry.source).is_absolute():
+        return Path(entry.source).is_dir() and (entry.base is None or at_hand(entry.base))
+    files = (try_to_load_from_cache(entry.source, file) for file in WEIGHTS_FILES)
+    return any(isinstance(file, str) for file in files)
 
 
 def names(*kinds: Kind) -> list[str]:

@@ -3,134 +3,73 @@
 timm and transformers take seconds to import, so they wait until a model is asked for.
 """
 
-import json
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import torch
 from torch import nn
 
 from vitdemo.caller import setting
+from vitdemo.data.tables import read_json, read_text
 from vitdemo.errors import InputError, first_line, some_of
 from vitdemo.models import adapters, contract, hub
-from vitdemo.models.adapters import generic
 from vitdemo.models.adapters import open_clip as open_clip_adapter
-from vitdemo.models.adapters import timm as timm_adapter
-from vitdemo.models.base import ImageModel, Model
+from vitdemo.models.adapters.timm import TimmClassifier
+from vitdemo.models.adjusting import adjust, labelled
+from vitdemo.models.base import Model
 from vitdemo.models.catalog import CATALOG, CHECKPOINTS, MOVED
-from vitdemo.models.classifier import Classifier
 from vitdemo.models.files.checkpoint import CONFIG
 from vitdemo.models.files.state_dict import open_state_dict
 from vitdemo.models.files.weights import SUFFIXES
 from vitdemo.models.hardware import pick_device
-from vitdemo.models.options import (
-    NORMALISES_ITSELF,
-    FurtherKeywords,
-    ModelOptions,
-    PerChannel,
-    Size,
-)
-from vitdemo.models.probing import OWN_WAY, ThroughLibrary
-from vitdemo.models.zero_shot import DEFAULT_TEMPLATE, ZeroShot
+from vitdemo.models.options import DEFAULT_TEMPLATE, ModelKeywords, ModelOptions, files_among
+from vitdemo.models.zero_shot import ZeroShot
 
 
+@torch.inference_mode(False)  # tensors that are made in that mode can never have a gradient
 def load(
     name: str | Path,
     *,
-    device: str | None = None,
-    labels: Sequence[str] | None = None,
     templates: Sequence[str] = (DEFAULT_TEMPLATE,),
-    arch: str | None = None,
-    mean: PerChannel | None = None,
-    std: PerChannel | None = None,
-    size: Size | None = None,
-    **keywords: Unpack[FurtherKeywords],
+    **keywords: Unpack[ModelKeywords],
 ) -> Model:
     """A frozen model, by catalog name, timm name, Hub id, folder or file of weights.
 
-    `labels` name a classifier's outputs, or with `templates` make a classifier of a zero-shot
-    model. `arch`, `mean`, `std`, `size` and the rest supply what a model's files lack.
+    The keywords are the commands' model options. `labels` name a classifier's outputs, or with
+    `templates` make a classifier of a zero-shot model. The others supply what its files lack.
     """
     if isinstance(name, nn.Module):
         raise InputError("load takes a name or a path. For a module, call vitdemo.wrap(module).")
-    options = ModelOptions.of(arch=arch, mean=mean, std=std, size=size, **keywords)
-    name, target = str(name), pick_device(device)
+    options = ModelOptions.of(**keywords).over(ModelOptions.of(template=templates))
+    name, device = str(name), pick_device(options.device)
     source = source_of(name)
     try:
-        model = _open(name, source, options, target)
-        adjust(model, options)
+        model = _open(name, source, options).eval().requires_grad_(False)
+        contract.check(model)  # on the CPU: ZeroGPU's main process may not compute on its GPU
     except InputError:
         raise
     except Exception as error:  # each library has its own kinds
         fault = InputError(f"{title_of(name)} could not be loaded: {first_line(error)}.")
         raise hub.unavailable(name, source, error) or fault from error
     model.source = name
-    check_weights(model)
-    model.to(target).eval().requires_grad_(False)
-    contract.check(model)
-    return labelled(model, labels, templates)
-
-
-def check_weights(model: Model) -> None:
-    # One sum is many times quicker than a look at each weight, and any NaN spoils it.
-    broken = [name for name, weights in model.named_parameters() if not weights.sum().isfinite()]
-    if broken:
-        where = some_of((name.removeprefix("network.") for name in broken), 3)
-        raise InputError(f"{model.name} is broken: it has NaN or infinite weights in {where}.")
-
-
-def adjust(model: Model, options: ModelOptions) -> None:
-    """Puts what the user said in place of what the model came with."""
-    if not isinstance(model, ImageModel):
-        if not options.given:
-            return
-        raise InputError(f"{model.name} is a captioner, and takes no mean, std, size or crop.")
-    if options.multi_label:
-        if not isinstance(model, Classifier):
-            raise InputError(
-                f"{setting('multi_label')} is for a classifier, and not for {model.name}."
-            )
-        model.make_multi_label()
-    if model.normalises_itself or not (options.mean or options.std):
-        options = replace(options, mean=None, std=None)
-    elif (
-        isinstance(model, generic.Measured)
-        and (inner := generic.own_normalisation(model.network)).mean
-    ):
-        inner.check_not_twice(model.name, options)
-        options = replace(options, mean=(0.0,), std=(1.0,))
-        model.notices += (NORMALISES_ITSELF,)
-    preprocess = options.applied(model.preprocess)
-    if preprocess.size != model.preprocess.size:
-        model.set_size(preprocess.size)
-    model.set_preprocess(preprocess)
-    model.notices += (OWN_WAY,) * isinstance(preprocess, ThroughLibrary)
-
-
-def labelled(model: Model, labels: Sequence[str] | None, templates: Sequence[str] | None) -> Model:
-    """A classifier with these names for its outputs, or a zero-shot model with these prompts."""
-    if isinstance(model, ZeroShot) and templates is not None:
-        model = model.with_templates(templates)
-    if labels is None:
-        return model
-    if not isinstance(model, Classifier | ZeroShot):
-        raise InputError(f"{model.name} is a captioner, and takes no labels.")
-    return model.with_labels(labels)
+    model.to(device)
+    if isinstance(model, ZeroShot):
+        model.text.move_to(device)
+    return labelled(model, options.labels, options.template, files_among(keywords))
 
 
 def title_of(name: str) -> str:
-    """What to call a model. A file's folder may be the server's, and is nobody's business."""
+    """What to call a model. A file's folder may be the server's, which visitors should not see."""
     return Path(name).name if name.lower().endswith(SUFFIXES) else name
 
 
-def load_base(name: str) -> timm_adapter.TimmClassifier:
+def load_base(name: str) -> TimmClassifier:
     """A model to fine-tune, on the CPU."""
     model = load(name, device="cpu")
-    if not isinstance(model, timm_adapter.TimmClassifier):
+    if not isinstance(model, TimmClassifier):
         raise InputError(f"{name} cannot be fine-tuned: choose a timm model, a ViT or DINOv2.")
     return model
 
@@ -176,30 +115,43 @@ def file_stamp(name: str) -> tuple[object, ...]:
     path = Path(CATALOG[name].source if name in CATALOG else name).expanduser()
     try:
         files = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
-        stats = ((file.resolve(), file.stat()) for file in files)
-        own = tuple((file, stat.st_mtime_ns, stat.st_size) for file, stat in stats)
-        config = json.loads((path / CONFIG).read_bytes()) if path.is_dir() else {}
+        own = tuple(
+            (file.resolve(), file.stat().st_mtime_ns, file.stat().st_size) for file in files
+        )
+        config = _read_config(name, path / CONFIG) if (path / CONFIG).is_file() else {}
     except (OSError, ValueError):  # it is on the Hub, or loading will say what is wrong
         return ()
-    base = "vitdemo_format" in config and config.get("base")
-    return (*own, *(file_stamp(loadable(base)) if base else ()))
+    if "vitdemo_format" in config and config.get("base"):
+        return (*own, *file_stamp(loadable(config["base"])))
+    return own
 
 
 def _config_in(folder: Path) -> Path | None:
-    return next(filter(Path.is_file, (folder / file for file in adapters.CONFIG_FILES)), None)
+    files = (folder / name for name in adapters.CONFIG_FILES)
+    return next((file for file in files if file.is_file()), None)
 
 
-def _open(name: str, source: str, options: ModelOptions, device: torch.device) -> Model:
+def _open(name: str, source: str, options: ModelOptions) -> Model:
     if Path(source).is_file():
         return open_state_dict(Path(source), options)
     if options.arch:
         arch = setting("arch")
         raise InputError(f"{name} knows its own architecture. {arch} is for a file of weights.")
-    if not (config := _config_in(Path(source))):
-        if timm_adapter.knows(source):
-            return timm_adapter.open_model(name, source, device)
-        if "/" not in source:
-            return open_clip_adapter.open_model(name, source, device)
+    config = _config_in(Path(source))
+    if not config and "/" in source:
         config, source = hub.config_of(source.removeprefix("hf-hub:"), adapters.CONFIG_FILES)
-    adapter = adapters.for_config(name, config.name, json.loads(config.read_bytes()))
-    return adapter.open_model(name, source, device)
+    if config:
+        adapter = adapters.for_config(name, config.name, _read_config(name, config))
+    else:
+        adapter = adapters.for_name(source)
+    model = adapter.open_model(name, source)
+    adjust(model, options)
+    return model
+
+
+def _read_config(name: str, file: Path) -> dict[str, Any]:
+    try:
+        config = read_json(file, read_text(file))
+    except InputError as error:
+        raise InputError(f"{name} could not be loaded: {error}") from error
+    return config if isinstance(config, dict) else {}

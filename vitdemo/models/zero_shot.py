@@ -13,10 +13,9 @@ from torch import Tensor, nn
 
 from vitdemo.errors import InputError
 from vitdemo.models.base import ImageModel, Logits, shared_copy
+from vitdemo.models.options import DEFAULT_TEMPLATE
 from vitdemo.models.preprocess import Pixels, Preprocess
 from vitdemo.notices import About, Notice
-
-DEFAULT_TEMPLATE = "a photo of a {}."
 
 
 class TextTower:
@@ -30,8 +29,11 @@ class TextTower:
         return self
 
     def encode(self, prompt: str) -> Float[Tensor, " width"]:
-        """A vector of length 1."""
+        """A vector of length 1, on the CPU."""
         raise NotImplementedError
+
+    def move_to(self, device: torch.device) -> None:
+        """A tower may also stay on the CPU, since each prompt is embedded only once."""
 
     def is_cut(self, prompt: str) -> bool:
         raise NotImplementedError
@@ -65,6 +67,7 @@ class ZeroShot(ImageModel):
         self._check_room(labels)
         prompts = [[each.replace("{}", label) for each in self.templates] for label in labels]
         means = [torch.stack([self.text.embed(text) for text in row]).mean(0) for row in prompts]
+        self._check_distinct(labels, means)
         model = shared_copy(self)
         model.labels = tuple(labels)
         model.embeddings = F.normalize(torch.stack(means), dim=-1).to(self.device)
@@ -76,6 +79,17 @@ class ZeroShot(ImageModel):
             if any(map(self.text.is_cut, row))
         )
         return model
+
+    def _check_distinct(self, labels: Sequence[str], embeddings: Sequence[Tensor]) -> None:
+        """A tokenizer drops the characters that it does not know, and such labels would tie."""
+        first_with: dict[bytes, str] = {}
+        for label, embedding in zip(labels, embeddings, strict=True):
+            other = first_with.setdefault(embedding.numpy().tobytes(), label)
+            if other.casefold().split() != label.casefold().split():
+                raise InputError(
+                    f'{self.name} cannot tell "{other[:40]}" from "{label[:40]}": its tokenizer '
+                    "reads them alike. Use other words, in a language that it knows."
+                )
 
     def _check_room(self, labels: Sequence[str]) -> None:
         """Prompts that are cut before their labels are all the same, and rank nothing."""

@@ -1,12 +1,17 @@
 """An adapter answers for its library: how its models open, and what their parts are.
 
-Its module is imported only when one of its models is met. It has those of these functions for which
-its line in the table gives cause:
+Its module is imported only when one of its models is met. Its row in `ADAPTERS` says which
+functions it has. With a `config_key`, it opens a folder or a Hub id, on the CPU:
 
-    open_model(name, source, device) -> Model       from a folder or a Hub id
-    wrap_module(name, module, size, channels) -> Classifier | None
-                                                    None if it needs a size, and has none
-    knows(arch) -> bool                             and, for a file of weights of that architecture,
+    open_model(name, source) -> Model
+
+With a `package`, it wraps a module in memory. It gives None if it needs a size and has none:
+
+    wrap_module(name, module, options, channels) -> Classifier | None
+
+With `has_architectures`, it builds a network for a file of weights:
+
+    knows(arch) -> bool
     weight_names(options) -> set[str]
     from_weights(name, weights, options, arguments) -> ImageModel
 """
@@ -36,16 +41,22 @@ class Adapter:
 
 
 ADAPTERS = (
-    Adapter(".own", "vitdemo.models.networks", "vitdemo_format"),
-    Adapter(".peft", None, "peft_type", "adapter_config.json"),
-    Adapter(".transformers", "transformers.models", "model_type"),
-    Adapter(".timm", "timm.models", "architecture", has_architectures=True),
-    Adapter(".torchvision", has_architectures=True),
-    Adapter(".open_clip", None, "model_cfg", "open_clip_config.json", has_architectures=True),
+    Adapter(".own", package="vitdemo.models.networks", config_key="vitdemo_format"),
+    Adapter(".peft", config_key="peft_type", config_file="adapter_config.json"),
+    Adapter(".transformers", package="transformers.models", config_key="model_type"),
+    Adapter(".timm_models", package="timm.models", config_key="architecture"),
+    Adapter(".timm_weights", has_architectures=True),
+    Adapter(".torchvision", package="torchvision.models", has_architectures=True),
+    Adapter(
+        ".open_clip",
+        config_key="model_cfg",
+        config_file="open_clip_config.json",
+        has_architectures=True,
+    ),
     Adapter(".users_code", has_architectures=True),
 )
 ANY_MODULE = Adapter(".generic")
-# An adapter's folder may hold its base's config too, so it comes first.
+# A PEFT adapter's folder may hold its base's config too, so it comes first.
 CONFIG_FILES = ("adapter_config.json", "config.json", "open_clip_config.json")
 
 
@@ -54,6 +65,13 @@ def for_config(name: str, file: str, config: dict[str, Any]) -> Any:
         if adapter.config_file == file and adapter.config_key in config:
             return adapter.module
     raise InputError(f"The {file} of {name} is from no library that vitdemo knows.")
+
+
+def for_name(name: str) -> Any:
+    """A name without an owner is timm's or open_clip's."""
+    import timm
+
+    return import_module(".timm_models" if timm.is_model(name) else ".open_clip", __name__)
 
 
 def for_module(module: nn.Module) -> Any:
@@ -74,7 +92,8 @@ def for_architecture(arch: str) -> list[Any]:
 
     if found := knowing(arch):
         return found
-    close = timm.list_models(f"{re.split('[^a-z0-9]', arch.lower())[0]}*") or ["resnet50"]
+    family = re.split("[^a-z0-9]", arch.lower())[0]
+    close = timm.list_models(f"{family}*") or ["resnet50"]
     raise InputError(
         f'There is no architecture "{arch}" in timm or torchvision. {setting("arch")} may be '
         f"{some_of(close)}, or your own class as file.py:name."

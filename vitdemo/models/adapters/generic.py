@@ -1,24 +1,25 @@
 """Any other `nn.Module`. No library says what its parts are, so they are measured, once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from vitdemo.errors import InputError, first_line
+from vitdemo.errors import InputError
 from vitdemo.models.adapters import structure
-from vitdemo.models.base import ImageModel, Logits, Tokens
+from vitdemo.models.adapters.last_grid import Grid, find_last_grid
+from vitdemo.models.adjusting import check_normalised_once
+from vitdemo.models.base import ImageModel, Logits, Tokens, shared_copy
 from vitdemo.models.classifier import Classifier
-from vitdemo.models.hooks import output_and_logits
+from vitdemo.models.contract import probe_images
 from vitdemo.models.labels import numbered_labels
-from vitdemo.models.options import NO_OPTIONS, ModelOptions
+from vitdemo.models.options import ModelOptions
+from vitdemo.models.outputs import Outputs, find_outputs
 from vitdemo.models.preprocess import Pixels, Preprocess
+from vitdemo.models.randomness import same_draws
 from vitdemo.notices import About, Notice
-
-UNNORMALISED = "It gets pixels in [0, 1], as no mean and std were given."
-TINY = 1e-38  # a probability that has underflowed
 
 
 class Measured(ImageModel):
@@ -26,16 +27,17 @@ class Measured(ImageModel):
 
     network: Any
     allows_bfloat16 = False  # nobody knows what its code would do in it
-    memory_format = torch.contiguous_format  # `view` fails on any other
+    takes_channels_last = False  # its code may call `view`, which fails on that
     stack: structure.Stack | None = None
-    last_grid: structure.Call | None = None
+    last_grid: Grid | None = None
 
     def measure(self) -> None:
         calls = structure.record_calls(self)
         self.differentiable = structure.has_gradient(self)
-        self.last_grid = structure.last_grid(calls)
         self.stack = structure.find_stack(self, calls) if self.differentiable else None
         self.layout = structure.find_layout(self, calls, self.stack) if self.stack else None
+        needs_grid = self.differentiable and not self.layout
+        self.last_grid = find_last_grid(self) if needs_grid else None
         self.has_feature_map = bool(self.layout or self.last_grid)
 
     @property
@@ -55,120 +57,98 @@ class Measured(ImageModel):
         if self.layout and self.stack:
             return self.stack.feature_map(self, pixels)
         assert self.last_grid
-        layer = self.get_submodule(self.last_grid.name)
-        return output_and_logits(self, layer, pixels, call=self.last_grid.number)
+        return self.last_grid.feature_map(self, pixels)
 
 
 class GenericClassifier(Measured, Classifier):
-    activation: Literal["softmax", "sigmoid"] | None = None  # if its outputs are probabilities
+    outputs: Outputs
+
+    def forward(self, pixels: Pixels) -> Logits:
+        return self.as_logits(self.outputs.logits(self.network, self.normalise(pixels)))
 
     def set_size(self, size: tuple[int, int]) -> None:
         self.set_preprocess(self.preprocess.resized_to(size))
-        try_out(self.name, self.network, self.noise())
+        self.outputs = outputs_of(self.name, self.network, self.preprocess, self.outputs.width)
         self.measure()
-
-    def as_logits(self, output: Any) -> Logits:
-        scores = _scores(self.name, output)
-        if self.activation:
-            scores = (
-                scores.logit(1e-7) if self.activation == "sigmoid" else scores.clamp(TINY).log()
-            )
-        return super().as_logits(scores)
-
-
-def own_normalisation(network: nn.Module) -> ModelOptions:
-    """The mean and std that a module keeps for its input, as a `Normalize` layer does."""
-    for layer in network.modules():
-        held = vars(layer) | dict(layer.named_buffers(recurse=False))
-        held |= dict(layer.named_parameters(recurse=False))
-        pair = [held.get(name) for name in ("mean", "std")]
-        if all(isinstance(values, Tensor | list | tuple) for values in pair):
-            with suppress(InputError, TypeError, ValueError):  # then they are something else
-                mean, std = (torch.as_tensor(values).flatten().tolist() for values in pair)
-                return ModelOptions.of(mean=mean, std=std)
-    return NO_OPTIONS
 
 
 def wrap_module(
-    name: str, module: nn.Module, size: tuple[int, int] | None, channels: int
+    name: str, module: nn.Module, options: ModelOptions, channels: int
 ) -> Classifier | None:
-    return size and measured(name, module, Preprocess.plain(size, channels))
+    if options.size is None:
+        return None
+    return users_module(name, module, Preprocess.plain(options.size, channels), options)
+
+
+def users_module(
+    name: str,
+    module: nn.Module,
+    preprocess: Preprocess,
+    options: ModelOptions,
+    labels: Sequence[str] | None = None,
+) -> GenericClassifier:
+    """Unlike a library's own, it may hold a layer that normalises its input."""
+    model = measured(name, module, preprocess, options.labels or labels)
+    if own := _own_normalisation(model):
+        check_normalised_once(name, own, options)
+        model.set_preprocess(preprocess.unnormalised(preprocess.channels))
+        model.normalises_itself = True
+    return model
 
 
 def measured(
     name: str, module: nn.Module, preprocess: Preprocess, labels: Sequence[str] | None = None
 ) -> GenericClassifier:
-    blank = torch.full((1, preprocess.channels, *preprocess.size), 0.5)
-    scores = _scores(name, try_out(name, module, blank))
-    if labels is None or len(labels) != scores.shape[1]:
-        labels = numbered_labels(scores.shape[1])
-    model = GenericClassifier(name, module, preprocess, labels).to(scores.device).eval()
-    if activation := _activation(scores):
-        model.activation = activation
-        model.notices = (
-            Notice(
-                About.OUTPUTS,
-                f"{name} gives probabilities, so its logits are worked back from them.",
-            ),
-        )
-    if activation == "sigmoid":
+    """The number of `labels` tells the logits from other outputs. Labels that fit name them."""
+    outputs = outputs_of(name, module, preprocess, len(labels) if labels else None)
+    if labels is None or len(labels) != outputs.width:
+        labels = numbered_labels(outputs.width)
+    model = GenericClassifier(name, module, preprocess, labels).to(_device_of(module)).eval()
+    model.outputs = outputs
+    if outputs.meaning in ("softmax", "sigmoid"):
+        sentence = f"{name} gives probabilities, so its logits are worked back from them."
+        model.notices = (Notice(About.OUTPUTS, sentence),)
+    if outputs.meaning == "sigmoid":
         model.make_multi_label()
     model.measure()
     return model
 
 
-def try_out(name: str, module: nn.Module, pixels: Pixels) -> Any:
-    """The module's output for these pixels, with the steps that led to it."""
-    weights = (*module.parameters(), *module.buffers(), pixels)
-    try:
-        with torch.enable_grad():
-            return module(pixels.to(weights[0].device).requires_grad_().clone())
-    except Exception as error:  # a module may raise anything
-        raise InputError(
-            f"{name} fails on an input of the shape {tuple(pixels.shape)}: {first_line(error)}. "
-            "Give the size and channels that it was trained with."
-        ) from error
+def outputs_of(
+    name: str, module: nn.Module, preprocess: Preprocess, classes: int | None = None
+) -> Outputs:
+    return find_outputs(name, module, probe_images(preprocess).to(_device_of(module)), classes)
 
 
-def is_plain(output: Any, classes: int) -> bool:
-    """Whether this is simply a logit for each class."""
-    fits = isinstance(output, Tensor) and output.shape == (1, classes)
-    return fits and not _activation(output)
+def _device_of(module: nn.Module) -> torch.device:
+    return next((t.device for t in (*module.parameters(), *module.buffers())), torch.device("cpu"))
 
 
-def usual_normalisation(library: str, mean: Sequence[float], std: Sequence[float]) -> Notice:
-    return Notice(
-        About.PREPROCESSING,
-        f"{UNNORMALISED} {library}'s weights for it take mean={mean}, std={std}.",
-    )
+@torch.no_grad()
+def _own_normalisation(model: GenericClassifier) -> ModelOptions | None:
+    """The mean and std that a layer holds and uses. Some hold them only for others to read."""
+
+    def logits_of(each: ImageModel) -> Logits:
+        with same_draws(model.device):
+            return each(model.noise())
+
+    for path, values in held_normalisations(model.network):
+        changed = shared_copy(model)
+        layer = dict(changed.network.named_modules())[path]
+        if isinstance(layer.mean, Tensor):
+            shifted = layer.mean + 0.5
+            layer.mean = nn.Parameter(shifted) if isinstance(layer.mean, nn.Parameter) else shifted
+        else:
+            layer.mean = [value + 0.5 for value in layer.mean]
+        if not torch.equal(logits_of(changed), logits_of(model)):
+            return values
+    return None
 
 
-def _scores(name: str, output: Any) -> Tensor:
-    """A model may also give features or attention, in a mapping or a tuple."""
-    if isinstance(output, Mapping):
-        # PP-LCNet calls its logits a hidden state.
-        output = output.get("logits", output.get("last_hidden_state") if len(output) == 1 else None)
-    elif isinstance(output, tuple | list):
-        rows = [part for part in output if isinstance(part, Tensor) and part.ndim == 2]
-        output = rows[0] if len(rows) == 1 else None
-    if not isinstance(output, Tensor):
-        raise InputError(f"Which output of {name} holds its logits? Have it return those alone.")
-    if output.shape[2:].numel() > 1:
-        shape = tuple(output.shape)
-        raise InputError(f"{name} gives the shape {shape}, and a classifier (batch, classes).")
-    return output.reshape(len(output) if output.ndim else 1, -1)
-
-
-def _activation(scores: Tensor) -> Literal["softmax", "sigmoid"] | None:
-    """The last step that computed anything, if it made probabilities."""
-    step = scores.grad_fn
-    while step and step.name().startswith(("View", "Reshape", "Squeeze", "UnsafeView")):
-        step = step.next_functions[0][0]
-    name = step.name() if step else ""
-    return (
-        "softmax"
-        if name.startswith("Softmax")
-        else "sigmoid"
-        if name.startswith("Sigmoid")
-        else None
-    )
+def held_normalisations(network: nn.Module) -> Iterator[tuple[str, ModelOptions]]:
+    """Each layer that has a `mean` and a `std` for pixels, as `Normalize` has, and their values."""
+    for path, layer in network.named_modules():
+        mean, std = getattr(layer, "mean", None), getattr(layer, "std", None)
+        if isinstance(mean, Tensor | list | tuple) and isinstance(std, Tensor | list | tuple):
+            with suppress(InputError):  # then they are something else
+                yield path, ModelOptions.of(mean=mean, std=std)

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import torch
 from huggingface_hub import hf_hub_download
 from torch import nn
 
@@ -13,11 +12,12 @@ from vitdemo.models.files import checkpoint
 from vitdemo.models.labels import numbered_labels
 from vitdemo.models.loading import load, load_base, loadable
 from vitdemo.models.networks.vit import ViT
+from vitdemo.models.options import ModelOptions
 from vitdemo.models.preprocess import Preprocess
 from vitdemo.models.trained_captioner import CaptionerCheckpoint, TrainedCaptioner
 
 
-def open_model(name: str, source: str, device: torch.device) -> Model:
+def open_model(name: str, source: str) -> Model:
     folder = Path(source)
     if not folder.is_dir():
         folder = Path(hf_hub_download(source, checkpoint.WEIGHTS)).parent
@@ -26,8 +26,9 @@ def open_model(name: str, source: str, device: torch.device) -> Model:
 
 
 def wrap_module(
-    name: str, module: nn.Module, size: tuple[int, int] | None, channels: int
+    name: str, module: nn.Module, options: ModelOptions, channels: int
 ) -> Classifier | None:
+    size = options.size
     if isinstance(module, ViT):
         size = (module.config.size,) * 2
     if size is None:

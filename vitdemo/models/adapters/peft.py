@@ -8,23 +8,24 @@ from peft import PeftConfig, PeftModel, load_peft_weights
 from transformers import AutoConfig, AutoModelForImageClassification
 
 from vitdemo.errors import InputError, some_of
-from vitdemo.models.adapters.transformers import LOADING, as_classifier
+from vitdemo.models.adapters.transformers import as_classifier, loading
 from vitdemo.models.base import Model
 from vitdemo.notices import About, Notice
 
 PREFIX = "base_model.model."
 
 
-def open_model(name: str, source: str, device: torch.device) -> Model:
+def open_model(name: str, source: str) -> Model:
     adapter = PeftConfig.from_pretrained(source)
     base = _base(name, source, adapter.base_model_name_or_path)
-    weights = {key.removeprefix(PREFIX): t for key, t in load_peft_weights(source, "cpu").items()}
+    stored = load_peft_weights(source, "cpu")
+    weights = {key.removeprefix(PREFIX): tensor for key, tensor in stored.items()}
     has_config = Path(source, "config.json").is_file()
     config = AutoConfig.from_pretrained(source if has_config else base, trust_remote_code=False)
-    head = [t for key, t in weights.items() if key.startswith("classifier.") and "lora_" not in key]
+    head = [weights[key] for key in weights if key.startswith("classifier.") and "lora_" not in key]
     if head and len(head[-1]) != config.num_labels:
         config.num_labels = len(head[-1])
-    with LOADING:
+    with loading():
         network, report = AutoModelForImageClassification.from_pretrained(
             base,
             config=config,
@@ -32,8 +33,8 @@ def open_model(name: str, source: str, device: torch.device) -> Model:
             ignore_mismatched_sizes=True,
             output_loading_info=True,
         )
-    random = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
-    if lost := sorted(random - weights.keys()):
+    left_random = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+    if lost := sorted(left_random - weights.keys()):
         raise InputError(
             f"Neither {name} nor its base holds {some_of(lost)}. Train with modules_to_save, so "
             "that the head is saved."
@@ -47,9 +48,8 @@ def open_model(name: str, source: str, device: torch.device) -> Model:
     folders = [source] if Path(source).is_dir() else []
     model = as_classifier(name, merged, *folders, base)
     if head and not has_config and not model.labels[0].startswith(("LABEL_", "class ")):
-        return model.with_notice(
-            Notice(About.LABELS, "The adapter has a head of its own, under the labels of its base.")
-        )
+        sentence = "The adapter names no classes, so its head has the labels of its base."
+        return model.with_notice(Notice(About.LABELS, sentence))
     return model
 
 
@@ -58,8 +58,9 @@ def _base(name: str, source: str, stored: str | None) -> str:
     if not stored:
         raise InputError(f"The adapter_config.json of {name} names no base model.")
     folders = (Path(stored), Path(source).resolve().parent / Path(stored).name)
-    if found := next((f for f in folders if (f / "config.json").is_file()), None):
-        return str(found)
+    for folder in folders:
+        if (folder / "config.json").is_file():
+            return str(folder)
     if Path(stored).is_absolute() or stored.startswith("."):
         raise InputError(
             f"{name} was trained on {stored}, which is gone. Put it beside the adapter."

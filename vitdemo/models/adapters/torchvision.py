@@ -1,4 +1,4 @@
-"""torchvision's classifiers, from a file of weights. Their parts are measured like any module's."""
+"""torchvision's classifiers. Their parts are measured like any module's."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,27 +7,45 @@ import torch
 from torch import nn
 from torchvision import models
 
+from vitdemo.caller import setting
+from vitdemo.errors import InputError
 from vitdemo.models.adapters import generic
 from vitdemo.models.classifier import Classifier
-from vitdemo.models.files.reshaping import (
-    Weights,
-    fill,
-    input_channels,
-    refit_head,
-)
+from vitdemo.models.files import questions
+from vitdemo.models.files.reshaping import Weights, fill, input_channels, refit_head
 from vitdemo.models.labels import imagenet
 from vitdemo.models.options import ModelOptions
 from vitdemo.models.preprocess import Preprocess
-from vitdemo.notices import About, Notice
 
 PREFIX = "torchvision:"  # for a name that timm has too
 INCEPTIONS = ("googlenet", "inception_v3")
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 GREY_MEAN, GREY_STD = (0.449,), (0.226,)
-RESCALES = Notice(
-    About.PREPROCESSING,
-    "It was built with transform_input=False. If it began from torchvision's weights, that was "
-    "True: then give a mean and a std of 0.5.",
-)
+TRAINED_CORRELATION = 0.25  # random filters stay under 0.1, and ImageNet's are well over this
+
+
+def wrap_module(
+    name: str, module: nn.Module, options: ModelOptions, channels: int
+) -> Classifier | None:
+    """Unlike timm's and transformers', these modules do not say which weights they began with."""
+    is_told = options.mean or options.std or any(generic.held_normalisations(module))
+    if not is_told and _has_learned_filters(module):
+        usual = f"{setting('mean', IMAGENET_MEAN)}, {setting('std', IMAGENET_STD)}"
+        raise InputError(
+            f"How was the input of this {name} normalised in training? For torchvision's weights, "
+            f"give {usual}. For plain pixels, give {setting('mean', 0)}, {setting('std', 1)}."
+        )
+    return generic.wrap_module(name, module, options, channels)
+
+
+def _has_learned_filters(module: nn.Module) -> bool:
+    """Training on photos makes the first filters treat red and green alike."""
+    first = _first_convolution(module)
+    if first is None or first.in_channels != 3:
+        return False
+    red, green = first.weight[:, 0].flatten(), first.weight[:, 1].flatten()
+    chance = 5 / len(red) ** 0.5
+    return bool(torch.cosine_similarity(red, green, dim=0) > max(TRAINED_CORRELATION, chance))
 
 
 def knows(arch: str) -> bool:
@@ -35,53 +53,81 @@ def knows(arch: str) -> bool:
 
 
 def weight_names(options: ModelOptions) -> set[str]:
-    with _shapes_only(str(options.arch)):
-        return set(_network(options, {}).state_dict())
+    arch = _name(options)
+    more = ["transform_input"] if arch in INCEPTIONS else []
+    questions.check_questions(options, "head_activation", *more)
+    with _shapes_only(arch):
+        return set(_network(arch, {}).state_dict())
 
 
 def from_weights(
     name: str, weights: Weights, options: ModelOptions, arguments: Mapping[str, Any]
 ) -> Classifier:
-    arch = str(options.arch).removeprefix(PREFIX)
+    arch = _name(options)
     if arch in INCEPTIONS:  # their side heads serve only in training
-        weights = {
-            key: value for key, value in weights.items() if not key.lower().startswith("aux")
-        }
-    network = _network(options, weights)
+        weights = {key: weights[key] for key in weights if not key.lower().startswith("aux")}
+    network: Any = _network(arch, weights)
     last = _last_layer(network).split(".")
-    places = (".".join(last[:length]) for length in range(len(last), 0, -1))
-    assumed = refit_head(network, weights, *places)
+    heads = [".".join(last[:length]) for length in range(len(last), 0, -1)]
+    refit_head(network, weights, heads, options)
     fill(network, weights)
+    if arch in INCEPTIONS:
+        network.transform_input = _transforms_input(name, options)
 
     usual = next(iter(models.get_model_weights(arch))).transforms()
-    size, resize = (usual.crop_size[0],) * 2, (usual.resize_size[0],) * 2
     is_grey = input_channels(network, weights) == 1
-    mean, std = (GREY_MEAN, GREY_STD) if is_grey else (tuple(usual.mean), tuple(usual.std))
-    preprocess = Preprocess(size, resize, True, mean, std, usual.interpolation.value)
-    if isinstance(network, models.VisionTransformer):
-        size = (network.image_size,) * 2
+    preprocess = Preprocess(
+        size=(usual.crop_size[0],) * 2,
+        resize=(usual.resize_size[0],) * 2,
+        keep_aspect=True,
+        mean=GREY_MEAN if is_grey else tuple(usual.mean),
+        std=GREY_STD if is_grey else tuple(usual.std),
+        interpolation=usual.interpolation.value,
+    )
+    is_vit = isinstance(network, models.VisionTransformer)
+    size = (network.image_size,) * 2 if is_vit else preprocess.size
     preprocess = preprocess.resized_to(options.size or size)
     names = [imagenet().index_to_description(index) for index in range(1000)]
     model = generic.measured(name, network.requires_grad_(False), preprocess, names)
     model.allows_bfloat16 = True
-    return model.with_notice(*assumed, *[RESCALES] * (arch in INCEPTIONS))
+    return model
 
 
-def _network(options: ModelOptions, weights: Weights) -> nn.Module:
-    arch = str(options.arch).removeprefix(PREFIX)
-    settings: dict[str, Any] = (
-        {"aux_logits": False, "init_weights": False} if arch in INCEPTIONS else {}
-    )
-    if (positions := weights.get("encoder.pos_embedding")) is not None and arch.startswith("vit_"):
-        settings["image_size"] = int((positions.shape[1] - 1) ** 0.5) * int(arch.split("_")[-1])
+def _transforms_input(name: str, options: ModelOptions) -> bool:
+    """torchvision turns this on when it loads its own weights, and a state dict does not tell."""
+    answer = questions.answer_to("transform_input", options)
+    if answer is None:
+        yes, no = (questions.with_answer(options, "transform_input", it) for it in (True, False))
+        timms = f" For timm's network, give {setting('arch', 'timm:inception_v3')}."
+        raise InputError(
+            f"{name} does not record transform_input, which changes the mean and std of its input. "
+            f"If training began from torchvision's weights, give {yes}. If it began from scratch, "
+            f"give {no}.{timms if options.arch == 'inception_v3' else ''}"
+        )
+    return bool(answer)
+
+
+def _name(options: ModelOptions) -> str:
+    return questions.architecture(options).removeprefix(PREFIX)
+
+
+def _network(arch: str, weights: Weights) -> nn.Module:
+    """With the input size, the classes and the channels that the weights are for."""
+    settings: dict[str, Any] = {}
+    if arch in INCEPTIONS:
+        settings |= {"aux_logits": False, "init_weights": False}
+    if arch.startswith("vit_") and "encoder.pos_embedding" in weights:
+        patches = weights["encoder.pos_embedding"].shape[1] - 1
+        patch_size = int(arch.rpartition("_")[2])
+        settings["image_size"] = int(patches**0.5) * patch_size
     if weights:
         with _shapes_only(arch):
             last = weights.get(f"{_last_layer(models.get_model(arch, **settings))}.weight")
         settings["num_classes"] = 1000 if last is None else len(last)
     network = models.get_model(arch, **settings)
-    first = next(layer for layer in network.modules() if isinstance(layer, nn.Conv2d))
-    if input_channels(network, weights) == 1:
-        first.in_channels, first.weight = 1, nn.Parameter(first.weight[:, :1].clone())
+    if input_channels(network, weights) == 1 and (first := _first_convolution(network)):
+        first.in_channels = 1
+        first.weight = nn.Parameter(first.weight[:, :1].clone())
     return network
 
 
@@ -90,5 +136,10 @@ def _shapes_only(arch: str) -> torch.device:
     return torch.device("cpu" if "regnet" in arch else "meta")
 
 
+def _first_convolution(network: nn.Module) -> nn.Conv2d | None:
+    return next((layer for layer in network.modules() if isinstance(layer, nn.Conv2d)), None)
+
+
 def _last_layer(network: nn.Module) -> str:
-    return [name for name, _ in network.named_parameters()][-1].rpartition(".")[0]
+    *_, (name, _) = network.named_parameters()
+    return name.rpartition(".")[0]

@@ -1,56 +1,78 @@
 """What transformers publishes."""
 
+import os
 import threading
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 import transformers
-from transformers import (
-    AutoConfig,
-    AutoImageProcessor,
-    AutoModelForImageClassification,
-    AutoProcessor,
-    AutoTokenizer,
-)
+from timm.data import resolve_data_config
+from transformers import AutoConfig, AutoModelForImageClassification, AutoProcessor, AutoTokenizer
 
-from vitdemo.errors import InputError, some_of
+from vitdemo.caller import setting
+from vitdemo.errors import InputError, first_line, some_of
 from vitdemo.models.adapters import generic
-from vitdemo.models.adapters.timm import TimmClassifier, from_timm
+from vitdemo.models.adapters.timm import TimmClassifier
+from vitdemo.models.adapters.timm_models import from_timm
 from vitdemo.models.adapters.transformers_captioners import Blip, ChatCaptioner
+from vitdemo.models.adapters.transformers_processor import channels_of, preprocess_of, size_of
 from vitdemo.models.adapters.transformers_vit import is_plain_vit, to_timm
 from vitdemo.models.adapters.transformers_zero_shot import Clip, Siglip
 from vitdemo.models.base import Model
 from vitdemo.models.classifier import Classifier
+from vitdemo.models.contract import check_tokenizer
 from vitdemo.models.labels import numbered_labels
+from vitdemo.models.options import ModelOptions
 from vitdemo.models.preprocess import Preprocess
-from vitdemo.models.probing import probed
-from vitdemo.notices import About, Notice
 
 CAPTIONERS = {"blip": Blip, "idefics3": ChatCaptioner, "smolvlm": ChatCaptioner}
 ZERO_SHOT = {"clip": Clip, "siglip": Siglip}
-PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
-LOADING = threading.Lock()  # meanwhile transformers stops the tying of weights, in every thread
+_LOADING = threading.Lock()
 
 
-def open_model(name: str, source: str, device: torch.device) -> Model:
+@contextmanager
+def loading() -> Iterator[None]:
+    """One model at a time: while it loads, transformers stops the tying of weights everywhere."""
+    # Else it downloads a second, converted copy of `.bin` weights, in a thread that blocks exit.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+    with _LOADING:
+        yield
+
+
+def open_model(name: str, source: str) -> Model:
     config = AutoConfig.from_pretrained(source, trust_remote_code=False)
     if config.model_type in CAPTIONERS:
-        network = weights_of(transformers.AutoModelForImageTextToText, source)
-        return CAPTIONERS[config.model_type](name, network, AutoProcessor.from_pretrained(source))
-    if classifies(config) or is_plain_vit(config) or config.model_type == "timm_wrapper":
+        processor = AutoProcessor.from_pretrained(source)
+        check_tokenizer(name, processor.tokenizer, config.text_config.vocab_size)
+        network = _network(transformers.AutoModelForImageTextToText, source)
+        return CAPTIONERS[config.model_type](name, network, processor)
+    if any("ForImageClassification" in kind for kind in config.architectures or ()):
         # DeiT, LeViT and Perceiver have several heads, so the class is the one that was saved.
-        kind = getattr(transformers, config.architectures[0], None) if classifies(config) else None
-        auto = AutoModelForImageClassification if classifies(config) else transformers.AutoModel
-        return as_classifier(name, weights_of(kind or auto, source), source)
-    if config.model_type not in ZERO_SHOT:
-        raise InputError(f"{name} is a {config.model_type} model, which vitdemo cannot show.")
-    network = weights_of(transformers.AutoModel, source).to(device)
-    preprocess, notices = _preprocess(name, network, source)
-    model = ZERO_SHOT[config.model_type](
-        name, network, AutoTokenizer.from_pretrained(source), preprocess
-    )
-    return model.with_notice(*notices)
+        kind = getattr(transformers, config.architectures[0], AutoModelForImageClassification)
+        return as_classifier(name, _network(kind, source), source)
+    if is_plain_vit(config) or config.model_type == "timm_wrapper":
+        return as_classifier(name, _network(transformers.AutoModel, source), source)
+    if config.model_type in ZERO_SHOT:
+        return _zero_shot(name, source, config)
+    raise InputError(f"{name} is a {config.model_type} model, which vitdemo cannot show.")
+
+
+def _zero_shot(name: str, source: str, config: Any) -> Model:
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(source)
+    except (TypeError, ValueError, ImportError) as error:  # SigLIP's, when its file is missing
+        raise InputError(
+            f"The tokenizer of {name} is missing or damaged ({first_line(error)}). Save it beside "
+            "the model, with save_pretrained."
+        ) from error
+    check_tokenizer(name, tokenizer, config.text_config.vocab_size)
+    network = _network(transformers.AutoModel, source)
+    preprocess, assumption = preprocess_of(name, network, source)
+    model = ZERO_SHOT[config.model_type](name, network, tokenizer, preprocess)
+    model.assumption = assumption
+    return model
 
 
 def as_classifier(name: str, network: Any, *sources: str) -> Classifier:
@@ -58,48 +80,65 @@ def as_classifier(name: str, network: Any, *sources: str) -> Classifier:
     config, has_head = network.config, "ForImageClassification" in type(network).__name__
     labels = _labels(config) if has_head else []
     if config.model_type == "timm_wrapper":
-        from timm.data import resolve_data_config
-
         # What the file leaves out is timm's default, as for its processor, and not the network's.
         stated = config.pretrained_cfg
         network.timm_model.pretrained_cfg |= stated | resolve_data_config(stated)
         return _with_its_head(from_timm(name, network.timm_model, labels), config)
-    preprocess, notices = _preprocess(name, network, *sources)
+
+    preprocess, assumption = preprocess_of(name, network, *sources)
     model: Classifier
-    if is_plain_vit(config) and not (has_head and config.model_type != "vit"):
+    if is_plain_vit(config) and (config.model_type == "vit" or not has_head):
         model = TimmClassifier(name, to_timm(network, preprocess.size), preprocess, labels)
     else:
         model = generic.measured(name, network, preprocess, labels)
-    return _with_its_head(model, config).with_notice(*notices)
+    model.assumption = assumption
+    return _with_its_head(model, config)
 
 
-def wrap_module(
-    name: str, module: Any, size: tuple[int, int] | None, channels: int
-) -> Classifier | None:
+def wrap_module(name: str, module: Any, options: ModelOptions, channels: int) -> Classifier | None:
     if "ForImageClassification" not in type(module).__name__:
         raise InputError(
-            f"{name} is no image classifier. Save it and its processor with save_pretrained, and "
-            "give that folder to vitdemo.load."
+            f"{name} is not an image classifier. Save it and its processor with save_pretrained, "
+            "and give that folder to vitdemo.load."
         )
     config = module.config
-    if not (size := size or _built_for(config)):
-        return None
+    if config.model_type == "timm_wrapper":
+        model = as_classifier(name, module)
+        model.assumption = f"It takes timm's preprocessing for {config.architecture}"
+        return model
     if module._supports_sdpa:  # the recorder sees no other kind of attention
         module.set_attn_implementation("sdpa")
-    model = generic.measured(name, module, Preprocess.plain(size, channels), _labels(config))
-    advice = "Its image processor holds the usual ones, as image_mean and image_std."
-    return _with_its_head(model, config).with_notice(
-        Notice(About.PREPROCESSING, f"{generic.UNNORMALISED} {advice}")
-    )
+
+    assumption = None
+    if options.mean and options.std:  # the user describes the input, so no processor is needed
+        if not (size := options.size or size_of(config)):
+            return None
+        preprocess = Preprocess.plain(size, channels_of(config))
+    else:
+        preprocess, assumption = _own_preprocess(name, module)
+        if options.size and options.size != preprocess.size:
+            preprocess = preprocess.resized_to(options.size)
+    model = generic.measured(name, module, preprocess, _labels(config))
+    model.assumption = assumption
+    return _with_its_head(model, config)
 
 
-def classifies(config: Any) -> bool:
-    return any("ForImageClassification" in kind for kind in config.architectures or ())
+def _own_preprocess(name: str, module: Any) -> tuple[Preprocess, str]:
+    """That of the checkpoint that a module was loaded from, or else its class's default."""
+    origin = module.config.name_or_path
+    try:
+        preprocess, assumption = preprocess_of(name, module, *([origin] if origin else []))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"The image processor of {origin or name} cannot be used ({first_line(error)}). Give "
+            f"{setting('mean')} and {setting('std')}."
+        ) from error
+    return preprocess, assumption or f"It takes the image processor of {origin}"
 
 
-def weights_of(auto: Any, source: str) -> Any:
-    with LOADING:
-        network, report = auto.from_pretrained(
+def _network(kind: Any, source: str) -> Any:
+    with loading():
+        network, report = kind.from_pretrained(
             source, dtype=torch.float32, output_loading_info=True
         )
     # transformers fills what a file lacks with random numbers. A ViT's pooler is never used here.
@@ -113,62 +152,12 @@ def _labels(config: Any) -> list[str]:
     return [names[index] for index in range(config.num_labels)]
 
 
-def _vision(config: Any) -> dict[str, Any]:
-    return getattr(config, "vision_config", config).to_dict()
-
-
-def _built_for(config: Any) -> tuple[int, int] | None:
-    side = _vision(config).get("image_size")
-    return (side, side) if isinstance(side, int) else side and (side[0], side[1])
-
-
 def _with_its_head(model: Classifier, config: Any) -> Classifier:
     if config.problem_type == "regression":
-        raise InputError(f"{model.name} was trained for regression, so its outputs are no classes.")
+        raise InputError(
+            f"{model.name} was trained for regression, so its outputs are not classes."
+        )
     if config.problem_type == "multi_label_classification":
         model.make_multi_label()
     model.allows_bfloat16 = True
     return model
-
-
-def _preprocess(name: str, network: Any, *sources: str) -> tuple[Preprocess, tuple[Notice, ...]]:
-    """Trainer's `checkpoint-500` may have no processor, or leave it in the folder above."""
-    above = (
-        str(Path(s).resolve().parent)
-        for s in sources
-        if Path(s).resolve().name.startswith("checkpoint-")
-    )
-    source, config = next(filter(_has_processor, (*sources, *above)), None), network.config
-    if source:
-        processor = AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
-    elif type(config) in transformers.IMAGE_PROCESSOR_MAPPING:
-        processor = next(
-            filter(None, transformers.IMAGE_PROCESSOR_MAPPING[type(config)].values())
-        )()
-    else:
-        raise InputError(f"{name} has no {PROCESSOR_FILES[0]}. Save its image processor beside it.")
-    channels = _vision(config).get("num_channels", 3)
-    preprocess = probed(
-        name, lambda photo: processor(photo, return_tensors="pt").pixel_values[0], channels
-    )
-    if source:
-        return preprocess, ()
-    if (size := _built_for(config)) and not _takes(network, preprocess):
-        preprocess = preprocess.resized_to(size)
-    kind = type(processor).__name__.removesuffix("Pil")
-    assumed = f"It has no processor, so {kind}'s defaults are assumed: {preprocess}."
-    return preprocess, (Notice(About.PREPROCESSING, assumed),)
-
-
-def _has_processor(source: str) -> bool:
-    return not Path(source).is_dir() or any(Path(source, f).is_file() for f in PROCESSOR_FILES)
-
-
-@torch.no_grad()
-def _takes(network: Any, preprocess: Preprocess) -> bool:
-    eyes = dict(network.named_children()).get("vision_model", network)
-    try:
-        eyes(torch.zeros(1, preprocess.channels, *preprocess.size, device=network.device))
-    except (ValueError, RuntimeError):
-        return False
-    return True

@@ -22,6 +22,10 @@ class _Text(TextTower):
         self.tokenizer, self.projection, self.padding = tokenizer, projection, padding
         self._tokenizing = threading.Lock()  # a call rewrites the tokenizer's padding settings
 
+    def move_to(self, device: torch.device) -> None:
+        self.encoder.to(device)
+        self.projection.to(device)
+
     def is_cut(self, prompt: str) -> bool:
         with self._tokenizing:
             return len(self.tokenizer(prompt.lower(), verbose=False).input_ids) > self.length
@@ -33,7 +37,7 @@ class _Text(TextTower):
                 [prompt.lower()], padding=self.padding, truncation=True, max_length=self.length
             ).input_ids
         ids = torch.tensor(ids, device=next(self.encoder.parameters()).device)
-        return F.normalize(self.projection(self.encoder(ids).pooler_output)[0], dim=0)
+        return F.normalize(self.projection(self.encoder(ids).pooler_output)[0], dim=0).cpu()
 
 
 class TransformersZeroShot(ZeroShot):

@@ -1,19 +1,22 @@
 """Changing a network as fine-tuning scripts do, until it takes a file's weights."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 from torch import Tensor, nn
 
-from vitdemo.caller import setting
 from vitdemo.errors import InputError, some_of
-from vitdemo.notices import About, Notice
+from vitdemo.models.files import questions
+from vitdemo.models.options import ModelOptions
 
 Weights = Mapping[str, Tensor]
 
 
 class Misfit(ValueError):
+    """The weights are not those of this network. Another library's may take them."""
+
     def __init__(self, faults: dict[str, list[str]]) -> None:
         super().__init__("; ".join(f"{fault} {some_of(keys, 3)}" for fault, keys in faults.items()))
         self.count = sum(map(len, faults.values()))
@@ -21,12 +24,11 @@ class Misfit(ValueError):
 
 def misfits(network: nn.Module, weights: Weights) -> dict[str, list[str]]:
     own = network.state_dict()
+    shared = [key for key in own if key in weights]
     faults = {
-        "it lacks": [k for k in own if k not in weights and "num_batches_tracked" not in k],
+        "it lacks": [key for key in own if key not in weights and "num_batches_tracked" not in key],
         "it also has": [key for key in weights if key not in own],
-        "the shapes differ for": [
-            k for k in own if k in weights and own[k].shape != weights[k].shape
-        ],
+        "the shapes differ for": [key for key in shared if own[key].shape != weights[key].shape],
     }
     return {fault: keys for fault, keys in faults.items() if keys}
 
@@ -50,42 +52,48 @@ def input_channels(network: nn.Module, weights: Weights) -> int:
     return channels
 
 
-def refit_head(network: nn.Module, weights: Weights, *places: str) -> tuple[Notice, ...]:
-    """Rebuilds the first of these parts that holds every misfit. Gives what had to be assumed."""
+def refit_head(
+    network: nn.Module, weights: Weights, paths: Sequence[str], options: ModelOptions
+) -> bool:
+    """Rebuilds the first of these parts that holds every misfit. Gives whether there was one."""
     keys = [key for keys in misfits(network, weights).values() for key in keys]
-    for place in places if keys else ():
+    for path in paths:
+        prefix = f"{path}."
+        if not keys or not all(key.startswith(prefix) for key in keys):
+            continue
         inside = {
-            k.removeprefix(f"{place}."): t for k, t in weights.items() if k.startswith(f"{place}.")
+            key.removeprefix(prefix): weights[key] for key in weights if key.startswith(prefix)
         }
-        if all(key.startswith(f"{place}.") for key in keys) and (head := _head(inside)) is not None:
-            network.set_submodule(place, head)
-            if not any(isinstance(layer, nn.ReLU) for layer in head.modules()):
-                return ()
-            advice = f"For any other, give {setting('arch')} your class, as file.py:name"
-            return (
-                Notice(
-                    About.OUTPUTS,
-                    f"Weights do not record activations, so ReLU is assumed in the head. {advice}.",
-                ),
-            )
-    return ()
+        head = _layer(inside, "") if "weight" in inside else _sequential(inside, options)
+        if head is not None:
+            network.set_submodule(path, head)
+            return True
+    return False
 
 
-def _head(weights: Weights) -> nn.Module | None:
-    """One layer, or a `Sequential`. Its places without weights are activations or dropout."""
-    if "weight" in weights:
-        return _layer(weights, "")
-    found = [re.match(r"(\d\d?)\.\w+$", key) for key in weights]
-    if not found or not all(found):
+def _sequential(weights: Weights, options: ModelOptions) -> nn.Sequential | None:
+    """An index that has no weights held an activation, or dropout."""
+    matches = [re.fullmatch(r"(\d\d?)\.\w+", key) for key in weights]
+    layers = {int(match[1]): _layer(weights, f"{match[1]}.") for match in matches if match}
+    if not matches or not all(matches) or not all(layers.values()):
         return None
-    layers = {int(m[1]): _layer(weights, f"{m[1]}.") for m in found if m}
-    if not all(layers.values()):
-        return None
-    linear = sorted(place for place, layer in layers.items() if isinstance(layer, nn.Linear))
+    linear = sorted(index for index, layer in layers.items() if isinstance(layer, nn.Linear))
     for start, end in pairwise(linear):
-        if gaps := [place for place in range(start, end) if place not in layers]:
-            layers[gaps[0]] = nn.ReLU()
-    return nn.Sequential(*(layers.get(place) or nn.Identity() for place in range(max(layers) + 1)))
+        if gaps := [index for index in range(start, end) if index not in layers]:
+            layers[gaps[0]] = _activation(options)
+    return nn.Sequential(*(layers.get(index) or nn.Identity() for index in range(max(layers) + 1)))
+
+
+def _activation(options: ModelOptions) -> nn.Module:
+    kind: Any = questions.answer_to("head_activation", options)
+    if kind is None:
+        usual, *others = questions.CHOICES["head_activation"]
+        raise InputError(
+            "The head has several layers, and weights do not record the activation between them. "
+            f"For ReLU, give {questions.with_answer(options, 'head_activation', usual)}. The other "
+            f"choices are {', '.join(others)}."
+        )
+    return kind()
 
 
 def _layer(weights: Weights, prefix: str) -> nn.Module | None:

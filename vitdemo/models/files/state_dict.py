@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +10,27 @@ from torch import Tensor
 from vitdemo.caller import setting
 from vitdemo.errors import InputError, some_of
 from vitdemo.models import adapters
+from vitdemo.models.adjusting import NORMALISES_ITSELF, adjust, check_normalised_once
 from vitdemo.models.base import ImageModel
 from vitdemo.models.classifier import Classifier
+from vitdemo.models.files import questions
 from vitdemo.models.files.reshaping import Misfit
 from vitdemo.models.files.weights import WeightsFile, read_weights_file
-from vitdemo.models.options import NO_OPTIONS, NORMALISES_ITSELF, ModelOptions
+from vitdemo.models.options import NO_OPTIONS, ModelOptions
 from vitdemo.notices import About, Notice
 
 EMA = re.compile(r"(?<![a-z])(ema|averaged|swa)(?![a-z])", re.IGNORECASE)
 NORMALISING = re.compile(r"(^|[._])(mean|mu)$")
+AS_IMAGENET = Notice(About.LABELS, "Assumed that its 1,000 classes are ImageNet's.")
 
 
 def open_state_dict(path: Path, given: ModelOptions) -> ImageModel:
     file = read_weights_file(path)
-    arch, faults = given.arch or _recorded_architecture(path, file), []
+    given = given.over(ModelOptions.of(arch=given.arch or _recorded_architecture(path, file)))
+    arch, faults = questions.architecture(given), []
     for adapter in adapters.for_architecture(arch):
         try:
-            return _opened(path.name, file, adapter, replace(given, arch=arch))
+            return _opened(path.name, file, adapter, given)
         except Misfit as misfit:
             faults.append(misfit)
     closest = min(faults, key=lambda fault: fault.count)
@@ -35,59 +38,56 @@ def open_state_dict(path: Path, given: ModelOptions) -> ImageModel:
 
 
 def _opened(name: str, file: WeightsFile, adapter: Any, given: ModelOptions) -> ImageModel:
-    own = adapter.weight_names(given)
-    prefix, weights = _state_dict(file, own)
-    inner, used = _normalising_layer(file, {prefix + key for key in own})
-    inner.check_not_twice(name, given)
-    weights = {key: tensor for key, tensor in weights.items() if prefix + key not in used}
+    names = adapter.weight_names(given)
+    prefix, weights = _state_dict(file, names)
+    layers_values, layers_keys = _normalising_layer(file, {prefix + key for key in names})
+    check_normalised_once(name, layers_values, given)
+    weights = {key: tensor for key, tensor in weights.items() if prefix + key not in layers_keys}
     recorded = _recorded_options(file)
-    options = inner.over(given.over(recorded))
+    options = layers_values.over(given.over(recorded))
+
     model = adapter.from_weights(name, weights, options, file.arguments)
-    assumed = options.assumed(model.preprocess)
-    preprocess = options.applied(model.preprocess)
-    if preprocess.size != model.preprocess.size:
-        model.set_size(preprocess.size)
-    model.set_preprocess(preprocess)
+    if prefix:
+        model.notices += (Notice(About.METHOD, _which_weights(file, prefix, layers_keys)),)
+    if layers_keys:
+        model.notices += (NORMALISES_ITSELF,)
+    if honoured := [option for option in recorded.given if option not in given.given]:
+        sentence = f"The arguments that it recorded give its {some_of(honoured, 9)}."
+        model.notices += (Notice(About.PREPROCESSING, sentence),)
+    model.assumption = f"Assumed for {Path(questions.architecture(options)).name}"
+    adjust(model, options)
+
     labels = _recorded_labels(file, len(model.labels))
     if labels and isinstance(model, Classifier):
-        model = model.with_labels(labels)
-    honoured = [option for option in recorded.given if option not in given.given]
-    notices = []
-    if prefix:
-        notices.append(Notice(About.METHOD, _which_weights(file, prefix, used)))
-    if inner.mean:
-        model.normalises_itself = True
-        notices.append(NORMALISES_ITSELF)
-    if honoured:
-        sentence = f"The arguments that it recorded give its {some_of(honoured, 9)}."
-        notices.append(Notice(About.PREPROCESSING, sentence))
-    if assumed:
-        sentence = f"Assumed for {Path(options.arch or '').name}: {assumed}."
-        notices.append(Notice(About.PREPROCESSING, sentence))
-    if model.label_ids and not labels:
-        notices.append(Notice(About.LABELS, "Assumed that its 1,000 classes are ImageNet's."))
-    return model.with_notice(*notices)
+        return model.with_labels(labels)
+    return model.with_notice(AS_IMAGENET) if model.label_ids else model
 
 
 def _recorded_architecture(path: Path, file: WeightsFile) -> str:
     """Only a library's name counts: a file never gets to name code."""
     recorded = file.recorded(str, "arch", "architecture", "model_name", "model", "backbone")
-    names = (name for name in recorded if re.fullmatch(r"[\w.-]+", name))
-    if arch := next(filter(adapters.knowing, names), None):
-        return arch
+    # Where both libraries have the name, an argument that only one's script has tells which it is.
+    library = "timm:" if "crop_pct" in file.arguments else ""
+    library = "torchvision:" if "val_crop_size" in file.arguments else library
+    for name in recorded:
+        for arch in (library + name, name):
+            if re.fullmatch(r"[\w.-]+", name) and adapters.knowing(arch):
+                return arch
     advice = f"Give {setting('arch')}, a name from timm or torchvision"
     raise InputError(f"{path.name} does not say what model it is. {advice}.")
 
 
 def _state_dict(file: WeightsFile, own: set[str]) -> tuple[str, dict[str, Tensor]]:
     """The prefix under which most of the network's weights are found; EMA's, where two tie."""
-    cuts = ((key, dot.end()) for key in file.tensors for dot in re.finditer(r"^|\.", key))
-    prefixes = dict.fromkeys(key[:cut] for key, cut in cuts if key[cut:] in own)
+    prefixes = []
+    for key in file.tensors:
+        starts = (dot.end() for dot in re.finditer(r"^|\.", key))
+        prefixes += [key[:start] for start in starts if key[start:] in own]
 
-    def merit(prefix: str) -> tuple[int, bool]:
+    def fit(prefix: str) -> tuple[int, bool]:
         return sum(prefix + key in file.tensors for key in own), bool(EMA.search(prefix))
 
-    best = max(prefixes or [""], key=merit)
+    best = max(dict.fromkeys(prefixes or [""]), key=fit)
     inside = (key for key in file.tensors if key.startswith(best))
     return best, {key.removeprefix(best): file.tensors[key] for key in inside}
 
@@ -95,11 +95,13 @@ def _state_dict(file: WeightsFile, own: set[str]) -> tuple[str, dict[str, Tensor
 def _normalising_layer(file: WeightsFile, own: set[str]) -> tuple[ModelOptions, set[str]]:
     """The mean and std of a layer that stood before the network, and their keys."""
     for key, mean in file.tensors.items():
-        if key not in own and NORMALISING.search(key) and mean.numel() in (1, 3) and mean.ndim:
-            keys = (NORMALISING.sub(rf"\g<1>{name}", key) for name in ("std", "sigma"))
-            if partner := next((each for each in keys if each in file.tensors), None):
-                values = (_decimals(mean), _decimals(file.tensors[partner]))
-                return ModelOptions(None, *values), {key, partner}
+        if key in own or not NORMALISING.search(key) or mean.numel() not in (1, 3) or not mean.ndim:
+            continue
+        for word in ("std", "sigma"):
+            std_key = NORMALISING.sub(rf"\g<1>{word}", key)
+            if std_key in file.tensors:
+                std = file.tensors[std_key]
+                return ModelOptions.of(mean=_decimals(mean), std=_decimals(std)), {key, std_key}
     return NO_OPTIONS, set()
 
 
@@ -108,16 +110,19 @@ def _decimals(values: Tensor) -> tuple[float, ...]:
 
 
 def _recorded_options(file: WeightsFile) -> ModelOptions:
-    """What timm's train.py, and the scripts that copy it, store of the input under `args`."""
+    """What timm's and torchvision's train.py store of the input under `args`."""
     used = file.arguments
-    size = used.get("input_size") or used.get("img_size")
+    size = used.get("input_size") or used.get("img_size") or used.get("val_crop_size")
     mode, interpolation = used.get("crop_mode"), used.get("interpolation")
     try:
+        crop = used.get("crop_pct")
+        if used.get("val_crop_size") and used.get("val_resize_size"):
+            crop = min(1, used["val_crop_size"] / used["val_resize_size"])
         return ModelOptions.of(
             mean=used.get("mean"),
             std=used.get("std"),
             size=size[-2:] if isinstance(size, list | tuple) else size,
-            crop=used.get("crop_pct"),
+            crop=crop,
             resize="crop" if mode == "center" else mode,
             interpolation=None if interpolation == "random" else interpolation,
         )
@@ -130,7 +135,10 @@ def _recorded_labels(file: WeightsFile, count: int) -> list[str] | None:
     for numbers in file.recorded(Mapping, "class_to_idx", "label2id"):
         if set(numbers.values()) == set(range(count)):
             lists.append(sorted(numbers, key=numbers.get))
-    return next(([str(name) for name in names] for names in lists if len(names) == count), None)
+    for names in lists:
+        if len(names) == count:
+            return [str(name) for name in names]
+    return None
 
 
 def _which_weights(file: WeightsFile, prefix: str, used: set[str]) -> str:

@@ -18,7 +18,8 @@ from benchmarks.peers import STEPS, tensors_of, with_foolbox, with_torchattacks
 from demos.publish import hardware, write_table
 from vitdemo import load
 from vitdemo.attacks.norms import written
-from vitdemo.attacks.plan import Plan, attack_set, plan_attack
+from vitdemo.attacks.plan import Plan, plan_attack
+from vitdemo.attacks.run import attack_set
 from vitdemo.attacks.settings import AttackSettings
 from vitdemo.data.labelled import open_set
 from vitdemo.evaluation.robustness import robustness_curve

@@ -13,7 +13,9 @@ import typer
 from benchmarks.peers import tensors_of, with_foolbox
 from demos.publish import hardware, write_table
 from vitdemo import load
-from vitdemo.attacks.plan import Plan, Sweep, attack_set, plan_attack
+from vitdemo.attacks.outcome import Sweep
+from vitdemo.attacks.plan import Plan, plan_attack
+from vitdemo.attacks.run import attack_set
 from vitdemo.attacks.settings import FINE, AttackSettings, stops
 from vitdemo.data.labelled import open_set
 from vitdemo.progress import finish

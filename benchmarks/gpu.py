@@ -17,7 +17,8 @@ from transformers import CLIPConfig, CLIPModel
 from demos.publish import hardware, write_table
 from vitdemo import load
 from vitdemo.attacks.pgd import margin_gradient
-from vitdemo.attacks.plan import Plan, attack_set, plan_attack
+from vitdemo.attacks.plan import Plan, plan_attack
+from vitdemo.attacks.run import attack_set
 from vitdemo.attacks.settings import FINE, AttackSettings, stops
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED_200

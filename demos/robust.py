@@ -15,7 +15,8 @@ from demos.cifar10 import CREDIT, TERMS
 from demos.publish import FIGURES, write_table
 from demos.training import ship
 from vitdemo import load
-from vitdemo.attacks.plan import attack_set, plan_attack
+from vitdemo.attacks.plan import plan_attack
+from vitdemo.attacks.run import attack_set
 from vitdemo.attacks.settings import EPSILONS, AttackSettings
 from vitdemo.data.images import open_image
 from vitdemo.data.labelled import LabelledSet, open_set

@@ -31,8 +31,8 @@ def test_an_attack(add_file, monkeypatch, vitdemo):
     source = """
         from vitdemo.attacks.baselines import one_direction
 
-        def darken(runner, clean, settings):
-            return one_direction(runner, clean, settings, lambda _, x, __: -x, gradients=0)
+        def darken(runner, rows, settings):
+            return one_direction(runner, rows, settings, lambda _, x, __: -x, gradients=0)
     """
     module = add_file(attacks, "darken", source)
     monkeypatch.setitem(ATTACKS, "dark", Attack("Dark", f"{module}:darken", is_baseline=True))

@@ -12,7 +12,7 @@ from vitdemo.app.launch import build
 from vitdemo.app.serving.context import OWN
 from vitdemo.app.serving.visit import Visit
 from vitdemo.app.tabs import attack
-from vitdemo.attacks.plan import attack_set
+from vitdemo.attacks.run import attack_set
 from vitdemo.attacks.settings import FINE, AttackSettings, stops
 from vitdemo.progress import finish
 from vitdemo.views.heads import HeadsChoice

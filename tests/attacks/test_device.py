@@ -6,13 +6,17 @@ import pytest
 import torch
 
 import vitdemo
-from vitdemo.attacks.pgd import margin, margin_gradient
-from vitdemo.attacks.plan import attack_set, plan_attack
-from vitdemo.attacks.search import SearchState, advance, judge
-from vitdemo.attacks.settings import FINE, AttackSettings, stops
+from tests.attacks.reading import HostReads
+from vitdemo.attacks.epsilons import FINE, stops
+from vitdemo.attacks.plan import plan_attack
+from vitdemo.attacks.run import attack_set
+from vitdemo.attacks.settings import AttackSettings
+from vitdemo.attacks.sweep.group import Group
+from vitdemo.attacks.sweep.search import Schedule, step
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
 from vitdemo.models.hardware import exact_forward
+from vitdemo.progress import finish
 
 DEVICE = os.environ.get("VITDEMO_CHECKED_DEVICE", "cuda" if torch.cuda.is_available() else "")
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not DEVICE, reason="there is no CUDA device")]
@@ -52,24 +56,33 @@ def test_the_thorough_attack_runs_there_and_only_lowers_the_curve():
     assert thorough.gradient_evaluations > usual.gradient_evaluations
 
 
-def test_the_fine_stops_all_settle():
-    *_, sweep = attack_set(plan_on(DEVICE, epsilons=stops("linf", FINE)))
-    assert all(None not in outcome.predictions for outcome in sweep.outcomes)
-    assert sum(outcome.gradients for outcome in sweep.outcomes) < 12 * 20
+def test_the_fine_epsilons_take_few_gradients_and_few_reads():
+    plan = plan_on(DEVICE, epsilons=stops("linf", FINE))
+    with HostReads() as reads:
+        sweep = finish(attack_set(plan))
+    assert sum(outcome.gradients for outcome in sweep.outcomes) <= 16 * 20
+    assert reads.count <= 3 * reads.gradient_batches
 
 
-@pytest.mark.skipif(not DEVICE.startswith("cuda"), reason="only CUDA runs ahead of the host")
-def test_the_batch_is_large_and_a_step_never_waits_for_the_host():
-    ((_, runner),), settings = plan_on(DEVICE).runners(), AttackSettings()
-    pixels, classes = runner.batch(range(20))
-    radii, allowed = torch.arange(11, device=DEVICE) / 255, torch.arange(1, 11, device=DEVICE)
-    torch.cuda.set_sync_debug_mode("error")
+@pytest.mark.parametrize("defence", ["jpeg", "bits", "blur", "noise"])
+def test_every_defence_is_broken_there(defence):
+    found = vitdemo.attack("cifar10-vit", BUNDLED, 32, defence=defence, device=DEVICE, limit=4)
+    assert found.curve[-1].accuracy < 0.1
+
+
+def test_the_real_step_never_waits_for_the_host():
+    plan = plan_on(DEVICE)
+    group = Group(plan.runner(), range(20), plan.settings)
+    state, is_cuda = group.state, DEVICE.startswith("cuda")
+    if is_cuda:
+        torch.cuda.set_sync_debug_mode("error")
     try:
-        state = advance(SearchState.start(classes, pixels, 11), radii, allowed, settings)
-        logits, gradient = margin_gradient(runner.fast, state.attacked, classes, soft=True)
-        margins = margin(logits, classes)
-        state = judge(state, margins, gradient, margins < 0, radii, settings)
+        with HostReads() as reads:
+            for _ in range(3):
+                state = step(group, state, Schedule(10, 1.0))
     finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert state.attacked.is_cuda
-    assert runner.batch_size >= 256
+        if is_cuda:
+            torch.cuda.set_sync_debug_mode("default")
+    assert (reads.count, reads.gradient_batches) == (0, 3)
+    assert {tensor.device for tensor in vars(state).values()} == {plan.model.device}
+    assert group.runner.batch_size >= (256 if is_cuda else 8)

@@ -13,7 +13,8 @@ import vitdemo
 from vitdemo.attacks import saving
 from vitdemo.attacks.closeup import closeup
 from vitdemo.attacks.norms import NORMS
-from vitdemo.attacks.plan import attack_set, plan_attack, plan_photo
+from vitdemo.attacks.plan import plan_attack, plan_photo
+from vitdemo.attacks.run import attack_set
 from vitdemo.attacks.settings import AttackSettings, stops
 from vitdemo.data.images import to_pixels
 from vitdemo.data.labelled import open_set
@@ -41,7 +42,7 @@ def test_a_closeup_says_what_its_tile_says_at_every_stop(attack, norm):
         assert found.file or attack != "pgd" or not found.outcome.breaks_at
         if found.file:
             file = Image.open(BytesIO(found.file.png))
-            distance = NORMS[norm].size((to_pixels(file) - plan.pixels(found.item))[None])
+            distance = NORMS[norm].ball.size((to_pixels(file) - plan.pixels(found.item))[None])
             assert distance <= NORMS[norm].radius(found.file.epsilon) + 1e-5
             assert vitdemo.classify(CIFAR, file).top[0].index == found.file.predicted
             assert found.file.predicted != found.item.target
@@ -74,7 +75,7 @@ def test_a_set_that_is_saved_at_one_epsilon_scores_as_the_curve_says(tmp_path, n
     found = saved_as("set.pt")
     file, point = torch.load(tmp_path / "set.pt"), found.curve[1]
     clean = torch.stack(list(map(found.plan.pixels, found.plan.items)))
-    assert NORMS[norm].size(file["pixels"] - clean).max() <= NORMS[norm].radius(epsilon) + 1e-5
+    assert NORMS[norm].ball.size(file["pixels"] - clean).max() <= NORMS[norm].radius(epsilon) + 1e-5
     scored = vitdemo.evaluate(CIFAR, (file["pixels"], file["labels"]))
     assert scored.accuracy == found.saved_accuracy == point.accuracy < found.clean_accuracy
 

@@ -1,14 +1,17 @@
 import json
 import shutil
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
 from tests import tiny
+from tests.attacks.reading import HostReads
 from vitdemo import load
 from vitdemo.api.cache import cached_attack
 from vitdemo.api.models import ModelRef
-from vitdemo.attacks.plan import attack_set, plan_attack
+from vitdemo.attacks.plan import plan_attack
+from vitdemo.attacks.run import attack_set
 from vitdemo.attacks.settings import AttackSettings
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
@@ -22,30 +25,29 @@ def plan():
     return plan_attack(CIFAR, open_set(BUNDLED).sample(4), AttackSettings())
 
 
-def test_clean_accuracy_streams_first_and_a_settled_epsilon_never_changes(plan):
-    sweeps = list(attack_set(plan))
-    assert all(o.predictions[0] is not None and not o.gradients for o in sweeps[0].outcomes)
-    assert sweeps[0].done < sweeps[-1].done == 1
+def test_a_sweep_grows_by_whole_parts_and_an_outcome_never_changes(plan):
+    sweeps = list(attack_set(plan, part=3))
+    assert sorted({len(sweep.outcomes) for sweep in sweeps}) == [0, 3, 4]
+    assert [sweep.finished for sweep in sweeps].index(True) == len(sweeps) - 1
     for sweep in sweeps:
-        for early, final in zip(sweep.outcomes, sweeps[-1].outcomes, strict=True):
-            for then, now in zip(early.predictions, final.predictions, strict=True):
-                assert then is None or (then == early.target) == (now == early.target)
+        assert sweep.outcomes == sweeps[-1].outcomes[: len(sweep.outcomes)]
 
 
-def test_a_sweep_takes_one_gradient_between_results_and_is_cached_only_once_it_ends(plan):
-    gradients = []
-    hook = CIFAR.network.register_forward_hook(
-        lambda _, __, out: gradients.append(out.requires_grad)
-    )
-    try:
-        work = cached_attack(plan)
-        for taken in range(3):  # the clean pass, then two steps
-            assert next(work).done < 1
-            assert sum(gradients) == taken
-        work.close()
-    finally:
-        hook.remove()
-    assert [finish(cached_attack(plan)).cached for _ in range(2)] == [False, True]
+def test_a_sweep_can_be_stopped_after_any_gradient(plan):
+    with HostReads() as reads:
+        taken = [reads.gradient_batches for _ in attack_set(plan)]
+    assert max(after - before for before, after in pairwise([0, *taken])) == 1
+
+
+def test_a_stopped_sweep_goes_on_from_the_images_that_it_had_settled(plan):
+    work = cached_attack(plan, part=2)
+    half = next(sweep for sweep in work if sweep.outcomes)
+    work.close()
+    first, *rest = cached_attack(plan, part=2)
+    assert (first.outcomes, first.finished) == (half.outcomes, False)
+    assert (len(rest[-1].outcomes), rest[-1].cached) == (4, False)
+    assert rest[-1].outcomes == finish(attack_set(plan, part=2)).outcomes
+    assert finish(cached_attack(plan)).cached
 
 
 def test_models_with_equal_weights_and_other_architectures_do_not_share_a_curve(saved, tmp_path):

@@ -21,8 +21,7 @@ def test_scores_worked_out_on_paper_with_a_class_that_is_only_predicted():
     assert (got.accuracy, got.loss, got.macro_f1) == pytest.approx((0.5, 3, 1 / 3))
 
 
-def test_unsettled_images_widen_the_curve_instead_of_counting_as_broken():
-    outcomes = [Outcome(0, (0, None)), Outcome(0, (0, 0)), Outcome(0, (1, 1))]
+def test_an_image_that_is_right_on_half_of_the_draws_counts_half():
+    outcomes = [Outcome(0, (0, 0), (1, share)) for share in (1, 0.5, 0.5)]
     point = robustness_curve(outcomes, (0, 1))[1]
-    assert (point.right, point.unsettled, point.accuracy) == (1, 1, 2 / 3)
-    assert (point.low, point.high) == (interval(1, 3)[0], interval(2, 3)[1])
+    assert (point.accuracy, point.low, point.high) == (2 / 3, *interval(2, 3))

@@ -2,7 +2,8 @@
 
 from tests.views.subjects import SHIP, model
 from vitdemo.attacks.closeup import closeup as attack_photo
-from vitdemo.attacks.plan import attack_set, plan_attack, plan_photo
+from vitdemo.attacks.plan import plan_attack, plan_photo
+from vitdemo.attacks.run import attack_set
 from vitdemo.attacks.settings import AttackSettings
 from vitdemo.attacks.transfer import transfer
 from vitdemo.data.labelled import open_set

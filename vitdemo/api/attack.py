@@ -1,125 +1,47 @@
 """`attack`."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import Any, Unpack, overload
 
 from vitdemo.api.cache import cached_attack
+from vitdemo.api.curves import RobustnessCurve, RobustnessCurves
 from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_set, model_for_set
 from vitdemo.api.processes import Processes
-from vitdemo.api.results import FIGURES, Result, about, of_split, text_table
-from vitdemo.attacks.catalog import ATTACKS, DEFAULT_ATTACK
-from vitdemo.attacks.checks import UPPER_BOUND, run_checks
-from vitdemo.attacks.norms import NORMS, written
-from vitdemo.attacks.plan import Plan, Sweep, merged, plan_attack
+from vitdemo.api.record import data_name
+from vitdemo.attacks.catalog import DEFAULT_ATTACK
+from vitdemo.attacks.epsilons import Epsilons, epsilon_notices, parse_epsilons
+from vitdemo.attacks.norms import NORMS
+from vitdemo.attacks.outcome import Sweep
+from vitdemo.attacks.plan import Plan, plan_attack
+from vitdemo.attacks.run import merged
 from vitdemo.attacks.saving import Destination
-from vitdemo.attacks.settings import AttackSettings, Resolution, parse_epsilons
+from vitdemo.attacks.settings import AttackSettings, Resolution
 from vitdemo.caller import setting
 from vitdemo.errors import InputError
-from vitdemo.evaluation.robustness import failed_checks, robustness_curve, set_warnings
 from vitdemo.notices import announce
 from vitdemo.progress import is_first_process, with_progress_bar
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from vitdemo.storage import claims
 
 
-@dataclass(frozen=True)
-class Point:
-    epsilon: float
-    accuracy: float
-    low: float
-    high: float
+@overload
+def attack(model: list[AnyModel], *arguments: Any, **keywords: Any) -> RobustnessCurves: ...
 
 
-@dataclass(frozen=True)
-class RobustnessCurve(Result):
-    suffixes = (*FIGURES, ".json", ".csv", ".html")
-    attack: str
-    norm: str
-    resolution: Resolution
-    count: int
-    split: str | None
-    skipped: int
-    skipped_files: tuple[str, ...]
-    clean_accuracy: float
-    curve: tuple[Point, ...]
-    gradient_evaluations: int
-    seconds: float
-    cached: bool
-    saved_accuracy: float | None  # of the set as it was written, under `save_at`
-    plan: Plan = field(repr=False, kw_only=True)
-    sweep: Sweep = field(repr=False, kw_only=True)
-
-    @classmethod
-    def of(cls, plan: Plan, sweep: Sweep, saved_accuracy: float | None = None) -> Self:
-        curve = robustness_curve(sweep.outcomes, plan.settings.epsilons)
-        return cls(
-            attack=plan.settings.attack,
-            norm=plan.settings.norm,
-            resolution="native" if plan.native else "model",
-            count=len(plan.items),
-            split=plan.split,
-            skipped=len(plan.skipped),
-            skipped_files=plan.skipped,
-            clean_accuracy=curve[0].accuracy,
-            curve=tuple(Point(p.epsilon, p.accuracy, p.low, p.high) for p in curve),
-            gradient_evaluations=sum(outcome.gradients for outcome in sweep.outcomes),
-            seconds=sweep.seconds,
-            cached=sweep.cached,
-            saved_accuracy=saved_accuracy,
-            plan=plan,
-            sweep=sweep,
-            **about(plan.model, *failed_checks(plan, sweep), *set_warnings(plan, sweep)),
-        )
-
-    @property
-    def _title(self) -> str:
-        return (
-            f"{self.model}, {self.count:,} images{of_split(self.split)}, at {self.plan.resolution}"
-        )
-
-    def __str__(self) -> str:
-        rows = (
-            (written(p.epsilon), f"{p.accuracy:.1%}", f"{p.low:.1%} to {p.high:.1%}")
-            for p in self.curve
-        )
-        cost = f"{self.gradient_evaluations:,} gradients in {self.seconds:.1f} s"
-        checks = run_checks(self.sweep.outcomes, self.plan.settings)
-        saved = self.saved_accuracy
-        lines = [
-            f"{ATTACKS[self.attack].title} on {self._title}",
-            text_table((f"epsilon {NORMS[self.norm].unit_name}", "accuracy", "95% interval"), rows),
-            f"{cost}{' (cached)' if self.cached else ''}.",
-            *(check.text for check in checks if check.passed),
-            UPPER_BOUND,
-            *(() if saved is None else [f"On the saved set, accuracy is {saved:.1%}."]),
-        ]
-        return "\n".join(lines)
-
-    def _table(self) -> Iterable[Iterable[object]]:
-        return [vars(self.curve[0]), *(vars(point).values() for point in self.curve)]
-
-    def _figure(self) -> "Figure":
-        from vitdemo.evaluation.figures import robustness_curves
-
-        curve = robustness_curve(self.sweep.outcomes, self.plan.settings.epsilons)
-        return robustness_curves({ATTACKS[self.attack].title: curve}, self._title, self.norm)
-
-    def _message(self) -> object:
-        from vitdemo.views.robustness import Robustness
-
-        return Robustness.of(self.plan, self.sweep)
+@overload
+def attack(model: AnyModel, *arguments: Any, **keywords: Any) -> RobustnessCurve: ...
 
 
+@claims("save")  # type: ignore[misc]
 def attack(
-    model: AnyModel,
+    model: AnyModel | list[AnyModel],
     data: AnyData = "cifar10-samples",
-    epsilons: str | float | Iterable[float] | None = None,
+    epsilons: Epsilons | None = None,
     *,
     attack: str = DEFAULT_ATTACK,
     norm: str = "linf",
+    defence: str | None = None,
     thorough: bool = False,
     steps: int | None = None,
     step_size: float | None = None,
@@ -131,15 +53,17 @@ def attack(
     limit: int | None = None,
     seed: int = 0,
     **keywords: Unpack[ModelKeywords],
-) -> RobustnessCurve:
+) -> RobustnessCurve | RobustnessCurves:
     """Accuracy under a white-box attack at each epsilon. L-infinity's are in 255ths.
 
+    A list of models gives one table. The attacker knows of the `defence`, such as "jpeg:75".
     `save` keeps each broken image at its least budget or, with `save_at`, all at that epsilon.
     """
     settings = AttackSettings.of(
         attack=attack,
         epsilons=epsilons,
         norm=norm,
+        defence=defence,
         thorough=thorough,
         steps=steps,
         step_size=step_size,
@@ -147,21 +71,72 @@ def attack(
         resolution=resolution,
         seed=seed,
     )
-    at = None if save_at is None else parse_epsilons(save_at, NORMS[norm])[-1]
-    if at is not None:
-        if not save:
-            raise InputError(f"{setting('save_at')} needs a place: give {setting('save')} too.")
-        settings = replace(settings, epsilons=tuple(sorted({*settings.epsilons, at})))
-    if save:
-        (place := Destination(Path(save).expanduser(), at)).check(norm, [model, data])
+    models = list(model) if isinstance(model, list | tuple) else [model]
+    if not models:
+        raise InputError("Give at least one model.")
+    destination = _destination(save, save_at, norm, models, data)
+    if destination and destination.epsilon:
+        with_saved = sorted({*settings.epsilons, destination.epsilon})
+        settings = replace(settings, epsilons=tuple(with_saved))
+    converted = [*epsilon_notices(epsilons, NORMS[norm]), *epsilon_notices(save_at, NORMS[norm])]
+    announce(converted)
+
     images, processes = any_set(data, split, limit, seed), Processes(keywords)
-    plan = plan_attack(model_for_set(model, "zero-shot", keywords, images), images, settings)
-    plan = place.keeping(plan) if save else plan
-    work = cached_attack(replace(plan, items=processes.share(plan.items)))
-    sweep = merged(processes.gather(with_progress_bar(work, plan.model.name, lambda so: so.done)))
-    saved = None
-    if save and is_first_process():
-        saved = with_progress_bar(place.write(plan, sweep), "Saving", lambda so: so.done).accuracy
-    result = RobustnessCurve.of(plan, sweep, saved)
-    announce(result.notices, said=plan.model.notices)
-    return result
+    # Every model is loaded first, so that a wrong name is refused before any long work.
+    loaded = [model_for_set(each, "zero-shot", keywords, images) for each in models]
+    asked = {"data": data_name(data), "limit": limit, "thorough": thorough}
+    curves = []
+    for each in loaded:
+        plan = plan_attack(each, images, settings)
+        if destination:
+            plan = destination.keeping(plan)
+        sweep = _shared_attack(plan, processes)
+        saved_accuracy = None
+        if destination and is_first_process():
+            saving = destination.write(plan, sweep)
+            saved_accuracy = with_progress_bar(saving, "Saving", lambda so: so.done).accuracy
+        curves.append(RobustnessCurve.of(plan, sweep, saved_accuracy, *converted, **asked))
+
+    if not isinstance(model, list | tuple):
+        announce(curves[0].notices, said=(*converted, *loaded[0].notices))
+        return curves[0]
+    table = RobustnessCurves.of(curves)
+    said = [*converted, *(notice for each in loaded for notice in each.notices)]
+    announce(table.notices, said=[*said, *(n.of(name) for n in said for name in table.models)])
+    return table
+
+
+def _destination(
+    save: str | Path | None,
+    save_at: str | float | None,
+    norm: str,
+    models: Sequence[AnyModel],
+    data: AnyData,
+) -> Destination | None:
+    epsilon = None if save_at is None else parse_epsilons(save_at, NORMS[norm])[-1]
+    if not save:
+        if epsilon is not None:
+            raise InputError(f"{setting('save_at')} needs a place: give {setting('save')} too.")
+        return None
+    if len(models) > 1:
+        raise InputError(f"{setting('save')} keeps the images of one model. Attack each in turn.")
+    destination = Destination(Path(save).expanduser(), epsilon)
+    destination.check(norm, [*models, data])
+    return destination
+
+
+def _shared_attack(plan: Plan, processes: Processes) -> Sweep:
+    """Each process attacks its share. If one had to raise its effort, all the others follow."""
+    share = replace(plan, items=processes.share(plan.items))
+    sweep, start = None, None
+    while True:
+        if sweep is None or start is not None:
+            work = cached_attack(share, start=start)
+            sweep = with_progress_bar(work, plan.model.name, lambda so_far: so_far.done)
+        shares = processes.gather(sweep)
+        whole = merged(shares)
+        if all(each.effort is whole.effort for each in shares):
+            return whole
+        start = (
+            Sweep(effort=whole.effort, signs=whole.signs) if sweep.effort < whole.effort else None
+        )

@@ -1,4 +1,4 @@
-"""Finished results, kept on disk. An entry that is missing or damaged is computed again.
+"""Results, kept on disk. An entry that is missing or damaged is computed again.
 
 A cache that cannot be read or written never costs the user a result.
 """
@@ -7,6 +7,7 @@ import gzip
 import hashlib
 import shutil
 import sqlite3
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,11 +16,14 @@ from dataclasses import replace
 from diskcache import Cache, Timeout
 from pydantic import ConfigDict, TypeAdapter
 
-from vitdemo.attacks.plan import Plan, Sweep, attack_set
+from vitdemo.attacks.outcome import Sweep
+from vitdemo.attacks.plan import Plan
+from vitdemo.attacks.run import attack_set
 from vitdemo.storage import cache_folder
 
-FORMAT_VERSION = 3  # raise it when the attack changes, so that its old results are not served
+FORMAT_VERSION = 4  # raise it when the attack changes, so that its old results are not served
 MAX_BYTES = 500_000_000
+WRITING_SHARE = 0.2  # of an attack's time, at most
 _FAULTS = (OSError, EOFError, zlib.error, sqlite3.Error, Timeout)
 _SWEEP = TypeAdapter(
     tuple[Sweep], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
@@ -59,16 +63,40 @@ def key_of_attack(plan: Plan) -> str:
     return key_of((plan.model.fingerprint(), items, choices))
 
 
-def cached_attack(plan: Plan) -> Iterator[Sweep]:
-    """`attack_set`, unless it has run to the end on this model, these pixels and these settings."""
+def stored_sweep(key: str) -> Sweep | None:
+    """As far as the attack with this key has got. It need not be finished."""
+    stored = read(key)
+    return replace(_SWEEP.validate_json(stored)[0], cached=True) if stored else None
+
+
+def cached_attack(
+    plan: Plan, *, part: int | None = None, start: Sweep | None = None
+) -> Iterator[Sweep]:
+    """`attack_set`, going on from what is stored for this model, these pixels and these settings.
+
+    The images that are settled are stored as it goes, so an attack that is stopped loses little.
+    """
     if plan.model.source is None:  # a wrapped module's code may have changed in any way
-        yield from attack_set(plan)
+        yield from attack_set(plan, part=part, start=start)
         return
     key = key_of_attack(plan)
-    if stored := read(key):
-        yield replace(_SWEEP.validate_json(stored)[0], cached=True)
-        return
-    for sweep in attack_set(plan):
+    if start is None and (start := stored_sweep(key)):
+        yield start
+        if start.finished:
+            return
+    stored = len(start.outcomes) if start else 0
+    next_write = 0.0
+    for sweep in attack_set(plan, part=part, start=start):
+        is_due = len(sweep.outcomes) != stored and time.perf_counter() >= next_write
+        if is_due or sweep.finished:
+            started = time.perf_counter()
+            _store(key, sweep)
+            stored = len(sweep.outcomes)
+            next_write = started + (time.perf_counter() - started) / WRITING_SHARE
         yield sweep
-    if sum(len(outcome.change or b"") for outcome in sweep.outcomes) < MAX_BYTES / 10:
+
+
+def _store(key: str, sweep: Sweep) -> None:
+    kept_bytes = sum(len(each) for outcome in sweep.outcomes for each in outcome.perturbations)
+    if kept_bytes < MAX_BYTES / 10:
         write(key, _SWEEP.dump_json((sweep,)))

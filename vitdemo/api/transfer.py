@@ -6,16 +6,19 @@ from itertools import product
 from typing import TYPE_CHECKING, Unpack
 
 from vitdemo.api.cache import cached_attack
+from vitdemo.api.curves import attack_record, distinct_names, notices_by_model
 from vitdemo.api.inputs import AnyData, AnyModel, ModelKeywords, any_set, model_for_set
+from vitdemo.api.record import data_name, model_record
 from vitdemo.api.results import FIGURES, Result, about, of_split, text_table
 from vitdemo.attacks import transfer as transferring
 from vitdemo.attacks.catalog import ATTACKS, DEFAULT_ATTACK
+from vitdemo.attacks.epsilons import Epsilons, epsilon_notices
 from vitdemo.attacks.norms import NORMS
 from vitdemo.attacks.plan import plan_attack
 from vitdemo.attacks.settings import AttackSettings
 from vitdemo.data.reader import skip_warnings
 from vitdemo.errors import InputError
-from vitdemo.evaluation.robustness import transfer_curves
+from vitdemo.evaluation.robustness import attack_notices, transfer_curves
 from vitdemo.notices import announce
 from vitdemo.progress import with_progress_bar
 
@@ -60,7 +63,8 @@ class TransferMatrix(Result):
             for attacked, row in zip(self.models, transfer_curves(self.transfer), strict=True)
             for scored, curve in zip(self.models, row, strict=True)
         }
-        return robustness_curves(curves, f"Transfer, on {self.count:,} images", self.norm)
+        title = f"Transfer, on {self.count:,} images"
+        return robustness_curves(curves, title, self.norm, self.warnings)
 
     def _message(self) -> object:
         from vitdemo.views.transfer import Transfer
@@ -71,7 +75,7 @@ class TransferMatrix(Result):
 def transfer(
     models: Sequence[AnyModel],
     data: AnyData = "cifar10-samples",
-    epsilons: str | float | Iterable[float] | None = None,
+    epsilons: Epsilons | None = None,
     *,
     attack: str = DEFAULT_ATTACK,
     norm: str = "linf",
@@ -89,16 +93,33 @@ def transfer(
     plans = [plan_attack(model, images, settings) for model in loaded]
     work = transferring.transfer(plans, range(len(settings.epsilons)), cached_attack)
     found = with_progress_bar(work, "Transfer", lambda so: so.done)
-    notices = [*skip_warnings(plans[0].skipped), *images.notices]
+    names = distinct_names([model.source or model.name for model in loaded])
+    of_attacks = [attack_notices(*pair) for pair in zip(plans, found.sweeps, strict=True)]
+    notices = [
+        *epsilon_notices(epsilons, NORMS[norm]),
+        *skip_warnings(plans[0].skipped),
+        *images.notices,
+        *notices_by_model(names, of_attacks),
+    ]
     announce(notices)
+    facts = about(
+        loaded[0],
+        inputs=loaded,
+        models=[model_record(model) for model in loaded],
+        data=data_name(data),
+        split=images.split,
+        limit=limit,
+        **attack_record(settings),
+    )
+    of_models = notices_by_model(names, [model.notices for model in loaded])
     return TransferMatrix(
-        models=tuple(about(model)["model"] for model in loaded),
+        models=names,
         attack=attack,
         norm=norm,
         count=found.count,
         split=images.split,
         epsilons=found.epsilons,
-        accuracy=(found.right.double() / found.count).tolist(),
+        accuracy=(found.right / found.count).tolist(),
         transfer=found,
-        **about(loaded[0], *notices),
+        **facts | {"notices": (*of_models, *notices)},
     )

@@ -2,27 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import torch
+from torch import Tensor
 
 from vitdemo.attacks.catalog import ATTACKS
-from vitdemo.attacks.norms import NORMS, TINY, PerImage, per_pixel
-from vitdemo.attacks.outcome import Outcome
-from vitdemo.attacks.pgd import pgd
-from vitdemo.attacks.plan import Plan, Sweep
+from vitdemo.attacks.goals import Flags
+from vitdemo.attacks.norms import NORMS
+from vitdemo.attacks.outcome import Outcome, Sweep
+from vitdemo.attacks.pgd import TINY, PerImage, either, per_pixel, pgd
+from vitdemo.attacks.plan import Plan
 from vitdemo.attacks.runner import Runner
-from vitdemo.attacks.search import Flags, either
 from vitdemo.attacks.settings import AttackSettings
 from vitdemo.models.preprocess import Pixels
 from vitdemo.progress import finish
 
-FURTHER_STEPS = 3
+FURTHER_STEPS = (0.5, 0.15, 0.125)
+MOMENTUM = 0.5
 HALVINGS = 4
 
 
-class Changes:
-    """A batch of images, with the changes that their outcomes kept."""
+class Perturbations:
+    """A batch of images, with the perturbations that their outcomes kept."""
 
     def __init__(
         self,
@@ -31,74 +32,93 @@ class Changes:
         outcomes: Sequence[Outcome],
         settings: AttackSettings,
     ) -> None:
-        self.runner, self.outcomes, self.settings = runner, outcomes, settings
-        self.norm, self.is_baseline = NORMS[settings.norm], ATTACKS[settings.attack].is_baseline
+        self.runner = runner
+        self.outcomes = outcomes
+        self.settings = settings
+        self.norm = NORMS[settings.norm]
+        self.is_baseline = ATTACKS[settings.attack].is_baseline
         self.clean, self.classes = runner.batch(rows)
-        pairs = zip(outcomes, self.clean, strict=True)
-        self.changes = torch.stack([outcome.change_like(clean) for outcome, clean in pairs])
+
+    def kept(self, index: int) -> Pixels:
+        pairs = zip(self.outcomes, self.clean, strict=True)
+        return torch.stack([outcome.perturbation(index, clean) for outcome, clean in pairs])
 
     def scales(self, index: int) -> PerImage:
-        """How much of its change each image has at this stop.
+        """How much of its kept perturbation each image has at the epsilon of this index.
 
-        One that PGD broke keeps the change that broke it. Below that stop the change is shrunk to
+        One that PGD broke keeps the perturbation that broke it. Below that epsilon it is shrunk to
         fit, and further in the rare case that it would then contradict the outcome.
         """
-        radius, sizes = self._radius(index), self.norm.size(self.changes)
+        kept, radius = self.kept(index), self._radius(index)
+        sizes = self.norm.ball.size(kept)
         if self.is_baseline:
             return torch.full_like(sizes, radius)
+        if self.runner.random:
+            return torch.ones_like(sizes)
         broken = self._broken(index)
         scales = (radius / sizes.clamp(min=TINY)).clamp(max=1).masked_fill(broken, 1)
+        if broken.all():
+            return scales
         for _ in range(HALVINGS):
-            if broken.all() or not (lucky := self._fooled(self.scaled(scales)) & ~broken).any():
+            lucky = ~broken & self._fooled(self._scaled(kept, scales), self.classes)
+            if not lucky.any():
                 return scales
             scales = torch.where(lucky, scales / 2, scales)
         return scales.masked_fill(lucky, 0)
 
-    def scaled(self, scales: PerImage) -> Pixels:
-        return (self.clean + per_pixel(scales) * self.changes).clamp(0, 1)
+    def at(self, index: int) -> Pixels:
+        """The attacked images at the epsilon of this index."""
+        return self._scaled(self.kept(index), self.scales(index))
 
     def in_full(self, index: int) -> Pixels:
-        """A broken image spends all of the stop's budget: a bare success would not transfer."""
-        attacked, radius = self.scaled(self.scales(index)), self._radius(index)
-        rows = (self._broken(index) & self.changes.flatten(1).any(1)).nonzero()[:, 0]
-        if self.is_baseline or not len(rows):
-            return attacked
-        clean, classes, change = self.clean[rows], self.classes[rows], self.changes[rows]
-        start = clean + radius * change / per_pixel(self.norm.size(change))
-        walk = partial(pgd, radius=radius, steps=FURTHER_STEPS, step_size=0.5, norm=self.norm)
-        further = finish(walk(self.runner.fast, clean, classes, start=start))
-        attacked[rows] = either(self._fooled(further, rows), further, attacked[rows])
-        return attacked
+        """A broken image spends all of the budget, since a bare success would not transfer."""
+        adversarial, kept = self.at(index), self.kept(index)
+        chosen = (self._broken(index) & kept.flatten(1).any(1)).nonzero()[:, 0]
+        if self.is_baseline or self.runner.random or not len(chosen):
+            return adversarial
+        clean, classes, radius = self.clean[chosen], self.classes[chosen], self._radius(index)
+        ball, goal = self.norm.ball(radius), self.runner.goal(classes)
+        start = clean + radius * kept[chosen] / per_pixel(ball.size(kept[chosen]))
+
+        def loss(pixels: Pixels) -> PerImage:
+            return goal.loss(self.runner.fast(pixels))
+
+        further = finish(pgd(loss, clean, ball, FURTHER_STEPS, start=start, momentum=MOMENTUM))
+        adversarial[chosen] = either(self._fooled(further, classes), further, adversarial[chosen])
+        return adversarial
+
+    def _scaled(self, kept: Pixels, scales: PerImage) -> Pixels:
+        return (self.clean + per_pixel(scales) * kept).clamp(0, 1)
 
     def _radius(self, index: int) -> float:
         return self.norm.radius(self.settings.epsilons[index])
 
     def _broken(self, index: int) -> Flags:
-        wrong = [outcome.predictions[index] != outcome.target for outcome in self.outcomes]
-        return torch.tensor(wrong, device=self.clean.device)
+        broken = [not outcome.robust[index] for outcome in self.outcomes]
+        return torch.tensor(broken, device=self.clean.device)
 
     @torch.no_grad()
-    def _fooled(self, pixels: Pixels, rows: torch.Tensor | slice = slice(None)) -> Flags:
-        return self.runner.exact(pixels).argmax(1) != self.classes[rows]
+    def _fooled(self, pixels: Pixels, classes: Tensor) -> Flags:
+        return self.runner.goal(classes).reached(self.runner.exact(pixels))
 
 
 @dataclass(frozen=True)
 class AttackedBatch:
-    places: list[int]  # among the plan's items
+    rows: list[int]  # among the plan's items
     index: int  # of the epsilon
     clean: Pixels
-    attacked: Pixels
+    adversarial: Pixels
     done: float
 
 
 def attacked_batches(plan: Plan, sweep: Sweep, indices: Sequence[int]) -> Iterator[AttackedBatch]:
-    """The whole set at each of these stops. The plan must have kept every change."""
+    """The whole set at each of these epsilons. The plan must have kept every perturbation."""
+    runner = plan.runner()
     made, total = 0, len(plan.items) * len(indices)
-    for places, runner in plan.runners():
-        for start in range(0, len(places), runner.batch_size):
-            rows = range(start, min(start + runner.batch_size, len(places)))
-            batch = [places[row] for row in rows]
-            changes = Changes(runner, rows, [sweep.outcomes[p] for p in batch], plan.settings)
-            for index in indices:
-                attacked, made = changes.in_full(index), made + len(batch)
-                yield AttackedBatch(batch, index, changes.clean, attacked, made / total)
+    for rows in runner.batches(range(len(plan.items))):
+        outcomes = [sweep.outcomes[row] for row in rows]
+        perturbations = Perturbations(runner, rows, outcomes, plan.settings)
+        for index in indices:
+            adversarial = perturbations.in_full(index)
+            made += len(rows)
+            yield AttackedBatch(rows, index, perturbations.clean, adversarial, made / total)

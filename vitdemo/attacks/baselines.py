@@ -4,73 +4,76 @@ A longer step in one direction can overshoot, so unlike PGD's these curves may r
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 import torch
 
+from vitdemo.attacks.goals import Classes
 from vitdemo.attacks.norms import NORMS
-from vitdemo.attacks.outcome import Outcome, as_bytes
-from vitdemo.attacks.pgd import Classes, margin_gradient
+from vitdemo.attacks.outcome import Outcome, Update, as_bytes
+from vitdemo.attacks.pgd import either
 from vitdemo.attacks.runner import Runner
 from vitdemo.attacks.settings import AttackSettings
 from vitdemo.models.preprocess import Pixels
 
-Changes = Iterator[dict[int, Outcome]]
+
+def fgsm(runner: Runner, rows: Sequence[int], settings: AttackSettings) -> Iterator[Update]:
+    def uphill(batch: list[int], clean: Pixels, classes: Classes) -> Pixels:
+        with runner.draws(settings.seed, batch[0], 1):
+            _, gradient = runner.gradient(runner.goal(classes), clean)
+        return gradient
+
+    return one_direction(runner, rows, settings, uphill, gradients=1)
 
 
-def fgsm(runner: Runner, clean: Sequence[Outcome], settings: AttackSettings) -> Changes:
-    def downhill(rows: list[int], pixels: Pixels, classes: Classes) -> Pixels:
-        return -margin_gradient(runner.fast, pixels, classes, soft=True)[1]
+def noise(runner: Runner, rows: Sequence[int], settings: AttackSettings) -> Iterator[Update]:
+    def random(batch: list[int], clean: Pixels, classes: Classes) -> Pixels:
+        return runner.images.signs(batch, clean, seed=settings.seed)
 
-    return one_direction(runner, clean, settings, downhill, gradients=1)
-
-
-def noise(runner: Runner, clean: Sequence[Outcome], settings: AttackSettings) -> Changes:
-    def random(rows: list[int], pixels: Pixels, classes: Classes) -> Pixels:
-        return runner.images.noise(rows, pixels, seed=settings.seed)
-
-    return one_direction(runner, clean, settings, random, gradients=0)
+    return one_direction(runner, rows, settings, random, gradients=0)
 
 
 def one_direction(
     runner: Runner,
-    clean: Sequence[Outcome],
+    rows: Sequence[int],
     settings: AttackSettings,
     direction_of: Callable[[list[int], Pixels, Classes], Pixels],
     *,
     gradients: int,
-) -> Changes:
-    """After each epsilon of each batch, the outcomes that it changed."""
-    norm = NORMS[settings.norm]
-
-    def aim(batch: list[int]) -> tuple[list[int], Pixels, Pixels]:
-        pixels, classes = runner.batch(batch)
-        return batch, pixels, norm.steepest(direction_of(batch, pixels, classes))
-
-    # An image that is wrong already needs no attack, and stays wrong at every epsilon.
-    right = (row for row, outcome in enumerate(clean) if outcome.breaks_at is None)
-    for rows, pixels, directions in runner.in_batches(aim, right):
-        outcomes = [
-            replace(
-                clean[row],
+) -> Iterator[Update]:
+    norm, scored = NORMS[settings.norm], 0
+    total = len(rows) * len(settings.epsilons)
+    for batch in runner.batches(rows):
+        clean, classes = runner.batch(batch)
+        seed = settings.seed + batch[0]
+        direction = norm.ball(1.0).step(clean, direction_of(batch, clean, classes), 1) - clean
+        is_dead = ~direction.flatten(1).any(1)
+        scores = [runner.score(clean, classes, seed=seed)]
+        # An image that is wrong already needs no attack, and stays wrong at every epsilon.
+        is_attacked = scores[0][1] > 0
+        direction = either(is_attacked, direction, torch.zeros_like(direction))
+        used = torch.zeros_like(scores[0][1])
+        for epsilon in settings.epsilons[1:]:
+            radius = norm.radius(epsilon)
+            ball = norm.ball(radius)
+            adversarial = ball.project(clean + radius * direction, clean)
+            scores.append(runner.score(adversarial, classes, seed=seed))
+            used = used.maximum(ball.size(adversarial - clean) / radius)
+            scored += len(batch)
+            yield Update(scored / total)
+        predictions = torch.stack([predicted for predicted, _ in scores], 1).tolist()
+        robust = torch.stack([shares for _, shares in scores], 1).tolist()
+        dead, budgets = is_dead.tolist(), used.tolist()
+        outcomes = {
+            row: Outcome(
+                target=runner.images.classes[row],
+                predictions=tuple(predictions[index]),
+                robust=tuple(robust[index]),
                 gradients=gradients,
-                dead_gradients=int(not direction.any()),
-                change=as_bytes(direction) if row < runner.images.kept else None,
+                dead_gradients=gradients * dead[index],
+                budget_used=budgets[index],
+                perturbations=(as_bytes(direction[index]),) if row < runner.images.kept else (),
             )
-            for row, direction in zip(rows, directions, strict=True)
-        ]
-        for index in settings.coarse_first:
-            radius = norm.radius(settings.epsilons[index])
-            attacked = norm.project(pixels + radius * directions, pixels, radius)
-            with torch.no_grad():
-                predicted = runner.exact(attacked).argmax(1).tolist()
-            used = (norm.size(attacked - pixels) / radius).tolist()
-            outcomes = [
-                replace(
-                    old,
-                    predictions=(*old.predictions[:index], new, *old.predictions[index + 1 :]),
-                    budget_used=max(old.budget_used, share),
-                )
-                for old, new, share in zip(outcomes, predicted, used, strict=True)
-            ]
-            yield dict(zip(rows, outcomes, strict=True))
+            for index, row in enumerate(batch)
+        }
+        scored += len(batch)
+        yield Update(scored / total, outcomes)

@@ -1,8 +1,9 @@
 """Every attack, under its name. It imports nothing heavy, as `--help` lists them.
 
-An attack is a generator that takes the clean outcomes, and yields those that it has changed:
+An attack is a generator. It takes some rows of the runner's images, all of one size, and by its
+last update has given an outcome for each:
 
-    attack(runner, clean, settings) -> Iterator[dict[int, Outcome]]
+    attack(runner, rows, settings) -> Iterator[Update]
 """
 
 from dataclasses import dataclass
@@ -12,11 +13,11 @@ from dataclasses import dataclass
 class Attack:
     title: str
     function: str
-    is_baseline: bool = False  # known to be weak, so that its failing is no cause for a warning
+    is_baseline: bool = False  # known to be weak, so it is neither checked nor made stronger
 
 
 ATTACKS = {
-    "pgd": Attack("PGD", "vitdemo.attacks.sweep:sweep"),
+    "pgd": Attack("PGD", "vitdemo.attacks.sweep.stages:sweep"),
     "fgsm": Attack("FGSM", "vitdemo.attacks.baselines:fgsm", is_baseline=True),
     "noise": Attack("Noise", "vitdemo.attacks.baselines:noise", is_baseline=True),
 }

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from vitdemo.attacks.attacked import Changes
+from vitdemo.attacks.attacked import Perturbations
 from vitdemo.attacks.files import AttackedFile, attack_file
 from vitdemo.attacks.outcome import Outcome
 from vitdemo.attacks.plan import Item, Plan
 from vitdemo.explanations.last_attention import last_attention
 from vitdemo.explanations.trace import trace
-from vitdemo.models.hardware import full_precision
+from vitdemo.models.precision import full_precision
 from vitdemo.models.predictions import Prediction, top_predictions
 
 
@@ -37,13 +37,18 @@ class Closeup:
 
 def closeup(plan: Plan, item: Item, outcome: Outcome) -> Iterator[Closeup]:
     """A result after each frame, and at each step towards the file. It attacks nothing anew."""
-    ((_, runner),) = replace(plan, items=(item,)).runners()
-    changes, stops = Changes(runner, [0], [outcome], plan.settings), len(plan.settings.epsilons)
+    runner = replace(plan, items=(item,)).runner()
+    changes, stops = (
+        Perturbations(runner, [0], [outcome], plan.settings),
+        len(plan.settings.epsilons),
+    )
     frames: list[Frame | None] = [None] * stops
     broken = outcome.breaks_at
     # From there on the image stays as it is, unless the attack is one long step.
     last = stops - 1 if broken is None or (broken and changes.is_baseline) else broken
-    for index in dict.fromkeys([0, last, *(i for i in plan.settings.coarse_first if i < last)]):
+    for index in dict.fromkeys(
+        [0, last, *(i for i in range(1, stops, max(1, stops // 9)) if i < last)]
+    ):
         frame = _frame(plan, changes, index)
         end = stops if index == last else index + 1
         frames[index:end] = [frame] * (end - index)
@@ -56,15 +61,15 @@ def closeup(plan: Plan, item: Item, outcome: Outcome) -> Iterator[Closeup]:
 
 
 @torch.no_grad()
-def _frame(plan: Plan, changes: Changes, index: int) -> Frame:
+def _frame(plan: Plan, changes: Perturbations, index: int) -> Frame:
     model, scales = plan.model, changes.scales(index)
-    attacked = changes.scaled(scales)
+    attacked = changes.at(index)
     with full_precision(model.device):
         traced = trace(model, attacked) if model.layout else None
         logits = traced.logits if traced else model(attacked)
     return Frame(
         scale=scales.item(),
-        distance=changes.norm.size(attacked - changes.clean).item() / changes.norm.unit,
+        distance=changes.norm.ball.size(attacked - changes.clean).item() / changes.norm.unit,
         answer=model.answers[int(model.verdicts(logits).argmax())],
         top=top_predictions(model, logits, as_shares=not model.multi_label),
         attention=last_attention(traced).cpu() if traced else None,

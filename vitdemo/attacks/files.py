@@ -1,6 +1,6 @@
 """Attacked images that survive being saved.
 
-A file holds whole levels, so a change of under 1/255 rounds away. Here a sweep's change is fitted
+A file holds whole levels, so a perturbation of under 1/255 rounds away. Here a sweep's is fitted
 to the 8-bit grid, and judged on the decoded file, through the preprocessing that any upload gets.
 """
 
@@ -13,17 +13,17 @@ import torch
 from PIL import Image
 
 from vitdemo.attacks.catalog import ATTACKS
-from vitdemo.attacks.norms import NORMS, TINY
+from vitdemo.attacks.norms import NORMS
 from vitdemo.attacks.outcome import Outcome
-from vitdemo.attacks.pgd import pgd
-from vitdemo.attacks.plan import Item, Plan
+from vitdemo.attacks.pgd import TINY, PerImage, cosine_steps, pgd
+from vitdemo.attacks.plan import Item, Plan, attacked_pixels
 from vitdemo.attacks.runner import Runner
 from vitdemo.data.images import to_image, to_pixels
-from vitdemo.models.hardware import answers_to
 from vitdemo.models.preprocess import Pixels
 
 SCORED_EVERY = 5  # steps
 JPEG_QUALITY = 90
+MOMENTUM = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,18 @@ class AttackedFile:
 class ImageFile:
     """An item as a file. The margins that a crop removes stay, or loading would crop it twice."""
 
-    def __init__(self, plan: Plan, item: Item) -> None:
-        self.model, preprocess, image = plan.model, plan.model.preprocess, plan.image(item)
-        self.frame = frame = image if plan.native else preprocess.resized(image)
-        self.box = (0, 0, *frame.size) if plan.native else preprocess.crop_box(*frame.size[::-1])
-        self.clean = to_pixels(frame.crop(self.box), preprocess.channels)[None].to(
-            self.model.device
-        )
+    def __init__(self, plan: Plan, item: Item, runner: Runner) -> None:
+        self.plan = plan
+        self.runner = runner
+        self.classes = torch.tensor([item.target], device=runner.device)
+        preprocess, image = plan.model.preprocess, plan.image(item)
+        if plan.native:
+            self.frame, self.box = image, (0, 0, *image.size)
+        else:
+            self.frame = preprocess.resized(image)
+            self.box = preprocess.crop_box(self.frame.height, self.frame.width)
+        seen = to_pixels(self.frame.crop(self.box), preprocess.channels)
+        self.clean = seen[None].to(runner.device)
 
     def encoded(self, attacked: Pixels, kind: str = "PNG") -> bytes:
         picture = self.frame.copy()
@@ -51,8 +56,14 @@ class ImageFile:
         picture.save(file := BytesIO(), kind, quality=JPEG_QUALITY)
         return file.getvalue()
 
-    def predicted(self, file: bytes) -> int:
-        return int(answers_to(self.model, self.model.view(Image.open(BytesIO(file)))))
+    def score(self, file: bytes) -> tuple[int, float]:
+        """The prediction on the file, and the share of draws on which the attack fails."""
+        image, model = Image.open(BytesIO(file)), self.plan.model
+        # A defence works on the pixels as they were attacked.
+        as_it_is = self.plan.native and self.plan.defence is not None
+        pixels = attacked_pixels(model, image, native=as_it_is)[None].to(self.runner.device)
+        predicted, robust = self.runner.score(pixels, self.classes, seed=self.plan.settings.seed)
+        return int(predicted), float(robust)
 
 
 def attack_file(
@@ -60,28 +71,32 @@ def attack_file(
 ) -> Iterator[AttackedFile | None]:
     """None after each try that fails, then the file at the smallest budget that works, if any.
 
-    The change is stretched to each budget. If it is PGD's and that is not enough, PGD goes on.
+    The perturbation is stretched to each budget. If it is PGD's and is not enough, PGD goes on.
     """
-    if not (index := outcome.breaks_at):
+    index, settings = outcome.breaks_at, plan.settings
+    if not index:
         return
-    settings, norm, image = plan.settings, NORMS[plan.settings.norm], ImageFile(plan, item)
-    clean, classes = image.clean, torch.tensor([item.target], device=runner.device)
-    change = outcome.change_like(clean)
-    direction = change / norm.size(change).clamp(min=TINY)
-    steps = 0 if ATTACKS[settings.attack].is_baseline else 2 * SCORED_EVERY
+    norm, file = NORMS[settings.norm], ImageFile(plan, item, runner)
+    clean, goal = file.clean, runner.goal(file.classes)
+    perturbation = outcome.perturbation(index, clean)
+    direction = perturbation / norm.ball.size(perturbation).clamp(min=TINY)
+    step_sizes = cosine_steps(0 if ATTACKS[settings.attack].is_baseline else 2 * SCORED_EVERY)
 
-    def fools(predicted: int) -> bool:
-        return predicted != item.target if plan.goal is None else predicted == plan.goal
+    def loss(pixels: Pixels) -> PerImage:
+        return goal.loss(runner.fast(pixels))
 
-    for epsilon in norm.file_epsilons(*settings.epsilons[index - 1 : index + 1]):
+    for epsilon in norm.file_epsilons(settings.epsilons[index - 1], settings.epsilons[index]):
         radius = norm.radius(float(epsilon))
-        start = norm.project(clean + radius * direction, clean, radius)
-        walk = pgd(runner.fast, clean, classes, radius=radius, steps=steps, norm=norm, start=start)
-        for step, attacked in enumerate(chain([start], walk)):
+        ball = norm.ball(radius)
+        start = ball.project(clean + radius * direction, clean)
+        walk = pgd(loss, clean, ball, step_sizes, start=start, momentum=MOMENTUM)
+        for step, adversarial in enumerate(chain([start], walk)):
             if step % SCORED_EVERY == 0:
-                png = image.encoded(rounded := norm.to_levels(attacked, clean, radius))
-                if fools(predicted := image.predicted(png)):
-                    survives = fools(image.predicted(image.encoded(rounded, "JPEG")))
-                    yield AttackedFile(png, epsilon, predicted, survives)
+                rounded = norm.to_8_bits(adversarial, clean, radius)
+                png = file.encoded(rounded)
+                predicted, robust = file.score(png)
+                if robust < 0.5:
+                    _, robust_as_jpeg = file.score(file.encoded(rounded, "JPEG"))
+                    yield AttackedFile(png, epsilon, predicted, survives_jpeg=robust_as_jpeg < 0.5)
                     return
             yield None

@@ -3,9 +3,13 @@
 import torch
 from torch import Tensor, nn
 
+from vitdemo.attacks.goals import Misclassify
 from vitdemo.attacks.norms import LINF
-from vitdemo.attacks.pgd import pgd
+from vitdemo.attacks.pgd import LInfinityBall, PerImage, pgd
 from vitdemo.models.preprocess import Pixels
+from vitdemo.progress import finish
+
+SINGLE_STEP = 1.25  # radii
 
 
 def attacked_for_training(
@@ -16,6 +20,9 @@ def attacked_for_training(
     generators = (torch.Generator().manual_seed(seed) for seed in seeds.tolist())
     noise = torch.stack([torch.rand(clean.shape[1:], generator=each) for each in generators])
     start = clean + (2 * noise.to(clean.device) - 1) * radius
-    plain = {"step_size": 1.25 / steps**0.5, "decay": 1, "momentum": 0}
-    *_, attacked = pgd(module, clean, classes, radius=radius, steps=steps, start=start, **plain)
-    return attacked
+    step_sizes = [SINGLE_STEP / steps**0.5] * steps
+
+    def loss(pixels: Pixels) -> PerImage:
+        return Misclassify(classes).loss(module(pixels))
+
+    return finish(pgd(loss, clean, LInfinityBall(radius), step_sizes, start=start))

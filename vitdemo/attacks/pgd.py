@@ -1,110 +1,106 @@
-"""Projected gradient descent (Madry et al. 2018), with momentum (Dong et al. 2018).
+"""Projected gradient descent (Madry et al. 2018).
 
-The attacker may move an image by at most `radius`, and wants the model to be wrong. So it steps
-downhill on the model's lead for the true class, and after each step pulls the image back within
-the radius. `search.py` takes these same steps, and also moves the radius, to draw a whole curve.
+The attacker wants a loss to rise, and may change an image only a little. So it steps up the
+gradient, and after each step pulls the image back to what the threat model allows.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
 
 import torch
-from jaxtyping import Int
+from jaxtyping import Float
 from torch import Tensor
 
-from vitdemo.attacks.norms import LINF, TINY, Norm, PerImage, per_pixel
-from vitdemo.models.base import Logits
-from vitdemo.models.hardware import Forward
 from vitdemo.models.preprocess import Pixels
 
-Classes = Int[Tensor, " batch"]
+PerImage = Float[Tensor, " batch"]
+Loss = Callable[[Pixels], PerImage]
+Scale = float | Float[Tensor, "batch 1 1 1"]  # one for all the images, or one for each
 
-MOMENTUM = 0.5
-DECAY, SHORTEST = 0.7, 0.25
+TINY = 1e-30  # in place of a zero that would be divided by
 
 
 def pgd(
-    model: Forward,
+    loss: Loss,
     clean: Pixels,
-    classes: Classes,
+    threat: "Threat",
+    step_sizes: Iterable[float],
     *,
-    radius: float,
-    steps: int = 10,
-    step_size: float = 1.0,
-    decay: float = DECAY,
-    momentum: float = MOMENTUM,
-    norm: Norm = LINF,
-    targeted: bool = False,
     start: Pixels | None = None,
+    momentum: float = 0.0,
 ) -> Iterator[Pixels]:
-    """The attacked images after each step. `step_size` is the first step's share of the radius.
+    """The adversarial images after each step. A step size is a share of the threat's radius.
 
-    A targeted attack goes uphill, towards `classes`. FGSM is one step of size 1. Madry's plain form
-    has `decay=1` and `momentum=0`.
+    FGSM is one step of size 1.
     """
-    attacked = clean if start is None else norm.project(start, clean, radius)
+    adversarial = clean if start is None else threat.project(start, clean)
     velocity = torch.zeros_like(clean)
-    for number in range(steps):
-        _, gradient = margin_gradient(model, attacked, classes, soft=True)
-        velocity = accelerate(velocity, gradient if targeted else -gradient, norm, momentum)
-        length = step_size * shrinking(torch.tensor(number / steps), decay)
-        attacked = step(attacked, clean, velocity, length, radius, norm)
-        yield attacked
+    for step_size in step_sizes:
+        gradient = gradient_of(loss, adversarial)
+        velocity = with_momentum(velocity, gradient, momentum)
+        adversarial = threat.step(adversarial, velocity, step_size)
+        adversarial = threat.project(adversarial, clean)
+        yield adversarial
 
 
-def margin(
-    logits: Logits, classes: Classes, *, soft: bool = False, rivals: Classes | None = None
-) -> PerImage:
-    """The true class's logit less the best other one. Below zero, the model is wrong.
+@dataclass(frozen=True)
+class LInfinityBall:
+    """Madry's threat model: every pixel may move by up to `radius`. `threats.py` has the others."""
 
-    The soft margin weighs every other class. Its gradient points the way cross-entropy's does, but
-    does not vanish when the model is sure. With `rivals`, it is the lead on that one class.
-    """
-    others = logits.scatter(1, classes[:, None], -torch.inf)
-    best = others.logsumexp(1) if soft else others.amax(1)
-    best = best if rivals is None else logits.gather(1, rivals[:, None])[:, 0]
-    return logits.gather(1, classes[:, None])[:, 0] - best
+    radius: Scale
+
+    def step(self, pixels: Pixels, gradient: Pixels, step_size: Scale) -> Pixels:
+        return pixels + step_size * self.radius * gradient.sign()
+
+    def project(self, pixels: Pixels, clean: Pixels) -> Pixels:
+        within_ball = pixels.clamp(clean - self.radius, clean + self.radius)
+        return within_ball.clamp(0, 1)
+
+    @staticmethod
+    def size(perturbation: Pixels) -> PerImage:
+        return perturbation.abs().amax((1, 2, 3))
 
 
-def margin_gradient(
-    model: Forward,
-    pixels: Pixels,
-    classes: Classes,
-    *,
-    soft: bool = False,
-    rivals: Classes | None = None,
-) -> tuple[Logits, Pixels]:
-    """The logits, and the direction in which each image's margin grows."""
+class Threat(Protocol):
+    """What the attacker may change."""
+
+    def step(self, pixels: Pixels, gradient: Pixels, step_size: Scale) -> Pixels:
+        """Moves the pixels in the direction that raises the loss fastest."""
+
+    def project(self, pixels: Pixels, clean: Pixels) -> Pixels:
+        """The nearest image that the attacker may make from the clean one."""
+
+    def size(self, perturbation: Pixels) -> PerImage:
+        """How large a perturbation is, by the measure that this threat model limits."""
+
+
+def gradient_of(loss: Loss, pixels: Pixels) -> Pixels:
     with torch.enable_grad():
         pixels = pixels.detach().requires_grad_()
-        logits = model(pixels)
-        lead = margin(logits, classes, soft=soft, rivals=rivals)
-        (gradient,) = torch.autograd.grad(lead.sum(), pixels)
-    return logits.detach(), gradient.nan_to_num()
+        (gradient,) = torch.autograd.grad(loss(pixels).sum(), pixels)
+    return gradient.nan_to_num()
 
 
-def accelerate(velocity: Pixels, push: Pixels, norm: Norm, momentum: float = MOMENTUM) -> Pixels:
-    """Earlier directions fade slowly, which damps a zigzag. Steep or flat, each counts alike."""
-    return momentum * velocity + push / per_pixel(norm.slope(push).clamp(min=TINY))
+def with_momentum(velocity: Pixels, gradient: Pixels, momentum: float) -> Pixels:
+    """Earlier gradients fade slowly, which damps a zigzag (Dong et al. 2018).
+
+    Each gradient is scaled to the same size, so that steep and flat ones count alike.
+    """
+    size = gradient.abs().mean((1, 2, 3), keepdim=True)
+    return momentum * velocity + gradient / size.clamp(min=TINY)
 
 
-def shrinking(progress: Tensor, decay: float = DECAY) -> Tensor:
-    """Long steps find a good region, and short ones settle into it. `progress` runs from 0 to 1."""
-    return (decay ** (10 * progress)).clamp(min=SHORTEST)
+def cosine_steps(count: int, first: float = 1.0) -> list[float]:
+    """Long steps find a good region, and short ones settle into it."""
+    return [first * (1 + math.cos(math.pi * number / count)) / 2 for number in range(count)]
 
 
-def step(
-    attacked: Pixels,
-    clean: Pixels,
-    velocity: Pixels,
-    length: float | Tensor,
-    radius: float | Tensor,
-    norm: Norm,
-) -> Pixels:
-    """Moves `length` radii in the steepest direction, and back to within the radius."""
-    direction = norm.steepest(within_range(velocity, attacked))
-    return norm.project(attacked + length * radius * direction, clean, radius)
+def per_pixel(values: PerImage) -> Float[Tensor, "batch 1 1 1"]:
+    return values.view(-1, 1, 1, 1)
 
 
-def within_range(push: Pixels, pixels: Pixels) -> Pixels:
-    """Without what would take a pixel beyond black or white, which would waste an L2 step."""
-    return push * torch.where(push < 0, pixels > 0, pixels < 1)
+def either(chosen: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    """Image by image, the first where `chosen`. Indexing by a mask would wait for a GPU."""
+    return first.where(chosen.view(-1, *[1] * (first.ndim - 1)), second)

@@ -1,6 +1,5 @@
 """Saving a sweep: each broken image at its least budget, or the whole set at one epsilon."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,17 +9,31 @@ import torch
 from vitdemo.attacks.attacked import attacked_batches
 from vitdemo.attacks.files import ImageFile, attack_file
 from vitdemo.attacks.norms import LINF, NORMS
-from vitdemo.attacks.outcome import Outcome
-from vitdemo.attacks.plan import Item, Plan, Sweep
+from vitdemo.attacks.outcome import Outcome, Sweep
+from vitdemo.attacks.plan import Item, Plan
 from vitdemo.attacks.runner import Runner
 from vitdemo.caller import setting
 from vitdemo.data.tables import as_csv
 from vitdemo.errors import InputError
-from vitdemo.storage import atomic, atomic_folder, check_empty_folder, check_file, write_bytes
+from vitdemo.storage import (
+    atomic,
+    atomic_folder,
+    check_empty_folder,
+    check_file,
+    safe_name,
+    write_bytes,
+)
 
 COLUMNS = (
-    *("file", "label", "breaking_epsilon", "predicted"),
-    *("png", "png_epsilon", "png_predicted", "survives_jpeg", "norm"),
+    "file",
+    "label",
+    "breaking_epsilon",
+    "predicted",
+    "png",
+    "png_epsilon",
+    "png_predicted",
+    "survives_jpeg",
+    "norm",
 )
 TENSOR_SUFFIXES = (".pt", ".pth")
 FORMAT_VERSION = 1  # of the tensor file
@@ -73,44 +86,55 @@ class Destination:
 
 def _broken_images(plan: Plan, sweep: Sweep, folder: Path) -> Iterator[Saving]:
     """A PNG of each image that the attack broke, and `breaking.csv` for all of them."""
-    rows = {}
-    for places, runner in plan.runners():
-        for place in places:
-            row = _saved(plan, plan.items[place], sweep.outcomes[place], runner, folder)
-            rows[place] = [*row, *[""] * (len(COLUMNS) - 1 - len(row)), plan.settings.norm]
-            yield Saving(len(rows) / len(plan.items))
-    table = as_csv([COLUMNS, *(rows[place] for place in sorted(rows))])
-    write_bytes(folder / "breaking.csv", table.encode(errors="replace"))
+    runner, rows = plan.runner(), []
+    for item, outcome in zip(plan.items, sweep.outcomes, strict=True):
+        cells = _saved(plan, item, outcome, runner, folder)
+        rows.append([cells.get(column, "") for column in COLUMNS])
+        yield Saving(len(rows) / len(plan.items))
+    write_bytes(folder / "breaking.csv", as_csv([COLUMNS, *rows]).encode(errors="replace"))
 
 
-def _saved(plan: Plan, item: Item, outcome: Outcome, runner: Runner, folder: Path) -> list[object]:
+def _saved(
+    plan: Plan, item: Item, outcome: Outcome, runner: Runner, folder: Path
+) -> dict[str, object]:
+    """Writes the image's PNG, if it has one, and gives its cells of `breaking.csv`."""
     labels, index = plan.model.answers, outcome.breaks_at
-    row: list[object] = [item.name, labels[item.target]]
+    cells: dict[str, object] = {
+        "file": item.name,
+        "label": labels[item.target],
+        "norm": plan.settings.norm,
+    }
     if index is not None:
-        row += [f"{plan.settings.epsilons[index]:g}", labels[outcome.predictions[index] or 0]]
-    if file := next(filter(None, attack_file(plan, item, outcome, runner)), None):
-        write_bytes(folder / (name := _png_name(item)), file.png)
-        row += [name, f"{file.epsilon:g}", labels[file.predicted], file.survives_jpeg]
-    return row
+        cells["breaking_epsilon"] = f"{plan.settings.epsilons[index]:g}"
+        cells["predicted"] = labels[outcome.predictions[index]]
+    file = next(filter(None, attack_file(plan, item, outcome, runner)), None)
+    if file:
+        write_bytes(folder / _png_name(item), file.png)
+        cells["png"] = _png_name(item)
+        cells["png_epsilon"] = f"{file.epsilon:g}"
+        cells["png_predicted"] = labels[file.predicted]
+        cells["survives_jpeg"] = file.survives_jpeg
+    return cells
 
 
 def _all_images(plan: Plan, sweep: Sweep, epsilon: float, folder: Path) -> Iterator[Saving]:
-    norm, right = NORMS[plan.settings.norm], 0
+    norm, runner, right = NORMS[plan.settings.norm], plan.runner(), 0.0
     for batch in attacked_batches(plan, sweep, [plan.settings.epsilons.index(epsilon)]):
-        for place, change in zip(batch.places, batch.attacked - batch.clean, strict=True):
-            image = ImageFile(plan, item := plan.items[place])
-            attacked = norm.to_levels(image.clean + change, image.clean, norm.radius(epsilon))
-            write_bytes(folder / _png_name(item), png := image.encoded(attacked))
-            right += image.predicted(png) == item.target
+        for row, perturbation in zip(batch.rows, batch.adversarial - batch.clean, strict=True):
+            file = ImageFile(plan, plan.items[row], runner)
+            rounded = norm.to_8_bits(file.clean + perturbation, file.clean, norm.radius(epsilon))
+            png = file.encoded(rounded)
+            write_bytes(folder / _png_name(plan.items[row]), png)
+            right += file.score(png)[1]
         yield Saving(batch.done, right / len(plan.items))
 
 
 def _tensor(plan: Plan, sweep: Sweep, epsilon: float, path: Path) -> Iterator[Saving]:
     index, items = plan.settings.epsilons.index(epsilon), plan.items
     pixels = torch.empty(len(items), *plan.pixels(items[0]).shape)
-    right = sum(outcome.predictions[index] == outcome.target for outcome in sweep.outcomes)
+    right = sum(outcome.robust[index] for outcome in sweep.outcomes)
     for batch in attacked_batches(plan, sweep, [index]):
-        pixels[batch.places] = batch.attacked.cpu()
+        pixels[batch.rows] = batch.adversarial.cpu()
         yield Saving(batch.done, right / len(items))
     contents = {
         "format_version": FORMAT_VERSION,
@@ -128,6 +152,6 @@ def _tensor(plan: Plan, sweep: Sweep, epsilon: float, path: Path) -> Iterator[Sa
 def _png_name(item: Item) -> str:
     """In its class's folder. Only a PNG keeps its name, so a.jpg and a.png cannot collide."""
     label = item.example.label
-    folder = re.sub(r"^\.|[/\\:]", "_", label)  # a CSV's label may be any text
+    folder = safe_name(label)  # a CSV's label may be any text
     name = f"{folder}/{item.name.removeprefix(f'{label}/')}"
     return name if name.endswith(".png") else f"{name}.png"

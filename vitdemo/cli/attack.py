@@ -1,7 +1,7 @@
 """The commands that attack."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -10,20 +10,30 @@ from vitdemo.attacks.catalog import ATTACKS, DEFAULT_ATTACK
 from vitdemo.cli import options as shared
 from vitdemo.cli.model_flags import NO_FLAGS, ModelFlags
 from vitdemo.cli.output import hold_to, show
+from vitdemo.progress import is_first_process, say
+from vitdemo.storage import claims
 
-EPSILONS = 'As in "0.5,1". [default: ten doublings up to 16, or up to 4 for l2]'
+if TYPE_CHECKING:
+    from vitdemo.api.results import Result
+
+EPSILONS = 'As in "0.5,1" or "8/255". [default: 0, 1/32, 1/16, ... 16; for l2, up to 4]'
+DEFENCE = "jpeg:75, bits:3, blur:1 or noise:0.1, before the model. The attacker knows of it."
 SAVE = "A folder for attacked PNGs and breaking.csv. With --save-at, a folder or a .pt file."
-THOROUGH = "For publication: restarts, runs at each rival, and a search without gradients."
+THOROUGH = "For publication: restarts, runs towards other classes, and a search without gradients."
 Attack = Annotated[str, typer.Option(help=f"One of {', '.join(ATTACKS)}.")]
 Epsilons = Annotated[str | None, typer.Option(help=EPSILONS)]
 Norm = Annotated[str, typer.Option(help="linf, in 255ths, or l2, on pixels in [0, 1].")]
+Out = Annotated[Path | None, typer.Option(help="The curves, as a figure, a CSV or a page.")]
 
 
+@claims("out")
 def attack(
     data: shared.Data = "cifar10-samples",
     attack: Attack = DEFAULT_ATTACK,
     epsilons: Epsilons = None,
     norm: Norm = "linf",
+    defence: Annotated[str | None, typer.Option(help=DEFENCE)] = None,
+    out: Out = None,
     resolution: Annotated[
         Literal["native", "model"] | None,
         typer.Option(help="[default: native, if the images are smaller than the model's input]"),
@@ -40,8 +50,8 @@ def attack(
     restarts: Annotated[int | None, typer.Option(help="From random points. [default: 0]")] = None,
     fail_under: shared.FailUnder = None,
     fail_at: Annotated[
-        float | None,
-        typer.Option(min=0, help="The epsilon for --fail-under. [default: the largest]"),
+        str | None,
+        typer.Option(help="The epsilon for --fail-under. [default: the largest]"),
     ] = None,
     split: shared.Split = None,
     limit: shared.Limit = None,
@@ -49,17 +59,21 @@ def attack(
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
-    """Measure accuracy under a white-box attack, at each epsilon."""
-    from vitdemo.attacks.settings import AttackSettings
+    """Measure accuracy under a white-box attack, at each epsilon. --model may be repeated."""
+    from vitdemo.api.curves import RobustnessCurve, RobustnessCurves
 
-    stops = AttackSettings.of(norm=norm, epsilons=epsilons).epsilons
-    held_at = stops[-1] if fail_at is None else fail_at
+    names = model.names or []
+    several = len(names) > 1
+    if out:
+        (RobustnessCurves if several else RobustnessCurve).check_path(out, [data, *names])
+    with_judged, judged_at = _with_the_judged_epsilon(epsilons, fail_at, norm)
     result = vitdemo.attack(
-        model.name,
+        list(names) if several else model.name,
         data,
-        (*stops, held_at),
+        with_judged,
         attack=attack,
         norm=norm,
+        defence=defence,
         thorough=thorough,
         steps=steps,
         step_size=step_size,
@@ -72,20 +86,48 @@ def attack(
         seed=seed,
         **model.keywords,
     )
-    show(result, as_json=as_json)
-    accuracy = next(point.accuracy for point in result.curve if point.epsilon == held_at)
-    hold_to(fail_under, accuracy, f"At an epsilon of {held_at:g}, accuracy")
+    _show_and_save(result, out, as_json=as_json)
+    if fail_under is None:
+        return
+    for each in result.results if isinstance(result, RobustnessCurves) else [result]:
+        accuracy = next(point.accuracy for point in each.curve if point.epsilon == judged_at)
+        hold_to(fail_under, accuracy, f"At an epsilon of {judged_at:g}, {each.model}'s accuracy")
+        if each.in_doubt:
+            say(f"The curve of {each.model} is in doubt, so it does not pass --fail-under.")
+            raise typer.Exit(1)
 
 
+def _with_the_judged_epsilon(
+    epsilons: str | None, fail_at: str | None, norm: str
+) -> tuple[str | None, float]:
+    """The epsilons to attack at, and the one among them that --fail-under judges."""
+    from vitdemo.attacks.epsilons import parse_epsilons
+    from vitdemo.attacks.norms import NORMS
+    from vitdemo.attacks.settings import AttackSettings
+
+    chosen = AttackSettings.of(norm=norm, epsilons=epsilons).epsilons
+    if fail_at is None:
+        return epsilons, chosen[-1]
+    is_zero = set(fail_at) <= set("0.")
+    judged = 0.0 if is_zero else parse_epsilons(fail_at, NORMS[norm])[-1]
+    return ",".join(f"{epsilon}{NORMS[norm].suffix}" for epsilon in (*chosen, judged)), judged
+
+
+def _show_and_save(result: "Result", out: Path | None, *, as_json: bool) -> None:
+    notes = []
+    if out and is_first_process():
+        notes.append(f"Wrote {result.save(out)}.")
+    show(result, *notes, as_json=as_json)
+
+
+@claims("out")
 def transfer(
     models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Two or more.")],
     data: shared.Data,
     attack: Attack = DEFAULT_ATTACK,
     epsilons: Epsilons = None,
     norm: Norm = "linf",
-    out: Annotated[
-        Path | None, typer.Option(help="The curves, as a figure, a CSV or a page.")
-    ] = None,
+    out: Out = None,
     split: shared.Split = None,
     limit: shared.Limit = None,
     device: shared.Device = None,
@@ -108,4 +150,4 @@ def transfer(
         seed=seed,
         device=device,
     )
-    show(result, *([f"Wrote {result.save(out)}."] if out else []), as_json=as_json)
+    _show_and_save(result, out, as_json=as_json)

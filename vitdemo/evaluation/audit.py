@@ -10,7 +10,9 @@ import torch
 from PIL import Image, ImageOps
 
 from vitdemo import __version__
-from vitdemo.attacks.plan import Plan, Sweep, attack_set, plan_attack
+from vitdemo.attacks.outcome import Sweep
+from vitdemo.attacks.plan import Plan, plan_attack
+from vitdemo.attacks.run import attack_set
 from vitdemo.attacks.settings import AttackSettings
 from vitdemo.data.images import Picture, to_image, to_pixels
 from vitdemo.data.labelled import Example, LabelledSet, Splits, chosen_split

@@ -8,7 +8,8 @@ from itertools import zip_longest
 
 from PIL import Image, ImageOps
 
-from vitdemo.attacks.plan import Plan, Sweep, plan_attack
+from vitdemo.attacks.outcome import Sweep
+from vitdemo.attacks.plan import Plan, plan_attack
 from vitdemo.attacks.settings import AttackSettings
 from vitdemo.data.images import to_image
 from vitdemo.data.labelled import LabelledSet

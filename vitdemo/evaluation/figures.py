@@ -1,6 +1,8 @@
 """Matplotlib figures. They avoid pyplot, whose global state is not safe across threads."""
 
+import math
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 from textwrap import fill
 
@@ -21,6 +23,10 @@ from vitdemo.storage import atomic
 
 DPI = 110
 SEQUENTIAL, DIVERGING = "inferno", "berlin"
+OKABE_ITO = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+LINES = ("-", "--", "-.", ":")
+MARKERS = "os^Dv"
+WARNING = "#9a3412"
 
 
 def save(figure: Figure, path: Path) -> None:
@@ -93,21 +99,41 @@ def overlay(framing: Framing, values: Tensor, title: str) -> Figure:
 
 
 def robustness_curves(
-    curves: Mapping[str, Sequence[CurvePoint]], title: str, norm: str = "linf"
+    curves: Mapping[str, Sequence[CurvePoint]],
+    title: str,
+    norm: str = "linf",
+    warnings: Sequence[str] = (),
 ) -> Figure:
-    """Curves that share their epsilons, each with its 95% interval. Each doubling is one step."""
-    figure = Figure(figsize=(7.5, 4), layout="constrained")
+    """Curves that share their epsilons, each with its 95% interval. Each doubling is one step.
+
+    They differ in colour, line and marker, so that they can be told apart in grey print too.
+    """
+    footnote = "\n".join(fill(f"Warning: {each}", 115, max_lines=4) for each in warnings)
+    figure = Figure(figsize=(7.5, 4 + 0.14 * len(footnote.splitlines())), layout="constrained")
     axes = figure.subplots()
     epsilons = [point.epsilon for point in next(iter(curves.values()))]
     places = np.log2([epsilons[1] / 2, *epsilons[1:]])  # 0 stands a step before the first
-    for name, points in curves.items():
-        accuracies, marker = [point.accuracy for point in points], "o" * (len(points) < 20)
-        axes.plot(places, accuracies, marker=marker, label=fill(name, 60, max_lines=2))
-        axes.fill_between(places, [p.low for p in points], [p.high for p in points], alpha=0.13)
-    ticks = [0, *range(1, len(places), -(-(len(places) - 1) // 10))]
+    styles = zip(cycle(OKABE_ITO), cycle(LINES), cycle(MARKERS))
+    for (name, points), (colour, line, marker) in zip(curves.items(), styles, strict=False):
+        axes.plot(
+            places,
+            [point.accuracy for point in points],
+            color=colour,
+            linestyle=line,
+            marker=marker if len(points) < 20 else "",
+            markersize=4.5,
+            label=fill(name, 60, max_lines=2),
+        )
+        lows, highs = [point.low for point in points], [point.high for point in points]
+        axes.fill_between(places, lows, highs, color=colour, alpha=0.13, linewidth=0)
+    every = math.ceil((len(places) - 1) / 10)
+    ticks = [0, *range(1, len(places), every)]
     axes.set_xticks(places[ticks], [written(epsilons[tick]) for tick in ticks])
-    axes.set(xlabel=f"epsilon, {NORMS[norm].unit_name}", ylabel="accuracy", ylim=(-0.02, 1.02))
+    axes.set_xlabel(f"{NORMS[norm].title} epsilon, {NORMS[norm].unit_name}")
+    axes.set(ylabel="accuracy, with its 95% interval", ylim=(-0.02, 1.02))
     axes.set_title(fill(title, 70, max_lines=3), parse_math=False)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     tidy(axes)
+    if footnote:
+        figure.supxlabel(footnote, x=0.01, ha="left", size=8, color=WARNING, parse_math=False)
     return figure

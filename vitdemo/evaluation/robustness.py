@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vitdemo.attacks.checks import run_checks
-from vitdemo.attacks.outcome import Outcome
-from vitdemo.attacks.plan import Plan, Sweep
+from vitdemo.attacks.outcome import Outcome, Sweep
+from vitdemo.attacks.plan import Plan
+from vitdemo.attacks.runner import SCORING_DRAWS
+from vitdemo.attacks.sweep.checks import check_notices
 from vitdemo.attacks.transfer import Transfer
 from vitdemo.data.reader import skip_warnings
 from vitdemo.evaluation.metrics import chance_warnings, interval
@@ -15,49 +16,54 @@ from vitdemo.notices import About, Notice
 @dataclass(frozen=True)
 class CurvePoint:
     epsilon: float
-    accuracy: float  # counts unsettled images as right, so it can only fall as they settle
+    accuracy: float
     low: float
     high: float
-    right: int
-    unsettled: int
 
 
 def robustness_curve(outcomes: Sequence[Outcome], epsilons: Sequence[float]) -> list[CurvePoint]:
-    points, count = [], len(outcomes)
-    for index, epsilon in enumerate(epsilons):
-        right = sum(outcome.predictions[index] == outcome.target for outcome in outcomes)
-        unsettled = sum(outcome.predictions[index] is None for outcome in outcomes)
-        low, high = interval(right, count)[0], interval(right + unsettled, count)[1]
-        points.append(CurvePoint(epsilon, (right + unsettled) / count, low, high, right, unsettled))
-    return points
+    """Without any outcome, there is no point."""
+    if not outcomes:
+        return []
+    rights = (sum(shares) for shares in zip(*(outcome.robust for outcome in outcomes), strict=True))
+    return [_point(*pair, len(outcomes)) for pair in zip(epsilons, rights, strict=True)]
 
 
 def transfer_curves(transfer: Transfer) -> list[list[list[CurvePoint]]]:
     """By the model that was attacked, and the model that scored."""
 
-    def point(epsilon: float, right: int) -> CurvePoint:
-        return CurvePoint(epsilon, right / count, *interval(right, count), right, 0)
+    def curve(rights: list[float]) -> list[CurvePoint]:
+        return [
+            _point(*pair, transfer.count) for pair in zip(transfer.epsilons, rights, strict=True)
+        ]
 
-    count, counts = transfer.count, transfer.right.int().tolist()
-    return [[list(map(point, transfer.epsilons, curve)) for curve in row] for row in counts]
-
-
-def failed_checks(plan: Plan, sweep: Sweep) -> list[str]:
-    return [
-        Notice(About.DOUBT, check.text)
-        for check in run_checks(sweep.outcomes, plan.settings)
-        if not check.passed
-    ]
+    return [[curve(rights) for rights in row] for row in transfer.right.tolist()]
 
 
-def set_warnings(plan: Plan, sweep: Sweep) -> list[str]:
-    """What was wrong with the images before any attack."""
-    count = len(sweep.outcomes)
-    clean = sum(outcome.breaks_at != 0 for outcome in sweep.outcomes) / count
-    chance = chance_warnings(clean, count, len(plan.model.labels))
-    return [*skip_warnings(plan.skipped), *plan.notes, *chance]
+def _point(epsilon: float, right: float, count: int) -> CurvePoint:
+    """For a random model, `right` is the mean count over its draws."""
+    accuracy = right / count
+    low, high = interval(round(right), count)
+    return CurvePoint(epsilon, accuracy, min(low, accuracy), max(high, accuracy))
 
 
 def attack_notices(plan: Plan, sweep: Sweep) -> list[Notice]:
     """What the attack has to say of itself."""
-    return failed_checks(plan, sweep)
+    notices = check_notices(plan.settings, sweep)
+    if plan.random:
+        subject = "model" if plan.model.random else "defence"
+        sentence = f"The {subject} is random, so each image was scored over {SCORING_DRAWS} draws."
+        if plan.settings.attack == "pgd":
+            sentence += " PGD averaged its gradients over other draws (EOT)."
+        notices.append(Notice(About.METHOD, sentence))
+    return notices
+
+
+def set_warnings(plan: Plan, sweep: Sweep) -> list[Notice]:
+    """What was wrong with the images before any attack."""
+    notices = [*skip_warnings(plan.skipped), *plan.notices]
+    if sweep.outcomes and not plan.defence:  # a harsh defence may cost all the accuracy
+        count = len(sweep.outcomes)
+        clean = sum(outcome.robust[0] for outcome in sweep.outcomes) / count
+        notices += chance_warnings(clean, count, len(plan.model.labels))
+    return notices

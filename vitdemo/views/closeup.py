@@ -8,7 +8,7 @@ from PIL import Image
 from vitdemo.attacks import closeup
 from vitdemo.attacks.catalog import ATTACKS
 from vitdemo.attacks.closeup import Frame
-from vitdemo.attacks.norms import TINY
+from vitdemo.attacks.pgd import TINY
 from vitdemo.data.images import to_image
 from vitdemo.views.epsilon import Stops
 from vitdemo.views.robustness import Search
@@ -52,7 +52,7 @@ class Closeup:
     def of(cls, result: closeup.Closeup, tile: str | None, photo: str) -> Self:
         plan, outcome, file = result.plan, result.outcome, result.file
         labels, settings, clean = plan.model.answers, plan.settings, plan.pixels(result.item)
-        change = outcome.change_like(clean)
+        change = outcome.perturbation(0, clean)
         peak, download = max(change.abs().max().item(), TINY), None
         if file:
             download = Download(file.png, file.epsilon, labels[file.predicted], file.survives_jpeg)

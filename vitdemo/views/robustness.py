@@ -6,9 +6,9 @@ from typing import Self
 from PIL import Image
 
 from vitdemo.attacks.catalog import ATTACKS
-from vitdemo.attacks.checks import UPPER_BOUND, Check, run_checks
-from vitdemo.attacks.outcome import Outcome
-from vitdemo.attacks.plan import Plan, Sweep
+from vitdemo.attacks.outcome import Outcome, Sweep
+from vitdemo.attacks.plan import Plan
+from vitdemo.attacks.sweep.checks import UPPER_BOUND, Check, run_checks
 from vitdemo.evaluation.robustness import CurvePoint, robustness_curve
 from vitdemo.views.epsilon import Stops
 
@@ -83,7 +83,7 @@ class Series:
             gradients=sum(outcome.gradients for outcome in outcomes),
             seconds=sweep.seconds,
             cached=sweep.cached,
-            checks=tuple(run_checks(outcomes, plan.settings)) if sweep.finished else (),
+            checks=tuple(run_checks(plan.settings, sweep)) if sweep.finished else (),
         )
 
 

@@ -19,7 +19,8 @@ from vitdemo.app.tabs.zero_shot import LABELS, typed_labels
 from vitdemo.attacks import closeup as close
 from vitdemo.attacks import transfer as transferring
 from vitdemo.attacks.catalog import ATTACKS, DEFAULT_ATTACK
-from vitdemo.attacks.plan import Plan, attack_set, plan_attack, plan_photo
+from vitdemo.attacks.plan import Plan, plan_attack, plan_photo
+from vitdemo.attacks.run import attack_set
 from vitdemo.errors import InputError
 from vitdemo.evaluation.robustness import set_warnings
 from vitdemo.models.labels import class_index
@@ -138,7 +139,9 @@ def transfer(
     count = min(map(options.count_for, loaded))
     images = context.open_set(options.data).sample(count, seed=settings.seed)
     plans = [plan_attack(model, images, settings) for model in loaded]
-    for result in transferring.transfer(plans, [0, *settings.coarse], cached_attack):
+    for result in transferring.transfer(
+        plans, range(0, len(settings.epsilons), max(1, len(settings.epsilons) // 9)), cached_attack
+    ):
         yield Progress("Scoring each model on the others’ images", result.done)
     yield Transfer.of(result)
 

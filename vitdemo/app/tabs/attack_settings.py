@@ -111,7 +111,7 @@ def gpu_seconds(*, models: list[str], attacks: list[str], **values: Any) -> int:
     except InputError:  # which the work will report
         return 15
     settings = options.settings
-    steps = settings.steps * (1 + settings.restarts + settings.rivals) * EPSILONS_TRIED
+    steps = settings.steps * (1 + settings.restarts + settings.target_classes) * EPSILONS_TRIED
     gradients = len(models or ()) * len(attacks or ()) * (options.limit or MAX_TILES) * steps
     return 15 + round(gradients / GPU_GRADIENTS_A_SECOND)
 

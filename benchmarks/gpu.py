@@ -20,9 +20,9 @@ from vitdemo.attacks.pgd import margin_gradient
 from vitdemo.attacks.plan import Plan, plan_attack
 from vitdemo.attacks.run import attack_set
 from vitdemo.attacks.settings import FINE, AttackSettings, stops
+from vitdemo.data.in_memory import memory_set
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED_200
-from vitdemo.data.tensors import memory_set
 from vitdemo.evaluation.robustness import robustness_curve
 from vitdemo.models.adapters.transformers_zero_shot import Clip
 from vitdemo.models.hardware import pick_device

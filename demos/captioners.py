@@ -1,35 +1,32 @@
 """CNN + LSTM against Transformer decoders on Flickr8k: trains the three `flickr8k-*` models.
 
     python -m demos.captioners FLICKR8K COCO
+    python -m demos.captioners FLICKR8K COCO --run runs/flickr8k-vgg16-lstm
 
 FLICKR8K has the photos, captions and split lists of Flickr8k (Hodosh, Young and Hockenmaier 2013).
 COCO has some of COCO's validation photos and captions (cocodataset.org), as everyday photos on
-which to compare the models. It takes about two hours of one core, and resumes if it is stopped.
+which to compare the models. It takes about three hours of one core, and resumes if it is stopped.
+With --run it trains nothing: it scores that finished run, and adds it to the study.
 """
 
-import random
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
-from statistics import quantiles
 
 import typer
 
 from demos.publish import hardware, write_table
 from demos.training import ship_with, train
-from vitdemo import load
 from vitdemo.api.models import choose
 from vitdemo.captioning.beam import BeamSettings
-from vitdemo.captioning.metrics import bleu, grams
-from vitdemo.captioning.tree import grow_trees
+from vitdemo.captioning.metrics import grams
+from vitdemo.captioning.study import StudyRow, read_study, write_study
 from vitdemo.data.captioned import open_captions
-from vitdemo.data.images import open_image
-from vitdemo.data.samples import PHOTOS
 from vitdemo.data.words import words
 from vitdemo.errors import ModelUnavailable
-from vitdemo.evaluation.captioner import CaptionRow, CaptionRows, caption_set, scores_of
+from vitdemo.evaluation.captioner import CaptionRow, caption_set, joined, per_image
 from vitdemo.models.hardware import pick_device
 from vitdemo.progress import finish
 
@@ -37,16 +34,21 @@ LSTM = (
     "--decoder lstm --optimizer muon --dropout 0.3 --batch-size 32 --learning-rate 4e-3 --epochs 8"
 )
 TRANSFORMER = "--optimizer muon --dropout 0.1 --batch-size 32 --learning-rate 3e-3 --epochs 4"
-# name: (encoder, flags)
+ENCODERS = {
+    **{f"resnet{depth}": f"ResNet-{depth}" for depth in (18, 34, 50, 101)},
+    **{f"vgg{depth}": f"VGG-{depth}" for depth in (13, 16, 19)},
+    "siglip-b16": "SigLIP B/16",
+}
+DECODERS = {
+    "LSTM": LSTM,
+    "Transformer, 2 heads": f"{TRANSFORMER} --heads 2",
+    "Transformer": TRANSFORMER,
+}
 MODELS = {
-    "resnet18-lstm": ("resnet18", LSTM),
-    "resnet34-lstm": ("resnet34", LSTM),
-    "resnet50-lstm": ("resnet50", LSTM),
-    "resnet101-lstm": ("resnet101", LSTM),
-    **{f"vgg{depth}-lstm": (f"vgg{depth}", LSTM) for depth in (13, 16, 19)},
-    "resnet50-transformer-2-heads": ("resnet50", f"{TRANSFORMER} --heads 2"),
-    "resnet50-transformer": ("resnet50", TRANSFORMER),
-    "siglip-transformer": ("siglip-b16", TRANSFORMER),
+    **{f"{cnn}-lstm": (cnn, "LSTM") for cnn in ENCODERS if cnn != "siglip-b16"},
+    "resnet50-transformer-2-heads": ("resnet50", "Transformer, 2 heads"),
+    "resnet50-transformer": ("resnet50", "Transformer"),
+    "siglip-transformer": ("siglip-b16", "Transformer"),
 }
 SHIPPED = ("resnet50-lstm", "resnet50-transformer", "siglip-transformer")
 CREDIT = (
@@ -58,63 +60,92 @@ DANGLING = {"a", "an", "the", "and", "of", "in", "on", "with", "at", "to", "is",
 
 
 @cache
-def captioned(model: Path, data: Path) -> tuple[CaptionRows, float]:
+def captioned(model: Path, data: Path) -> tuple[Sequence[CaptionRow], float]:
     """The test split's captions, and the images a second, with the encoder's time."""
     loaded, images = choose(str(model), "captioner").load(), open_captions(data)
     started = time.perf_counter()
-    said = finish(caption_set(loaded, images, BeamSettings()))
-    return said, len(said.rows) / (time.perf_counter() - started)
+    rows = joined([finish(caption_set(loaded, images, BeamSettings()))]).rows
+    return rows, len(rows) / (time.perf_counter() - started)
 
 
-def trained(data: Path, name: str, flags: str) -> Path:
+def trained(data: Path, name: str) -> Path:
     def test_scores(folder: Path) -> dict[str, float]:
-        return asdict(scores_of([captioned(folder, data)[0]])[0])
+        return asdict(per_image(captioned(folder, data)[0]).scores())
 
+    encoder, decoder = MODELS[name]
+    flags = f"--model {encoder} {DECODERS[decoder]}"
     if name not in SHIPPED:
         return train(data, f"flickr8k-{name}", flags, kind="captioner")
     return ship_with(test_scores, data, f"flickr8k-{name}", flags, "captioner", CREDIT, TERMS)
 
 
-def bleu_4_interval(rows: Sequence[CaptionRow]) -> str:
-    """A 95% interval, from resampling the images."""
-    pairs = [(words(row.text), list(map(words, row.references))) for row in rows]
-    samples = (random.Random(seed).choices(pairs, k=len(pairs)) for seed in range(100))
-    low, *_, high = quantiles((bleu(*zip(*s, strict=True))[3] for s in samples), n=40)
-    return f"{100 * low:.1f} to {100 * high:.1f}"
+def repeats_its_subject(row: CaptionRow) -> bool:
+    subjects = [pair for pair in grams(words(row.text), 2) if pair[0] in ("a", "an")]
+    return len(set(subjects)) < len(subjects)
 
 
-def faults(rows: Sequence[CaptionRow]) -> tuple[int, int]:
-    """Captions that name a subject twice ("a man and a man"), and those that stop short."""
-    said = [words(row.text) for row in rows]
-    subjects = [[pair for pair in grams(each, 2) if pair[0] in ("a", "an")] for each in said]
-    cut = sum(
-        not row.finished or not w or w[-1] in DANGLING for row, w in zip(rows, said, strict=True)
+def stops_short(row: CaptionRow) -> bool:
+    own = words(row.text)
+    return not row.finished or not own or own[-1] in DANGLING
+
+
+def scored(name: str, folder: Path, flickr8k: Path, coco: Path) -> StudyRow:
+    encoder, decoder = MODELS[name]
+    rows, speed = captioned(folder, flickr8k)
+    scores = asdict(per_image(rows).with_intervals())
+    kept = ("bleu_1", "bleu_2", "bleu_3", "bleu_4", "bleu_4_low", "bleu_4_high", "cider")
+    return StudyRow(
+        name=name,
+        encoder=ENCODERS[encoder],
+        decoder=decoder,
+        **{key: round(scores[key], 4) for key in kept},
+        cider_coco=round(per_image(captioned(folder, coco)[0]).scores().cider, 4),
+        repeated_subjects=sum(map(repeats_its_subject, rows)),
+        unfinished=sum(map(stops_short, rows)),
+        images_per_second=round(speed, 1),
     )
-    return sum(len(set(each)) < len(each) for each in subjects), cut
 
 
-def main(flickr8k: Path, coco: Path) -> None:
-    rows, examples = [], []
-    for name, (encoder, flags) in MODELS.items():
-        try:
-            choose(encoder, "classifier")
-        except ModelUnavailable:
-            print(f"{name} is left out: {encoder} could not be downloaded.")
-            continue
-        folder = trained(flickr8k, name, f"--model {encoder} {flags}")
-        trees = finish(grow_trees(load(folder), map(open_image, PHOTOS.values()), BeamSettings()))
-        examples.append((name, *(tree.captions[0].text for tree in trees)))
-        test, speed = captioned(folder, flickr8k)
-        s, everyday = (scores_of([each])[0] for each in (test, captioned(folder, coco)[0]))
-        bleus = (f"{100 * score:.1f}" for score in (s.bleu_1, s.bleu_2, s.bleu_3, s.bleu_4))
-        ciders = (f"{s.cider:.2f}", f"{everyday.cider:.2f}")
-        rows.append(
-            (name, *bleus, bleu_4_interval(test.rows), *ciders, *faults(test.rows), f"{speed:.1f}")
-        )
-    header = ("model", "BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "its 95% interval", "CIDEr-D")
-    header += ("CIDEr-D on COCO", "repeated subjects", "unfinished", "images a second")
-    write_table("results.md", "captioners", header, rows, f"{hardware(pick_device())}.")
-    write_table("results.md", "captions", ("model", *PHOTOS), examples)
+def add_to_study(row: StudyRow) -> None:
+    by_name = {each.name: each for each in (*read_study(), row)}
+    write_study([by_name[name] for name in MODELS if name in by_name])
+
+
+def write_results() -> None:
+    lines = [
+        {
+            "model": row.name,
+            "BLEU-1": f"{row.bleu_1:.3f}",
+            "BLEU-2": f"{row.bleu_2:.3f}",
+            "BLEU-3": f"{row.bleu_3:.3f}",
+            "BLEU-4": f"{row.bleu_4:.3f}",
+            "its 95% interval": f"{row.bleu_4_low:.3f} to {row.bleu_4_high:.3f}",
+            "CIDEr-D": f"{row.cider:.2f}",
+            "CIDEr-D on COCO": f"{row.cider_coco:.2f}",
+            "repeated subjects": row.repeated_subjects,
+            "unfinished": row.unfinished,
+            "images a second": f"{row.images_per_second:.1f}",
+        }
+        for row in read_study()
+    ]
+    cells = [list(line.values()) for line in lines]
+    write_table("results.md", "captioners", list(lines[0]), cells, f"{hardware(pick_device())}.")
+
+
+def main(flickr8k: Path, coco: Path, run: Path | None = None) -> None:
+    if run:
+        if (name := run.name.removeprefix("flickr8k-")) not in MODELS:
+            raise typer.BadParameter(f"Call its folder flickr8k-NAME, with one of {list(MODELS)}.")
+        add_to_study(scored(name, run, flickr8k, coco))
+    else:
+        for name, (encoder, _) in MODELS.items():
+            try:
+                choose(encoder, "classifier")
+            except ModelUnavailable:
+                print(f"{name} is left out: {encoder} could not be downloaded.")
+                continue
+            add_to_study(scored(name, trained(flickr8k, name), flickr8k, coco))
+    write_results()
 
 
 if __name__ == "__main__":

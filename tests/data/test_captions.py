@@ -4,8 +4,9 @@ import pytest
 
 from tests import tiny
 from vitdemo import InputError
-from vitdemo.data.caption_files import Entry, paired, read_captions
+from vitdemo.data.caption_files import Entry, read_captions
 from vitdemo.data.captioned import caption_splits, open_captions
+from vitdemo.evaluation.captioner import paired
 
 CLEAN = {"a.jpg": ("A cat, asleep", "Café"), "b.jpg": ("A dog",)}
 COCO = {
@@ -23,6 +24,14 @@ FORMS = {
     "plain.csv": 'image,caption\na.jpg,"A cat, asleep"\nb.jpg,A dog\na.jpg,Café\n',
     "excel.csv": "\ufeffMy captions;\r\n;\r\nCAPTION;File Name\r\nA cat, asleep;a.jpg\r\n;\r\n"
     "Café ;a.jpg\r\nA dog;b.jpg",
+    "pandas.csv": "image,captions\na.jpg,\"['A cat, asleep', 'Café']\"\nb.jpg,['A dog']",
+    "numpy.csv": "image,captions\na.jpg,\"['A cat, asleep'\n 'Café']\"\nb.jpg,['A dog']",
+    "wide.tsv": "image\tcaption_1\tcaption_2\na.jpg\tA cat, asleep\tCafé\nb.jpg\tA dog\t",
+    "both.csv": 'file,prediction,caption\na.jpg,x,"A cat, asleep"\na.jpg,x,Café\nb.jpg,y,A dog',
+    "gaps.csv": 'image,caption\na.jpg,"A cat, asleep"\na.jpg,\na.jpg,Café\nb.jpg,A dog\nb.jpg,NaN',
+    "gaps.txt": "a.jpg#0\tA cat, asleep\na.jpg#1\t\na.jpg#2\tCafé\nb.jpg#0\tA dog\nb.jpg#1",
+    "gaps.json": json.dumps({name: [*texts, None, " "] for name, texts in CLEAN.items()}),
+    "metadata.jsonl": "\n".join(json.dumps({"file_name": n, "text": t}) for n, t in CLEAN.items()),
     "flickr30k.csv": "image_name| comment_number| comment\na.jpg| 0| A cat, asleep\n"
     "a.jpg| 1| Café\nb.jpg| 0| A dog",
 }
@@ -45,7 +54,10 @@ def test_every_form_gives_the_same_captions(tmp_path, name):
     [
         ("c.csv", "a.jpg,A cat", "needs a header row"),
         ("c.csv", "image,caption\na.jpg,A cat, asleep", "Line 2 of c.csv has more cells"),
-        ("c.csv", "image,caption\n\na.jpg,", "Line 3 of c.csv has no caption"),
+        ("c.csv", "image,caption\n\na.jpg,", "holds no captions"),
+        ("c.csv", "image,caption\n\n,A cat", "Line 3 of c.csv has no image"),
+        ("c.json", "[" * 101 + "]" * 101, "The limit is 100 levels"),
+        pytest.param("c.json", "[" * 10**6, "The limit is 100 levels", id="endless"),
         ("c.csv", 'image,caption\na.jpg,"A cat\nb.jpg,A dog', "Line 3 of c.csv is not valid CSV"),
         ("c.csv", "image,caption\n", "no rows"),
         ("c.csv", "image,caption\na.jpg,Café".encode("cp1252"), "not UTF-8"),

@@ -95,3 +95,4 @@ def test_cifar10_is_fetched_once_and_kept_as_folders(monkeypatch):
     monkeypatch.setattr(torchvision.datasets, "CIFAR10", offline)
     assert [example.label for example in first.examples] == ["automobile", "airplane"]
     assert open_set("cifar10") == first
+    assert len(open_set("cifar10-train")) == 2

@@ -103,7 +103,7 @@ def test_a_zip_may_hold_a_csv_beside_its_images(root, tmp_path):
         ("one,two\nthree,four", "lists no images"),
         ("file,label\n0.png,red", "could be"),
         ("file,label\nred/0.png,red\nred/0.png,blue", 'both "red" and "blue"'),
-        ("file,label\nred/0.png,", "Line 2 of labels.csv has no label"),
+        ("file,label\nred/0.png,", "labels.csv holds no labels"),
         ("file,label,split\nred/0.png,red,later", "splits other than"),
         ("file,label\nlost.png,red", "lost.png is not found"),
     ],
@@ -120,6 +120,13 @@ def test_an_unclear_csv_is_refused_with_its_cause(root, text, cause):
         ("labels.txt", "\ufeffcrane\r\n\r\nsea lion \r\ncrane\r\n"),
         ("labels.csv", "Our classes\nIndex;Name\n1;sea lion\n0;crane\n2;crane"),
         ("labels.csv", "label\ncrane\nsea lion\ncrane"),
+        ("labels.csv", "label,name\n0,crane\n2,crane\n1,sea lion"),
+        ("labels.csv", ",y,name,images\n0,0.0,crane,70\n1,2.0,crane,9\n2,1.0,sea lion,70"),
+        ("labels.csv", "species;no\ncrane;3\ncrane;1\nsea lion;2"),
+        ("labels.csv", "2,crane\n0,crane\n1,sea lion"),
+        ("labels.txt", "{2: 'crane',\n 1: \"sea lion\",\n 0: 'crane'}"),
+        ("labels.txt", "['crane', 'sea lion', 'crane']"),
+        ("config.json", '{"id2label": {"0": "crane", "1": "sea lion", "2": "crane"}}'),
         ("labels.json", '["crane", "sea lion", "crane"]'),
         ("labels.json", '{"1": "sea lion", "2": "crane", "0": "crane"}'),
     ],
@@ -129,8 +136,29 @@ def test_label_lists_keep_their_order_and_repeats(tmp_path, name, text):
     assert read_labels(tmp_path / name) == ("crane", "sea lion", "crane")
 
 
+@pytest.mark.parametrize("line", ["{} {}", "{}: {}", "{}\t{}", "{},{}", "{}. {}", "{1}: {0}"])
+def test_numbered_lines_are_read_by_their_numbers(tmp_path, line):
+    lines = (line.format(*pair) for pair in ((1, "cat"), (2, "sea lion"), (0, "dog")))
+    (tmp_path / "labels.txt").write_text("\n".join(lines))
+    assert read_labels(tmp_path / "labels.txt") == ("dog", "cat", "sea lion")
+
+
+@pytest.mark.parametrize(
+    "names", [("0 stars", "1 stars"), ("2 euro", "5 cent"), ("1 euro", "coin")]
+)
+def test_a_number_may_be_a_part_of_a_name(tmp_path, names):
+    (tmp_path / "labels.txt").write_text("\n".join(names))
+    assert read_labels(tmp_path / "labels.txt") == names
+
+
+def test_two_columns_that_number_the_labels_differently_are_refused(tmp_path):
+    (tmp_path / "labels.csv").write_text("a,b,name\n1,2,cat\n0,1,dog\n2,0,hen")
+    with pytest.raises(InputError, match="in different orders"):
+        read_labels(tmp_path / "labels.csv")
+
+
 def test_unclear_and_oversized_label_lists_are_refused(tmp_path):
-    (tmp_path / "labels.csv").write_text("id,label\n1,cat\n2,dog")
+    (tmp_path / "labels.csv").write_text("id,label\n1,cat\n3,dog")
     with pytest.raises(InputError, match="from 0 to 1"):
         read_labels(tmp_path / "labels.csv")
     (tmp_path / "labels.txt").write_text("\n")

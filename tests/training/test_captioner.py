@@ -69,7 +69,7 @@ def test_padding_is_out_of_the_loss(data):
 
 def test_cached_features_are_read_in_mixed_precision(data):
     model = tiny.captioner()
-    cache = FeatureCache(model, [example.path for example in open_captions(data).examples[:2]])
+    cache = FeatureCache(model, open_captions(data).examples[:2], ["first", "second"])
     with torch.autocast("cpu", torch.bfloat16):  # which refuses to stack float16
         assert cache[[0, 1]].dtype == torch.float32
 

@@ -17,10 +17,11 @@ from tests.views.stored import FOLDER
 from tests.views.subjects import CAPTIONER, CAT, SHIP, model
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.metrics import Matches
+from vitdemo.captioning.study import read_study
 from vitdemo.captioning.tree import grow_trees
 from vitdemo.data.labelled import open_set, splits_of
 from vitdemo.data.places import BUNDLED_200
-from vitdemo.data.samples import CIFAR10
+from vitdemo.data.samples import CIFAR10, PHOTOS
 from vitdemo.evaluation.audit import AuditSettings, audit_set
 from vitdemo.explanations.photo import explain_labels, explain_photo
 from vitdemo.models.predictions import top_predictions
@@ -30,6 +31,7 @@ from vitdemo.views import assets
 from vitdemo.views.anatomy import Anatomy
 from vitdemo.views.audit import Audit
 from vitdemo.views.beams import Beams
+from vitdemo.views.caption_study import CaptionStudy
 from vitdemo.views.captioners import BestCaption, Captioners
 from vitdemo.views.class_maps import ClassMaps
 from vitdemo.views.compare import Compare, Side
@@ -71,6 +73,22 @@ def compared():
     return replace(message, pictured=message.pictured[:1])
 
 
+def captioners_compared():
+    """On the bundled photos, with model-written references."""
+    references = {
+        "cat": "a brown cat is looking at the camera",
+        "astronaut": "a woman in an orange suit is smiling",
+        "flower": "an orange flower in front of green leaves",
+    }
+    with TemporaryDirectory() as folder:
+        for name in references:
+            shutil.copy(PHOTOS[name], folder)
+        Path(folder, "captions.json").write_text(json.dumps(references))
+        message = vitdemo.compare("flickr8k-resnet50-lstm", CAPTIONER, folder)._message()
+    first = message.pictured[0]
+    return replace(message, pictured=(replace(first, thumbnail=first.thumbnail.resize((32, 32))),))
+
+
 def side(name):
     return Side.of(finish(explain_photo(model(name), SHIP, tested=True)), profile(model(name)))
 
@@ -94,6 +112,8 @@ MESSAGES = {
     "anatomy": lambda: Anatomy.of(model(), SHIP),
     "audit": lambda: Audit.of(findings()),
     "beams": lambda: Beams.of(CAPTIONER, CAT, tree(2), BeamSettings(2)),
+    "caption_comparison": captioners_compared,
+    "caption_study": lambda: CaptionStudy(read_study()),
     "captioners": captioners,
     "class_maps": lambda: ClassMaps.of(
         finish(explain_photo(model(), SHIP, ["rollout", "legrad"], tested=True))

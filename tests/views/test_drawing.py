@@ -223,8 +223,30 @@ def compare(view, message):
 def comparison(view, message):
     expect(view.locator(".sentence")).to_have_text(message["verdict"])
     expect(view.locator("tr").nth(1)).to_contain_text(f"{message['classes'][0]['accuracy'][1]:.1%}")
-    assert [len(line) for line in lines_of(view)] == [11, 11]
+    assert [len(line) for line in lines_of(view.locator(".robustness"))] == [11, 11]
     assert view.locator(".three img").count() == 3 * len(message["pictured"]) > 0
+    assert_training_curves(view, message)
+
+
+def assert_training_curves(view, message):
+    epochs = [len(history) for history in message["histories"]]
+    assert [len(line) for line in lines_of(view.locator(".training"))] == 3 * epochs
+
+
+@check
+def caption_comparison(view, message):
+    expect(view.locator(".sentence")).to_contain_text(message["verdict"])
+    expect(view.locator("tr").nth(2)).to_contain_text(f"{message['cider']['second']:.3f}")
+    expect(view.locator(".pair")).to_contain_text(message["pictured"][0]["image"]["captions"][1])
+    assert_training_curves(view, message)
+
+
+@check
+def caption_study(view, message):
+    best_first = sorted((row["bleu_4"] for row in message["rows"]), reverse=True)
+    shown = map(float, view.locator("td.bleu").all_inner_texts())
+    assert list(shown) == pytest.approx(best_first, abs=6e-4)
+    expect(view.locator(".sentence")).to_contain_text("The encoder matters more")
 
 
 @check

@@ -14,6 +14,8 @@ from vitdemo.views import assets
 from vitdemo.views.generate import Interfaces, generated
 from vitdemo.views.standalone import as_page
 
+KEYED_BY_DATA = ("thumbnails", "histories")
+
 
 def test_the_generated_files_are_current():
     for path, text in generated().items():
@@ -45,7 +47,7 @@ def keys_in(value):
     """The keys of every object in a JSON value, but for packed images and tensors."""
     if isinstance(value, dict) and not {"$image", "$floats"} & value.keys():
         yield tuple(value)
-        value = {key: item for key, item in value.items() if key != "thumbnails"}  # keyed by data
+        value = {key: item for key, item in value.items() if key not in KEYED_BY_DATA}
         value = list(value.values())
     for item in value if isinstance(value, list) else ():
         yield from keys_in(item)

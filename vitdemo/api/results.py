@@ -11,9 +11,10 @@ from warnings import catch_warnings
 
 from torch import Tensor
 
-from vitdemo.api.record import Record, record_of
+from vitdemo.api.record import Record, model_record, record_of
 from vitdemo.data.tables import as_csv
 from vitdemo.errors import InputError
+from vitdemo.evaluation.runs import distinct_names
 from vitdemo.models.base import Model
 from vitdemo.notices import About, Notice, announce, warnings_among
 from vitdemo.storage import check_file, input_paths, write_bytes
@@ -97,6 +98,21 @@ class Result:
         return as_cell(self._message()) if ".html" in self.suffixes else None
 
 
+@dataclass(frozen=True)
+class OnSet(Result):
+    split: str | None
+    skipped: int
+    skipped_files: tuple[str, ...]
+
+    def headline(self, count: int) -> str:
+        return f"{self.model} on {count:,} images{of_split(self.split)}"
+
+
+def left_out(split: str | None, skipped: tuple[str, ...]) -> dict[str, Any]:
+    """The attributes of `OnSet`."""
+    return {"split": split, "skipped": len(skipped), "skipped_files": skipped}
+
+
 def about(
     model: Model, *notices: Notice, inputs: Iterable[object] = (), **settings: Any
 ) -> dict[str, Any]:
@@ -114,6 +130,17 @@ def about(
     }
 
 
+def about_pair(
+    models: Sequence[Model], *notices: Notice, inputs: Iterable[object] = (), **settings: Any
+) -> dict[str, Any]:
+    """`about`, for two models. Each one's notices name it, and the record has both."""
+    named = zip(distinct_names(models), models, strict=True)
+    of_models = [notice.of(name) for name, model in named for notice in model.notices]
+    facts = about(models[0], inputs=[*models, *inputs], **settings)
+    facts["record"]["models"] = [model_record(model) for model in models]
+    return facts | {"notices": tuple(dict.fromkeys((*of_models, *notices)))}
+
+
 def of_split(split: str | None) -> str:
     return f" of the {split} split" if split else ""
 
@@ -129,9 +156,9 @@ def as_json(value: Any) -> Any:
         return str(value)
     if isinstance(value, Tensor):
         return as_json(value.tolist())
-    return (
-        None if isinstance(value, float) and not math.isfinite(value) else value
-    )  # JSON has no NaN
+    if isinstance(value, float) and not math.isfinite(value):
+        return None  # JSON has no NaN
+    return value
 
 
 def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -10,9 +10,9 @@ from vitdemo.attacks.defences import Defence, parse_defence
 from vitdemo.attacks.runner import LabelledImages, Runner
 from vitdemo.attacks.settings import AttackSettings, Resolution
 from vitdemo.data.images import Picture, digest_of, size_of, to_image, to_pixels
+from vitdemo.data.in_memory import DatasetExample
 from vitdemo.data.labelled import Example, LabelledSet
 from vitdemo.data.reader import Reader
-from vitdemo.data.tensors import DatasetExample
 from vitdemo.errors import InputError
 from vitdemo.models.base import ImageModel
 from vitdemo.models.classes import for_classes, outputs_of

@@ -10,7 +10,6 @@ from vitdemo.cli import options as shared
 from vitdemo.cli.model_flags import NO_FLAGS, ModelFlags
 from vitdemo.cli.output import hold_to, report, show
 from vitdemo.errors import InputError
-from vitdemo.notices import announce
 
 
 def evaluate(
@@ -51,21 +50,35 @@ def compare(
     second: Annotated[str, typer.Argument(metavar="SECOND")],
     data: shared.Data,
     out: Annotated[
-        Path | None, typer.Option(help="A page with maps and robustness, or a CSV of differences.")
+        Path | None, typer.Option(help="A page with curves and examples, or a CSV of differences.")
     ] = None,
     split: shared.Split = None,
     limit: shared.Limit = None,
+    beams: shared.Beams = 3,
+    length_penalty: shared.LengthPenalty = 1.0,
+    no_repeat: shared.NoRepeat = 0,
     model: ModelFlags = NO_FLAGS,
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
-    """Test whether one classifier is better than another, on the same images."""
+    """Test whether one classifier or captioner is better than another, on the same images."""
     if model.names:
         raise InputError("compare takes its two models first, without --model.")
     result = vitdemo.compare(
-        first, second, data, out=out, split=split, limit=limit, seed=seed, **model.keywords
+        first,
+        second,
+        data,
+        out=out,
+        split=split,
+        limit=limit,
+        beams=beams,
+        length_penalty=length_penalty,
+        no_repeat=no_repeat,
+        seed=seed,
+        **model.keywords,
     )
-    show(result, *[f"Wrote {out}."] * bool(out), as_json=as_json)
+    written = [f"Wrote {out}."] if out else []
+    show(result, *written, as_json=as_json)
 
 
 def audit(
@@ -125,13 +138,10 @@ def faithfulness(
 def score_captions(
     predictions: Annotated[Path, typer.Argument(help="COCO results JSON, or a CSV.")],
     references: Annotated[Path, typer.Argument(help="COCO JSON, Flickr8k's lists, or a CSV.")],
+    seed: shared.Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
     """Score anyone's captions: BLEU-1 to 4, ROUGE-L and CIDEr-D."""
-    from vitdemo.api.evaluate import caption_table
-    from vitdemo.evaluation.captioner import score_files
+    from vitdemo.api.evaluate_captioner import score_caption_files
 
-    scores = score_files(predictions, references)
-    announce(scores.reasons_withheld())
-    facts = vars(scores) | {"warnings": scores.reasons_withheld()}
-    report(facts, f"{scores.count:,} images\n{caption_table(scores)}", as_json=as_json)
+    report(*score_caption_files(predictions, references, seed), as_json=as_json)

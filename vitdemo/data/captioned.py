@@ -10,17 +10,21 @@ from typing import Self
 from PIL import Image
 
 from vitdemo.data.caption_files import Entry, read_captions
+from vitdemo.data.depth import SharedRange
 from vitdemo.data.images import open_image
 from vitdemo.data.labelled import chosen_split
-from vitdemo.data.places import SPLIT_NAMES, ImageIndex, locate
+from vitdemo.data.names import folded, printable
+from vitdemo.data.places import SPLIT_NAMES, ImageIndex, locate, range_under
 from vitdemo.data.tables import read_text
 from vitdemo.errors import InputError, some_of
+from vitdemo.notices import Notice
 
 CAPTION_FILE = re.compile(
-    r"captions.*\.(json|csv|tsv|txt)|flickr8k\.token\.txt|dataset_(coco|flickr\d+k)\.json"
+    r"captions.*\.(jsonl?|csv|tsv|txt)|flickr8k\.token\.txt|dataset_(coco|flickr\d+k)\.json"
     r"|results\.csv|results_\d+\.token",
     re.IGNORECASE,
 )
+METADATA = "metadata.*"  # Hugging Face's name for it, which a labelled set may have too
 SPLIT_LIST = re.compile(r".*(train|dev|val|test)_?images\.txt", re.IGNORECASE)
 
 
@@ -28,22 +32,28 @@ SPLIT_LIST = re.compile(r".*(train|dev|val|test)_?images\.txt", re.IGNORECASE)
 class Captioned:
     path: Path
     captions: tuple[str, ...]
+    among: SharedRange | None = field(default=None, compare=False, repr=False)
 
     @property
     def name(self) -> str:
-        return f"{self.path.parent.name}/{self.path.name}"
+        return printable(f"{self.path.parent.name}/{self.path.name}")
 
     def open(self) -> Image.Image:
-        return open_image(self.path)
+        return open_image(self.path, among=self.among)
 
 
 @dataclass(frozen=True)
 class CaptionedSet:
     examples: tuple[Captioned, ...]
-    missing: tuple[str, ...] = ()  # images that have captions, but no file
+    missing: tuple[str, ...] = ()  # images that have no file, or no caption
     split: str | None = None
     # Its caption files and images, which no output may replace.
     files: tuple[Path, ...] = field(default=(), compare=False, repr=False)
+    pixel_range: SharedRange = field(default_factory=SharedRange, compare=False, repr=False)
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        return self.pixel_range.notices
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -58,8 +68,8 @@ class CaptionedSet:
     def sample(self, limit: int | None, *, seed: int = 0) -> Self:
         if limit is None or limit >= len(self):
             return self
-        places = sorted(random.Random(seed).sample(range(len(self)), limit))
-        return self.only(self.examples[place] for place in places)
+        indices = sorted(random.Random(seed).sample(range(len(self)), limit))
+        return self.only(self.examples[index] for index in indices)
 
 
 def open_captions(source: str | Path, split: str | None = None) -> CaptionedSet:
@@ -80,7 +90,7 @@ def caption_splits(source: str | Path) -> dict[str | None, CaptionedSet]:
     """The sets in a folder or a caption file, by split. An undivided one stands under None."""
     path = locate(source)
     root = path if path.is_dir() else path.parent
-    files = _near(path, CAPTION_FILE) if path.is_dir() else [path]
+    files = (_near(path, CAPTION_FILE) or sorted(path.glob(METADATA))) if path.is_dir() else [path]
     if not files:
         raise InputError(f"{source} has no caption file, such as captions.csv or COCO's JSON.")
     if root.resolve().name.lower() == "annotations":  # COCO keeps its images beside this folder
@@ -94,8 +104,11 @@ def caption_splits(source: str | Path) -> dict[str | None, CaptionedSet]:
         entries = {split: _listed(file, whole) for split, file in lists.items()}
         own = {split: [e for e in whole if e.split == split] for split in (*SPLIT_NAMES, None)}
         entries = entries or {split: listed for split, listed in own.items() if listed}
-    images = ImageIndex(root)
-    sets = {split: _with_files(listed, images, split) for split, listed in entries.items()}
+        if None in entries and len(entries) > 1:
+            undivided = some_of(entry.name for entry in entries[None])
+            raise InputError(f"{files[0].name} gives these images no split: {undivided}.")
+    images, among = ImageIndex(root), range_under([root])
+    sets = {split: _with_files(listed, images, split, among) for split, listed in entries.items()}
     if not any(sets.values()):
         lost = next(iter(sets.values())).missing[0]
         raise InputError(f"None of the captioned images is in {images.root}: {lost}.")
@@ -123,14 +136,25 @@ def _by_split(files: list[Path]) -> dict[str, Path]:
 
 
 def _listed(file: Path, entries: list[Entry]) -> list[Entry]:
-    by_name = {entry.name: entry for entry in entries}
+    by_name = {folded(entry.name): entry for entry in entries}
     names = list(dict.fromkeys(filter(None, map(str.strip, read_text(file).split("\n")))))
-    if unknown := [name for name in names if name not in by_name]:
+    if unknown := [name for name in names if folded(name) not in by_name]:
         raise InputError(f"{file.name} lists images that have no caption: {some_of(unknown)}.")
-    return [by_name[name] for name in names]
+    return [by_name[folded(name)] for name in names]
 
 
-def _with_files(entries: list[Entry], images: ImageIndex, split: str | None) -> CaptionedSet:
-    found = [(entry, images.find(entry.name)) for entry in entries]
-    missing = tuple(f"{entry.name} is not found" for entry, path in found if path is None)
-    return CaptionedSet(tuple(Captioned(p, e.captions) for e, p in found if p), missing, split)
+def _with_files(
+    entries: list[Entry], images: ImageIndex, split: str | None, among: SharedRange
+) -> CaptionedSet:
+    """A list may name one image in two ways."""
+    captions: dict[Path, tuple[str, ...]] = {}
+    missing = []
+    for entry in entries:
+        if (path := images.find(entry.name, split)) is None:
+            missing.append(f"{entry.name} is not found")
+        elif not entry.captions:
+            missing.append(f"{entry.name} has no caption")
+        else:
+            captions[path] = captions.get(path, ()) + entry.captions
+    examples = tuple(Captioned(path, own, among) for path, own in captions.items())
+    return CaptionedSet(examples, tuple(missing), split, pixel_range=among)

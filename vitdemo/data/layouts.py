@@ -41,15 +41,14 @@ class Layout:
     parts: dict[str | None, Part] = field(default_factory=dict)
     unlabelled: dict[str, str] = field(default_factory=dict)  # a split's name, and its folder's
     unused: list[str] = field(default_factory=list)
-    doubt: str | None = None  # why its classes may be splits
+    question: str | None = None  # what to ask, where its classes may be splits
 
 
 def layout_of(root: Path) -> Layout:
     root = _unwrapped(root)
-    folders = [folder for folder in subfolders(root) if _has_images(folder)]
-    layout = _split_folders(folders)
-    if layout.parts:
-        return layout
+    folders = [folder for folder in subfolders(root) if has_images(folder)]
+    if (by_split := _split_folders(folders)).parts:
+        return by_split
     are_heaps = all(_is_no_class(each) or "images" in words_in(each.name) for each in folders)
     if are_heaps or len(folders) < 2:
         if lists := _lists(root, wanted=are_heaps):
@@ -59,7 +58,9 @@ def layout_of(root: Path) -> Layout:
             raise InputError(
                 f"{names} hold no class folders and no list, so the images have no labels."
             )
-    return _split_inside(root, folders) or Layout({None: Part(root)}, doubt=_doubt(root, folders))
+    if layout := _split_inside(root, folders):
+        return layout
+    return Layout({None: Part(root)}, question=_question(root, folders))
 
 
 def loose_images(folder: Path) -> list[Path]:
@@ -113,7 +114,7 @@ def _split_inside(root: Path, folders: list[Path]) -> Layout | None:
     return Layout(parts) if is_clear and not any(map(loose_images, folders)) else None
 
 
-def _doubt(root: Path, folders: list[Path]) -> str | None:
+def _question(root: Path, folders: list[Path]) -> str | None:
     inner = Counter(inside.name for folder in folders for inside in subfolders(folder))
     shared = [name for name, count in inner.items() if count == len(folders)]
     if len(shared) < 2 or any(map(loose_images, folders)):
@@ -159,5 +160,5 @@ def _is_no_class(folder: Path) -> bool:
     return bool(words) and words <= POOLS | UNLABELLED | SPLIT_CALLED.keys() | {"seg", "set"}
 
 
-def _has_images(folder: Path) -> bool:
+def has_images(folder: Path) -> bool:
     return any(path.suffix.lower() in SUFFIXES for path in folder.rglob("[!.]*"))

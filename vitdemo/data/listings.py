@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -11,13 +11,20 @@ from vitdemo.data.places import ImageIndex
 from vitdemo.data.tables import (
     FILE_COLUMN,
     LABEL_COLUMN,
+    NO_VALUE,
     TITLE_ROWS,
+    Rows,
+    filled,
+    is_number,
+    listed_in,
     plain_header,
     read_json,
+    read_json_lines,
     read_rows,
-    read_text,
+    whole_number,
 )
 from vitdemo.errors import InputError, some_of
+from vitdemo.notices import About, Notice
 
 LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".json")
 FILE_HEADERS = (*FILE_COLUMN, "id")
@@ -35,7 +42,6 @@ BOOKKEEPING = (
     "leadtime",
 )
 SAMPLED = 200  # rows, to tell what a column holds
-Rows = list[tuple[str, list[str]]]  # each with the words that say where it stands
 
 
 class Unlabelled(InputError):
@@ -52,41 +58,58 @@ class Listed:
 
 def read_listing(
     path: Path, images: ImageIndex, columns: Sequence[str] = ()
-) -> tuple[list[Listed], str | None]:
-    """The rows, and how they were read if that was a choice. `columns`: the file's and label's."""
+) -> tuple[list[Listed], list[Notice]]:
+    """The rows, and notices on how they were read. `columns` names the file's and the label's."""
     is_json = path.suffix.lower() in (".json", ".jsonl")
     header, rows = _records(path) if is_json else _table(path, images, columns)
     table = _Table(path, header, rows)
     file = table.named(columns[0]) if columns else table.file_column(images)
     split = table.known(SPLIT_HEADERS)
-    others = [place for place, name in enumerate(table.plain) if place not in (file, split)]
-    labels, note = (
-        ([table.named(columns[1])], None) if columns else table.label_columns(file, others)
-    )
-    extra = [
-        p
-        for p in others
-        if p not in labels and table.plain[p] not in BOOKKEEPING and table.has_header
-    ]
+    others = [place for place in range(len(table.header)) if place not in (file, split)]
+    if columns:
+        labels, notices = [table.named(columns[1])], list[Notice]()
+    else:
+        labels, notices = table.label_columns(file, others)
+    extra = [p for p in others if p not in labels and table.plain[p] not in BOOKKEEPING]
 
-    def listed(where: str, row: list[str]) -> Listed:
-        if any(row[len(table.header) :]):
-            raise InputError(f"{where} has more cells than the header. Put its text in quotes.")
-        row = row + [""] * len(table.header)
-        needed = {"file": file, "split": split, "label": None if is_json else labels[0]}
-        if empty := [
-            name for name, place in needed.items() if place is not None and not row[place]
-        ]:
-            raise InputError(f"{where} has no {empty[0]}.")
-        names = filter(None, row[labels[0]].split("\0"))
+    def labels_in(where: str, row: list[str]) -> tuple[str, ...]:
         if len(labels) > 1:
-            names = (table.header[place] for place in labels if _bit(where, row[place]))  # type: ignore[assignment]
-        facts = tuple((table.header[place], row[place]) for place in extra)
-        return Listed(
-            row[file], tuple(map(_whole, names)), "" if split is None else row[split], facts
-        )
+            return tuple(table.header[place] for place in labels if _is_one(where, row[place]))
+        names = (name for part in row[labels[0]].split("\0") for name in listed_in(part))
+        return tuple(whole_number(name) for name in names if name not in NO_VALUE)
 
-    return [listed(where, row) for where, row in rows if row != header], note
+    listed, incomplete = [], []
+    for where, row in filled(path, table.header, rows):
+        if not row[file]:
+            incomplete.append(f"{where} has no file")
+        elif split is not None and not row[split]:
+            incomplete.append(f"{where} has no split")
+        else:
+            facts = tuple((table.header[p], row[p]) for p in extra) if table.has_header else ()
+            own_split = "" if split is None else row[split]
+            listed.append(Listed(row[file], labels_in(where, row), own_split, facts))
+    if incomplete and not listed:
+        raise InputError(f"{incomplete[0]}.")
+    if incomplete:
+        notices.append(Notice(About.LEFT_OUT, f"Left out: {some_of(incomplete)}."))
+    return _with_tags_apart(listed, is_plural=table.plain[labels[0]].endswith("s")), notices
+
+
+def _with_tags_apart(rows: list[Listed], *, is_plural: bool) -> list[Listed]:
+    """A cell such as "cat dog" or "cat|dog" holds two labels, if each also stands alone.
+
+    "red wine" may be a class beside "red" and "wine", so one such cell with a space is not enough.
+    """
+    known = {label for row in rows for label in row.labels}
+    parts = {label: tuple(re.split(r"\s*[|;,]\s*|\s+", label)) for label in known}
+    several = {label: own for label, own in parts.items() if len(own) > 1 and known >= set(own)}
+    if len(several) == 1 and not is_plural and not re.search("[|;,]", *several):
+        return rows
+
+    def apart(labels: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(tag for label in labels for tag in several.get(label, [label]))
+
+    return [replace(row, labels=apart(row.labels)) for row in rows] if several else rows
 
 
 class _Table:
@@ -121,28 +144,25 @@ class _Table:
             raise self.unclear("names the images", best, best[0])
         return best[0]
 
-    def label_columns(self, file: int, others: list[int]) -> tuple[list[int], str | None]:
+    def label_columns(self, file: int, others: list[int]) -> tuple[list[int], list[Notice]]:
         """One column, or one for each class."""
         places = [p for p in others if self.plain[p] not in BOOKKEEPING]
         places = [p for p in places if self.values[p] or self.plain[p] in LABEL_HEADERS]
-        is_bits = all(set(map(_whole, self.values[p])) <= {"0", "1"} for p in places)
+        is_bits = all(set(map(whole_number, self.values[p])) <= {"0", "1"} for p in places)
         named = [p for name in LABEL_HEADERS for p in places if self.plain[p] == name]
         if is_bits and len(places) > 1 and self.has_header and not named:
-            return places, None
+            return places, []
         if not self.has_header and len(places) > 1:  # boxes follow Tiny ImageNet's labels
-            places = [p for p in places if not all(map(_is_number, self.values[p]))] or places
+            places = [p for p in places if not all(map(is_number, self.values[p]))] or places
         if not places:
             raise Unlabelled(f"{self.name} has no column of labels.")
         if not named and len(places) > 1:
             raise self.unclear("holds the labels", places, file)
         place = (named or places)[0]
-        is_plain = len(named) == 1 or (len(others) == 1 and not self.has_header)
-        return (
-            [place],
-            None
-            if is_plain
-            else f'The labels are those in column "{self.header[place]}" of {self.name}.',
-        )
+        if len(named) == 1 or (len(others) == 1 and not self.has_header):
+            return [place], []
+        choice = f'The labels are those in column "{self.header[place]}" of {self.name}.'
+        return [place], [Notice(About.DOUBT if len(named) > 1 else About.DATA, choice)]
 
     def unclear(self, what: str, places: list[int], file: int) -> InputError:
         choices = some_of((f'"{self.header[place]}"' for place in places), 8)
@@ -155,10 +175,8 @@ class _Table:
 
 def _table(path: Path, images: ImageIndex, columns: Sequence[str]) -> tuple[list[str] | None, Rows]:
     """Title lines are passed over. The header is the row above the first that lists an image."""
-    rows, wanted = (
-        read_rows(path),
-        {*FILE_HEADERS, *(plain_header(name) for name in columns[:1] if not name.isdecimal())},
-    )
+    rows = read_rows(path)
+    wanted = {*FILE_HEADERS, *(plain_header(name) for name in columns[:1] if not name.isdecimal())}
     widest = max((len(row) for _, row in rows[-TITLE_ROWS:]), default=0)
     for number, (_, row) in enumerate(rows[: 10 * TITLE_ROWS]):
         is_full = sum(map(bool, row)) > 1 or widest == 1
@@ -170,20 +188,16 @@ def _table(path: Path, images: ImageIndex, columns: Sequence[str]) -> tuple[list
             break
     else:
         raise InputError(f'{path.name} lists no images. Give it a header, as in "file,label".')
-    below = {cell for _, later in rows[number:] for cell in later if cell and not _is_number(cell)}
+    below = {cell for _, later in rows[number:] for cell in later if cell and not is_number(cell)}
     while number and len(above := rows[number - 1][1]) == len(row) and sum(map(bool, above)) > 1:
-        if not (below & set(above) or all(map(_is_number, above[1:]))):
+        if not (below & set(above) or all(map(is_number, above[1:]))):
             return above, rows[number:]
         number -= 1  # an image that is missing
     return None, rows[number:]
 
 
 def _records(path: Path) -> tuple[list[str], Rows]:
-    text = read_text(path)
-    if path.suffix.lower() == ".json":
-        records = read_json(path, text)
-    else:
-        records = [read_json(path, line) for line in text.split("\n") if line.strip()]
+    records = read_json(path) if path.suffix.lower() == ".json" else read_json_lines(path)
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         raise InputError(
             f"{path.name} should hold a record for each image, with its file and label."
@@ -216,19 +230,7 @@ def _is_image(cell: str) -> bool:
     return PurePosixPath(cell).suffix.lower() in SUFFIXES
 
 
-def _is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"-?\d+([.,]\d*)?([eE][+-]?\d\d?)?", cell))
-
-
-def _whole(label: str) -> str:
-    """pandas and NumPy write a column of whole numbers as floats: 3.0, or 3.000e+00."""
-    if _is_number(label) and not label.isdecimal():
-        number = float(label.replace(",", "."))
-        return str(int(number)) if number.is_integer() else label
-    return label
-
-
-def _bit(where: str, cell: str) -> bool:
-    if _whole(cell) not in ("0", "1"):
+def _is_one(where: str, cell: str) -> bool:
+    if whole_number(cell) not in ("", "0", "1"):
         raise InputError(f'{where} has "{cell}" in a column of 0 and 1.')
-    return _whole(cell) == "1"
+    return whole_number(cell) == "1"

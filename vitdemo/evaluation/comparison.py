@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from PIL import Image, ImageOps
@@ -15,13 +15,16 @@ from vitdemo.data.images import to_image
 from vitdemo.data.labelled import LabelledSet
 from vitdemo.evaluation.figures import tinted
 from vitdemo.evaluation.findings import Row
-from vitdemo.evaluation.robustness import CurvePoint, robustness_curve
+from vitdemo.evaluation.robustness import CurvePoint, attack_notices, robustness_curve
+from vitdemo.evaluation.runs import History, distinct_names, history_of
 from vitdemo.explanations.methods import default_method, explain
 from vitdemo.models.base import ImageModel
 from vitdemo.models.preprocess import Pixels
+from vitdemo.notices import About, Notice
 from vitdemo.progress import finish
 
 PICTURED, ATTACKED = 8, 20
+MAPS_SHARE = 0.2  # of the time for the evidence
 Z = 1.959964
 
 
@@ -53,6 +56,7 @@ class Paired:
     p_value: float
     per_class: list[ClassChange]  # those that changed most come first
     differing: list[Differing]
+    histories: tuple[History, ...]  # empty for a model that vitdemo did not train
 
 
 def paired(
@@ -62,48 +66,63 @@ def paired(
     from scipy.stats import binomtest
 
     counts: Counter[str] = Counter()
-    right, differing = (Counter[str](), Counter[str]()), []
-    for rows in zip(first, second, strict=True):
-        label, hits = data.named(rows[0].file).label, [row.predicted == row.target for row in rows]
+    first_right: Counter[str] = Counter()
+    second_right: Counter[str] = Counter()
+    differing = []
+    for one, two in zip(first, second, strict=True):
+        label = data.named(one.file).label
+        hits = one.predicted == one.target, two.predicted == two.target
         counts[label] += 1
-        for tally, hit in zip(right, hits, strict=True):
-            tally[label] += hit
+        first_right[label] += hits[0]
+        second_right[label] += hits[1]
         if hits[0] != hits[1]:
-            said = (models[0].answers[rows[0].predicted], models[1].answers[rows[1].predicted])
-            differing.append(Differing(rows[0].file, label, said, hits.index(True)))
-    count, gained = len(first), sum(each.right for each in differing)
-    lost, padded = len(differing) - gained, count + 2
+            predicted = models[0].answers[one.predicted], models[1].answers[two.predicted]
+            differing.append(Differing(one.file, label, predicted, hits.index(True)))
+
+    per_class = [
+        ClassChange(name, count, (first_right[name] / count, second_right[name] / count))
+        for name, count in counts.items()
+    ]
+    per_class.sort(key=lambda each: -abs(each.accuracy[0] - each.accuracy[1]))
+    count = counts.total()
+    gained = sum(each.right for each in differing)
+    lost = len(differing) - gained
+    padded = count + 2  # by half an image in each cell of the table
     spread = Z * math.sqrt(gained + lost + 1 - (gained - lost) ** 2 / padded)
     return Paired(
-        models=(models[0].name, models[1].name),
+        models=distinct_names(models),
         count=count,
-        accuracy=(right[0].total() / count, right[1].total() / count),
+        accuracy=(first_right.total() / count, second_right.total() / count),
         only_first=lost,
         only_second=gained,
         difference=(gained - lost) / count,
         low=max(-1, (gained - lost - spread) / padded),
         high=min(1, (gained - lost + spread) / padded),
         p_value=float(binomtest(gained, gained + lost).pvalue) if differing else 1.0,
-        per_class=[
-            ClassChange(name, n, (right[0][name] / n, right[1][name] / n))
-            for name, n in sorted(
-                counts.items(),
-                key=lambda each: -abs(right[0][each[0]] - right[1][each[0]]) / each[1],
-            )
-        ],
+        per_class=per_class,
         differing=differing,
+        histories=tuple(map(history_of, models)),
     )
 
 
 def verdict(found: Paired) -> str:
-    (first, second), points = found.models, f"{100 * found.difference:+.1f} points"
-    tally = (
-        f"Only {first} is right on {found.only_first:,}, and only {second} on {found.only_second:,}"
-    )
-    better = f"{second if found.difference > 0 else first} is the better"
+    """It speaks from the side of the model that leads, so that the lead is never negative."""
+    first, second = found.models
+    if found.difference >= 0:
+        leader, low, high = second, 100 * found.low, 100 * found.high
+    else:
+        leader, low, high = first, -100 * found.high, -100 * found.low
+    lead = f"{abs(100 * found.difference):.1f} points"
+    test = f"(95% interval {low:.1f} to {high:.1f}, p = {found.p_value:.2g})"
+    if found.p_value < 0.05:
+        judgement = f"{leader} is the better, by {lead} {test}."
+    elif found.difference:
+        judgement = f"These images cannot tell them apart: {leader} leads by {lead} {test}."
+    else:
+        judgement = f"These images cannot tell them apart: they tie {test}."
     return (
-        f"{better if found.p_value < 0.05 else 'These images cannot tell them apart'}. {tally}: "
-        f"{points} ({100 * found.low:+.1f} to {100 * found.high:+.1f}), p = {found.p_value:.2g}."
+        f"{judgement} Only {first} is right on {found.only_first:,}, and only {second} on "
+        f"{found.only_second:,}."
     )
 
 
@@ -115,6 +134,7 @@ class Evidence:
     pictures: dict[str, tuple[Image.Image, ...]] = field(default_factory=dict)
     curves: tuple[list[CurvePoint] | None, ...] = ()  # None for a model with no gradient
     attacked: int = 0
+    notices: tuple[Notice, ...] = ()  # of the attacks' checks
     done: float = 0.0
 
 
@@ -123,32 +143,32 @@ def evidence(
     data: LabelledSet,
     found: Paired,
     attacker: Callable[[Plan], Iterator[Sweep]],
+    *,
+    seed: int = 0,
 ) -> Iterator[Evidence]:
-    sides = ([each for each in found.differing if each.right == side] for side in (0, 1))
-    shown, result = (
-        [each for pair in zip_longest(*sides) for each in pair if each][:PICTURED],
-        Evidence(),
-    )
-    for number, each in enumerate(shown, 1):
+    by_side = ([each for each in found.differing if each.right == side] for side in (0, 1))
+    shown = [each for pair in zip_longest(*by_side) for each in pair if each][:PICTURED]
+    pictures = {}
+    for each in shown:
         photo = data.named(each.file).open()
-        maps = (_mapped(model, model.view(photo)) for model in models)
-        pictures = (ImageOps.fit(to_image(photo), (160, 160)), *maps)
-        yield (
-            result := replace(
-                result,
-                pictures=result.pictures | {each.file: pictures},
-                done=0.2 * number / len(shown),
-            )
-        )
-    for place, model in enumerate(models):
-        curve = None
-        if model.differentiable:
-            plan = plan_attack(model, data.sample(ATTACKED), AttackSettings())
-            for sweep in attacker(plan):
-                yield replace(result, done=0.2 + 0.4 * (place + sweep.done))
-            curve = robustness_curve(sweep.outcomes, plan.settings.epsilons)
-            result = replace(result, attacked=len(plan.items))
-        yield (result := replace(result, curves=(*result.curves, curve), done=0.6 + 0.4 * place))
+        maps = [_mapped(model, model.view(photo)) for model in models]
+        pictures[each.file] = (ImageOps.fit(to_image(photo), (160, 160)), *maps)
+        yield Evidence(done=MAPS_SHARE * len(pictures) / len(shown))
+
+    curves: list[list[CurvePoint] | None] = []
+    notices, attacked = [], 0
+    for name, model in zip(found.models, models, strict=True):
+        if not model.differentiable:
+            curves.append(None)
+            notices.append(Notice(About.METHOD, f"{name} has no gradient, so it is not attacked."))
+            continue
+        plan = plan_attack(model, data.sample(ATTACKED, seed=seed), AttackSettings(seed=seed))
+        for sweep in attacker(plan):
+            yield Evidence(done=MAPS_SHARE + (1 - MAPS_SHARE) * (len(curves) + sweep.done) / 2)
+        curves.append(robustness_curve(sweep.outcomes, plan.settings.epsilons))
+        notices += [notice.of(name) for notice in attack_notices(plan, sweep)]
+        attacked = len(plan.items)
+    yield Evidence(pictures, tuple(curves), attacked, tuple(notices), done=1)
 
 
 def _mapped(model: ImageModel, pixels: Pixels) -> Image.Image:

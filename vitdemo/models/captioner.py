@@ -34,6 +34,7 @@ class Captioner(Model):
     preprocess: Preprocess  # it squashes the photo, as a caption may speak of its edges
     batch_size = 8  # images that are decoded together
     max_length = math.inf  # of a caption, in tokens
+    trained_on: str | None = None  # its record of training images; None where they are unknown
 
     def __init__(self) -> None:
         super().__init__()

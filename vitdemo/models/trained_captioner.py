@@ -1,11 +1,11 @@
 """A captioner trained here: any encoder with either decoder, and its checkpoint's config."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from vitdemo.data.words import words
@@ -13,7 +13,7 @@ from vitdemo.errors import InputError, some_of
 from vitdemo.models.base import Model
 from vitdemo.models.captioner import Advance, Captioner, NextToken, Rows
 from vitdemo.models.encoder import Encoder, Features
-from vitdemo.models.files.checkpoint import FORMAT_VERSION, Checksum
+from vitdemo.models.files.checkpoint import BASE64, FORMAT_VERSION, Checksum
 from vitdemo.models.networks.lstm_decoder import LSTMDecoder
 from vitdemo.models.networks.transformer_decoder import TransformerDecoder
 from vitdemo.models.preprocess import Pixels
@@ -56,13 +56,8 @@ class CaptionerCheckpoint:
     kind: Literal["captioner"] = "captioner"
     vitdemo_format: int = FORMAT_VERSION
     base_checksum: Checksum | None = None
-
-
-def vocabulary_of(captions: Iterable[str], least: int) -> tuple[str, ...]:
-    counts = Counter(word for caption in captions for word in words(caption))
-    if not (common := sorted(word for word, count in counts.items() if count >= least)):
-        raise InputError(f"No word occurs {least} times in the captions. Lower --min-count.")
-    return (*SPECIAL, *common)
+    trained_on: Annotated[str, Field(pattern=BASE64)] | None = None  # see evaluation/seen.py
+    tuned_from: str | None = None  # the captioner that training started from
 
 
 def _without_special(logits: Tensor) -> Tensor:
@@ -78,6 +73,7 @@ class TrainedCaptioner(Captioner):
         super().__init__()
         self.name, self.vocabulary, shape = name, config.vocabulary, config.decoder
         self.numbers = {word: number for number, word in enumerate(self.vocabulary)}
+        self.trained_on = config.trained_on
         self.encoder = Encoder(base, shape.side)
         self.preprocess = self.encoder.preprocess
         with torch.no_grad():

@@ -1,21 +1,23 @@
 """Training a captioner. An example is an image with all of its captions."""
 
-import warnings
+import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from vitdemo.data.captioned import CaptionedSet, caption_splits
+from vitdemo.caller import setting
+from vitdemo.data.captioned import CaptionedSet
 from vitdemo.data.images import LEVELS
+from vitdemo.data.reader import skip_warnings
 from vitdemo.data.words import words
-from vitdemo.errors import InputError, some_of
-from vitdemo.evaluation.card import write_card
+from vitdemo.errors import InputError
+from vitdemo.evaluation.card import OWN_TERMS, write_card
+from vitdemo.evaluation.seen import record_of
 from vitdemo.models.encoder import Encoder
 from vitdemo.models.files import checkpoint
 from vitdemo.models.loading import load, loadable
@@ -25,30 +27,20 @@ from vitdemo.models.trained_captioner import (
     START,
     UNKNOWN,
     CaptionerCheckpoint,
-    DecoderConfig,
     TrainedCaptioner,
-    vocabulary_of,
 )
 from vitdemo.training import store
+from vitdemo.training.captioner_recipe import Recipe, Start, training_sets
+from vitdemo.training.captioner_recipe import recipe_for as recipe_for
 from vitdemo.training.devices import accelerator_on, check_fits
 from vitdemo.training.features import FeatureCache
-from vitdemo.training.loop import Progress, Rows, Schedule, fit
-from vitdemo.training.run import Metrics, Run, settings_of
+from vitdemo.training.loop import Progress, Rows, fit
+from vitdemo.training.run import STATE, Metrics, Run, settings_of
 from vitdemo.training.tuning import add_lora, changed_weights
+from vitdemo.training.vocabulary import describe, vocabulary_of, word_counts
 
 LABEL_SMOOTHING = 0.1
 LONGEST = 60  # words of a caption that are trained on
-
-
-@dataclass(frozen=True)
-class Recipe:
-    encoder: str = "resnet50"
-    decoder: DecoderConfig = field(default_factory=DecoderConfig)
-    tune: Literal["frozen", "lora", "all"] = "frozen"
-    rank: int = 8
-    min_count: int = 5  # a rarer word becomes <unk>
-    limit: int | None = None
-    schedule: Schedule = field(default_factory=Schedule)
 
 
 def train_captioner(
@@ -61,11 +53,18 @@ def train_captioner(
     command: str = "",
 ) -> Iterator[Progress]:
     """Trains into the folder `out`. `command` is quoted in the model's card."""
-    train, val = _training_sets(data, recipe.limit, recipe.schedule.seed)
+    train, val = training_sets(data, recipe.limit, recipe.schedule.seed)
     names = [f"{example.path.name} {example.captions}" for example in train.examples]
-    run = Run(out, settings_of(asdict(recipe), names), recipe.encoder, resume=resume)
-    captions = (caption for example in train.examples for caption in example.captions)
-    vocabulary = vocabulary_of(captions, recipe.min_count)
+    run = Run(out, settings_of(recipe.settings(), names), recipe.encoder, resume=resume)
+    start = Start.at(recipe.start) if recipe.start else None
+    counts = word_counts(train)
+    vocabulary = vocabulary_of(counts, recipe.min_count, start.config.vocabulary if start else ())
+    if (out / STATE).exists() and (out / checkpoint.CONFIG).exists():
+        vocabulary = checkpoint.read_config(out, CaptionerCheckpoint).vocabulary
+    left_out = tuple(dict.fromkeys(train.left_out + val.left_out))
+    notices = (*recipe.notices, *skip_warnings(left_out), describe(vocabulary, counts))
+    yield Progress("reading images", 0, notices=notices)
+
     accelerator = accelerator_on(device)
     check_fits(lambda: recipe.decoder.built(1, len(vocabulary)))
     base = load(loadable(run.base), device="cpu")
@@ -75,40 +74,71 @@ def train_captioner(
     )
     torch.manual_seed(recipe.schedule.seed)
     model = TrainedCaptioner(out.name, config, base)
+    inherited: dict[str, Tensor] = {}
+    if start:
+        checkpoint.check_base(base, start.config.base_checksum, start.folder)
+        inherited = _start_from(start, model, recipe)
     if recipe.tune != "frozen":
         _unfreeze(model.encoder, recipe)
     model.to(accelerator.device)
 
     task = _Task(model, train, val, frozen=recipe.tune == "frozen")
-    run.learns_from(task.digest)
+    yield Progress("reading images", 1, notices=train.notices)
+    run.learns_from(store.joined(task.digests))
     if isinstance(task.inputs, FeatureCache):
         with accelerator.main_process_first():
             yield from (Progress("encoding images", done) for done in task.inputs.fill())
 
+    earlier_images = start.config.trained_on if start else None
+    trained_on = record_of(task.digests[: len(train)], earlier_images)
+    config = replace(config, trained_on=trained_on, tuned_from=start.name if start else None)
+
     def publish(history: tuple[Metrics, ...]) -> None:
         finished = replace(config, history=history)
-        checkpoint.write(out, finished, changed_weights(model))
-        write_card(out, finished, data=store.described(data, train, val), command=command)
+        checkpoint.write(out, finished, inherited | changed_weights(model))
+        write_card(
+            out,
+            finished,
+            data=store.described(data, train, val),
+            command=command,
+            terms=f"{OWN_TERMS} {start.terms}" if start else OWN_TERMS,
+        )
 
-    yield from fit(task, recipe.schedule, run, accelerator, publish)
+    schedule = recipe.schedule
+    if recipe.decoder.kind == "lstm" and accelerator.device.type == "cuda":
+        # Under any autocast cuDNN's LSTM runs in float16, where small gradients are lost.
+        schedule = replace(schedule, float32=True)
+    yield from fit(task, schedule, run, accelerator, publish)
 
 
-def _training_sets(source: str | Path, limit: int | None, seed: int) -> list[CaptionedSet]:
-    """Without a val split, some images are held out with all of their captions."""
-    splits = caption_splits(source)
-    train, val = splits.get("train") or splits.get(None), splits.get("val")
-    if train is None:
-        raise InputError(f"{source} has no train split. Name a caption file to train on that.")
-    if missing := train.missing + (val.missing if val else ()):
-        warnings.warn(f"Left out: {some_of(missing)}.", stacklevel=2)
-    if val is None:
-        if len(train) < 2:
-            raise InputError(f"{source} has one image. Training needs two, to hold one out.")
-        count = min(round(store.HELD_OUT_SHARE * len(train)), store.MAX_HELD_OUT)
-        val = train.sample(max(1, count), seed=seed)
-        held = set(val.examples)
-        train = train.only(example for example in train.examples if example not in held)
-    return [train.sample(limit, seed=seed), val.sample(limit, seed=seed)]
+def _start_from(start: Start, model: TrainedCaptioner, recipe: Recipe) -> dict[str, Tensor]:
+    """Gives the model a trained captioner's weights. A new word starts as its <unk> stood.
+
+    It returns what that captioner had changed in a frozen encoder, which has to be stored again.
+    """
+    stored = checkpoint.read_weights(start.folder)
+    of_encoder = {name: t for name, t in stored.items() if name.startswith("encoder.")}
+    if of_encoder and recipe.tune == "lora":
+        raise InputError(
+            f"The encoder of {start.name} is tuned already, so {setting('tune')} has to be frozen "
+            "or all."
+        )
+    grown = model.decoder
+    channels = model.decoder.state_dict()["image.0.weight"].shape[1]
+    model.decoder = start.config.decoder.built(channels, len(start.config.vocabulary))
+    checkpoint.fill(model, start.folder, model.decoder.state_dict(prefix="decoder."))
+
+    weights = model.decoder.state_dict()
+    added = len(model.vocabulary) - len(start.config.vocabulary)
+    for name in weights.keys() & {"words.weight", "head.weight", "head.bias"}:
+        unknown = weights[name][UNKNOWN]
+        new_rows = unknown.expand(added, *unknown.shape)
+        if name == "head.bias":  # the new words share the probability that <unk> had
+            new_rows = new_rows - math.log(max(added, 1))
+        weights[name] = torch.cat([weights[name], new_rows])
+    grown.load_state_dict(weights)
+    model.decoder = grown
+    return of_encoder if recipe.tune == "frozen" else {}
 
 
 def _unfreeze(encoder: Encoder, recipe: Recipe) -> None:
@@ -136,11 +166,10 @@ class _Task:
         self.tokens = [list(map(self._numbered, example.captions)) for example in examples]
         self.inputs: FeatureCache | Tensor
         if frozen:
-            digests = store.read_all(examples)
-            self.inputs = FeatureCache(model, [example.path for example in examples])
+            self.digests = store.read_all(examples)
+            self.inputs = FeatureCache(model, examples, self.digests)
         else:
-            self.inputs, digests = store.decode(examples, model.encoder.preprocess)
-        self.digest = store.joined(digests)
+            self.inputs, self.digests = store.decode(examples, model.encoder.preprocess)
 
     def _numbered(self, caption: str) -> Tensor:
         numbers = [self.model.numbers.get(word, UNKNOWN) for word in words(caption)]

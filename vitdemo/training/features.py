@@ -1,14 +1,12 @@
 """A frozen encoder's features, computed once and kept in the cache, a file for each image."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
-from vitdemo.data.images import open_image
+from vitdemo.data.captioned import Captioned
 from vitdemo.models.base import digest
 from vitdemo.models.encoder import Features
 from vitdemo.models.hardware import mixed_precision
@@ -20,13 +18,16 @@ BATCH = 8
 
 
 class FeatureCache:
-    """Files are named by the encoder's weights and the image's bytes, so runs share them."""
+    """Files are named by the encoder's weights and the image's pixels, so runs share them."""
 
-    def __init__(self, model: TrainedCaptioner, images: Sequence[Path]) -> None:
-        self.model, self.images, encoder = model, images, model.encoder
+    def __init__(
+        self, model: TrainedCaptioner, images: Sequence[Captioned], digests: Sequence[str]
+    ) -> None:
+        self.model, self.images = model, images
+        encoder = model.encoder
         key = digest(encoder, (encoder.preprocess, encoder.side))
         folder = cache_folder() / f"features-v{FORMAT_VERSION}" / key[:24]
-        self.files = [folder / hashlib.sha256(path.read_bytes()).hexdigest() for path in images]
+        self.files = [folder / name for name in digests]
 
     def fill(self) -> Iterator[float]:
         """Computes what is missing, and yields the share of that which is done."""
@@ -48,7 +49,7 @@ class FeatureCache:
     @torch.no_grad()
     def _compute(self, rows: Sequence[int]) -> None:
         with mixed_precision(self.model.device):
-            features = self.model.encode([open_image(self.images[row]) for row in rows])
+            features = self.model.encode_images([self.images[row].open() for row in rows])
         for row, own in zip(rows, features.half().cpu(), strict=True):
             with atomic(self.files[row]) as draft:
                 draft.write_bytes(save({"features": own.clone()}))

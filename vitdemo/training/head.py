@@ -51,7 +51,7 @@ def train_head(
 
     (train, val), started = sets, time.perf_counter()
     check_empty_folder(out, "--out")
-    for doubt in filter(None, (train.doubt, *skip_warnings(train.unlabelled))):
+    for doubt in filter(None, (train.question, *skip_warnings(train.unlabelled))):
         warnings.warn(doubt, stacklevel=2)
     base, examples = load_base(trunk), train.examples + (val.examples if val else ())
     base_checksum, preprocess = checksum(base), base.preprocess.portable()

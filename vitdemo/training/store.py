@@ -26,7 +26,7 @@ Examples = Sequence[Example | Captioned]
 def training_sets(source: str | Path, limit: int | None, seed: int) -> tuple[LabelledSet, ...]:
     """The train and validation sets. Without a val folder, some training images are held out."""
     train, val = checked_sets(source)
-    for doubt in filter(None, (train.doubt, *skip_warnings(train.unlabelled))):
+    for doubt in filter(None, (train.question, *skip_warnings(train.unlabelled))):
         warnings.warn(doubt, stacklevel=2)
     if val is None:
         val = _held_out(train, Counter(example.label for example in train.examples), seed)

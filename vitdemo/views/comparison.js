@@ -1,5 +1,6 @@
 // Two classifiers on one set: which is better, where, and how robust each is.
 
+import { trainingCurves } from "./comparison.training.js";
 import { chart, seriesColour, shareTicks, swatch } from "./kit/chart.js";
 import { html, put } from "./kit/dom.js";
 import { epsilonTicks, placesOf } from "./kit/epsilon.js";
@@ -59,7 +60,7 @@ function card({ image: { file, label, predicted, right }, pictures }, models) {
 /** @param {Host} host */
 function render(host) {
   const [warnings, sentence, tables] = [html("div"), html("p.sentence"), html(".split.even")];
-  const [heading, cards] = [html("h3"), html(".cards")];
+  const [heading, cards, training] = [html("h3"), html(".cards"), html(".stack")];
 
   /** @param {Comparison} message */
   function draw(message) {
@@ -69,7 +70,7 @@ function render(host) {
       message.warnings.map((warning) => html("p.notice", warning)),
     );
     put(sentence, message.verdict);
-    put(tables, classTable(message), html("div", attacked > 0 && robustness(message)));
+    put(tables, classTable(message), html(".robustness", attacked > 0 && robustness(message)));
     put(
       heading,
       pictured.length > 0 &&
@@ -79,9 +80,10 @@ function render(host) {
       cards,
       pictured.map((each) => card(each, models)),
     );
+    put(training, trainingCurves(models, message.histories, "accuracy"));
   }
 
-  const body = [html("div", warnings, sentence), tables, html("div", heading, cards)];
+  const body = [html("div", warnings, sentence), tables, html("div", heading, cards), training];
   return mount(host, {
     name: "comparison",
     title: "Two models, one set",

@@ -9,6 +9,7 @@ from PIL import Image
 from vitdemo.attacks.settings import EPSILONS
 from vitdemo.evaluation.comparison import ClassChange, Differing, Evidence, Paired, verdict
 from vitdemo.evaluation.robustness import CurvePoint
+from vitdemo.evaluation.runs import History
 from vitdemo.views.epsilon import Stops
 
 SHOWN_CLASSES = 10
@@ -29,6 +30,7 @@ class Comparison:
     stops: Stops
     curves: tuple[list[CurvePoint] | None, ...]
     attacked: int
+    histories: tuple[History, ...]
     warnings: tuple[str, ...]
 
     @classmethod
@@ -47,5 +49,6 @@ class Comparison:
             stops=Stops.of(EPSILONS, "linf"),
             curves=evidence.curves,
             attacked=evidence.attacked,
-            warnings=tuple(warnings),
+            histories=found.histories,
+            warnings=tuple(dict.fromkeys((*warnings, *evidence.notices))),
         )

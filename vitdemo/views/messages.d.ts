@@ -77,6 +77,18 @@ export interface Caption {
   sinks: CaptionSinks;
 }
 
+/** vitdemo.views.caption_comparison.CaptionComparison */
+export interface CaptionComparison {
+  models: [string, string];
+  count: number;
+  verdict: string;
+  bleu_4: PairedScore;
+  cider: PairedScore;
+  pictured: Array<PicturedCaptions>;
+  histories: Array<Array<Record<string, number>>>;
+  warnings: Array<string>;
+}
+
 /** vitdemo.captioning.metrics.CaptionScores */
 export interface CaptionScores {
   count: number;
@@ -92,6 +104,11 @@ export interface CaptionScores {
 export interface CaptionSinks {
   cells: Array<number>;
   share: number;
+}
+
+/** vitdemo.views.caption_study.CaptionStudy */
+export interface CaptionStudy {
+  rows: Array<StudyRow>;
 }
 
 /** vitdemo.views.captioners.Captioners */
@@ -176,6 +193,7 @@ export interface Comparison {
   stops: Stops;
   curves: Array<Array<CurvePoint> | null>;
   attacked: number;
+  histories: Array<Array<Record<string, number>>>;
   warnings: Array<string>;
 }
 
@@ -380,10 +398,25 @@ export interface OpenMistake {
   file: string | null;
 }
 
+/** vitdemo.evaluation.caption_comparison.PairedScore */
+export interface PairedScore {
+  first: number;
+  second: number;
+  difference: number;
+  low: number;
+  high: number;
+}
+
 /** vitdemo.views.comparison.Pictured */
 export interface Pictured {
   image: Differing;
   pictures: Array<HTMLImageElement>;
+}
+
+/** vitdemo.views.caption_comparison.PicturedCaptions */
+export interface PicturedCaptions {
+  image: TwoCaptions;
+  thumbnail: HTMLImageElement;
 }
 
 /** vitdemo.views.predictions.PredictedImage */
@@ -513,6 +546,24 @@ export interface Stops {
   unit_name: string;
 }
 
+/** vitdemo.captioning.study.StudyRow */
+export interface StudyRow {
+  name: string;
+  encoder: string;
+  decoder: string;
+  bleu_1: number;
+  bleu_2: number;
+  bleu_3: number;
+  bleu_4: number;
+  bleu_4_low: number;
+  bleu_4_high: number;
+  cider: number;
+  cider_coco: number;
+  repeated_subjects: number;
+  unfinished: number;
+  images_per_second: number;
+}
+
 /** vitdemo.views.robustness.Tile */
 export interface Tile {
   name: string;
@@ -541,6 +592,14 @@ export interface Transfer {
 /** vitdemo.views.transfer.TransferChoice */
 export interface TransferChoice {
   wanted: boolean;
+}
+
+/** vitdemo.evaluation.caption_comparison.TwoCaptions */
+export interface TwoCaptions {
+  file: string;
+  captions: [string, string];
+  cider: [number, number];
+  reference: string;
 }
 
 /** vitdemo.views.wire.Update */

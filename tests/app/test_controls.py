@@ -1,15 +1,11 @@
 import inspect
-import shutil
 from contextlib import contextmanager
 
 import gradio as gr
 import pytest
-import timm
-import torch
 
 from tests.app.updates import last_update, usual_values
 from vitdemo.app.launch import build
-from vitdemo.app.serving.context import OWN
 from vitdemo.app.serving.visit import Visit
 from vitdemo.app.tabs import attack
 from vitdemo.attacks.run import attack_set
@@ -90,46 +86,3 @@ def test_a_views_choice_is_validated_before_it_reaches_the_work(bindings):
     with pytest.raises(gr.Error, match="cannot be used"):
         choose({"query": "the fifth"})
     assert visit.views["heads"].choice == HeadsChoice(subject, 5)
-
-
-@pytest.fixture
-def audited(bindings, tmp_path, colours):
-    """The last update of the audit, given its uploads and boxes by name, and the visit."""
-    torch.save(timm.create_model("test_resnet", num_classes=3).state_dict(), tmp_path / "mine.pth")
-    shutil.make_archive(tmp_path / "set", "zip", colours)
-    shutil.make_archive(tmp_path / "loose", "zip", colours / "red")
-    audit, visit = bindings["audit"], Visit()
-    visit.tab = audit.tab
-
-    def run(**given):
-        files = {key: str(tmp_path / given[key]) for key in given.keys() & {"weights", "zipped"}}
-        return last_update(audit.rerun(visit, **usual_values(audit) | given | files)), visit
-
-    return run
-
-
-@pytest.mark.parametrize(
-    ("given", "advice"),
-    [
-        ({"weights": "mine.pth"}, "Give “Architecture of a weights file”"),
-        ({"weights": "mine.pth", "arch": "test_vit"}, "Check “Architecture of a weights file”"),
-        ({"weights": "set.zip", "zipped": "mine.pth"}, "Put it under “Your images”"),
-        ({"zipped": "mine.pth"}, "Put it under “Your weights”"),
-        ({"zipped": "set.zip"}, "Upload the weights that go with these images"),
-        ({"zipped": "loose.zip"}, "Sort them into a folder for each class"),
-        ({"weights": "mine.pth", "arch": "net.py:Net"}, "The page runs nobody's code"),
-    ],
-)
-def test_a_wrong_upload_is_told_what_to_do_on_this_page(audited, given, advice):
-    assert advice in audited(**given)[0]["text"]
-
-
-def test_the_model_that_was_last_audited_is_hers_and_a_cnn_is_no_error(audited, bindings, tmp_path):
-    shutil.copy(tmp_path / "mine.pth", tmp_path / "second.pth")
-    for name in ("mine.pth", "second.pth"):
-        update, visit = audited(weights=name, zipped="set.zip", arch="test_resnet", size="32")
-        assert (update["status"], visit.own.title) == ("done", name)
-    visit.tab = "attention"
-    update = last_update(bindings["heads"].rerun(visit, model=OWN))
-    assert (update["status"], update["message"]) == ("done", None)
-    assert "second.pth has no global attention" in update["notices"][-1]

@@ -1,6 +1,8 @@
-import gradio as gr
+import re
+
 import pytest
 
+from tests.app.test_limits import is_picker
 from vitdemo.app import link
 from vitdemo.app.launch import build
 from vitdemo.models import catalog
@@ -22,11 +24,17 @@ def test_every_setting_reads_back_as_it_was_written(settings, monkeypatch):
 
 def test_a_link_holds_no_path_and_opens_none(settings, colours):
     assert "your-model-arch" not in settings
-    for picker in (each for each in settings.values() if isinstance(each, gr.Dropdown)):
-        assert link.written(picker, str(colours)) == "own"
-        for text in (str(colours), "someone/model", "cifar10", "own"):
+    for picker in filter(is_picker, settings.values()):
+        hidden = link.written(picker, str(colours))
+        assert re.fullmatch(r"own-\w{6}", hidden)
+        for text in (str(colours), "someone/model", "cifar10", hidden):
             with pytest.raises(ValueError, match=text):
                 link.read(picker, text)
+
+
+def test_back_returns_to_a_model_that_she_has_brought(settings):
+    picker, hers = settings["patches-model"], ["first.pth (yours)", "second.pth (yours)"]
+    assert [link.read(picker, link.written(picker, each), hers) for each in hers] == hers
 
 
 def test_a_link_chooses_no_model_that_would_be_downloaded(settings, monkeypatch):

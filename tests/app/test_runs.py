@@ -9,12 +9,14 @@ import pytest
 
 from tests import tiny
 from vitdemo.api import cache
-from vitdemo.app.serving import runs as serving
+from vitdemo.app.serving import queues
 from vitdemo.app.serving.context import Context
+from vitdemo.app.serving.queues import Queue
 from vitdemo.app.serving.replies import Progress
 from vitdemo.app.serving.runs import Runs
 from vitdemo.app.serving.visit import open_photo
-from vitdemo.app.serving.worker import Queue, Request
+from vitdemo.app.serving.worker import Request
+from vitdemo.data.samples import CIFAR10
 from vitdemo.errors import InputError
 from vitdemo.models.catalog import CATALOG
 from vitdemo.progress import finish
@@ -39,13 +41,14 @@ class Probe:
             if value in CATALOG:
                 yield from context.reference(value, "classifier")
             if value == "folder":
-                context.reads("somewhere")
+                context.open_set(str(CIFAR10))
             yield value
         finally:
             self.ended.put(value)
 
     def request(self, value, queue=Queue.QUICK, photo=None):
-        return Request(self.work, Context(photo or open_photo()), {"value": value}, queue, 1)
+        context = Context(photo or open_photo(), local=True)
+        return Request(self.work, context, {"value": value}, queue, 1)
 
 
 @pytest.fixture
@@ -97,7 +100,7 @@ def test_a_quick_view_passes_the_sweeps_and_a_sweep_that_was_left_waiting_never_
 
 
 def test_a_full_queue_says_at_once_that_it_is_busy(probe, monkeypatch):
-    monkeypatch.setattr(serving, "MAX_WAITING", 1)
+    monkeypatch.setattr(queues, "MAX_WAITING", 1)
     runs = Runs()
     held = [begun(runs.follow(probe.request(f"slow {n}"))) for n in range(3)]
     (refusal,) = runs.follow(probe.request("one more"))

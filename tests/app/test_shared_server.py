@@ -11,7 +11,8 @@ from tests.browser.driving import serving
 from vitdemo.data.samples import CIFAR10
 
 pytestmark = pytest.mark.slow
-START = "from vitdemo import cli; from vitdemo.app import launch; launch.HOUR = 3; cli.main()"
+START = "from vitdemo import cli; from vitdemo.app import launch; "
+START += "launch.SWEEP_EVERY = launch.FILE_LIFETIME = 3; cli.main()"
 
 
 def test_a_visitor_names_no_path_and_her_upload_is_deleted(saved, colours, tmp_path):

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import chromium
-from tests.browser.driving import OVERFLOWING, ROOT, serving, settled
+from tests.browser.driving import OVERFLOWING, ROOT, serving, serving_tiny, settled
 
 expect.set_options(timeout=90_000)
 
@@ -14,9 +14,22 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def address(browser, colours, tmp_path_factory):
+def tiny_server(browser, colours, tmp_path_factory):
+    with serving_tiny(tmp_path_factory.mktemp("server"), "--data", colours) as running:
+        yield running
+
+
+@pytest.fixture(scope="package")
+def real_server(browser, colours, tmp_path_factory):
     with serving(tmp_path_factory.mktemp("cache"), "--data", colours) as running:
         yield running
+
+
+@pytest.fixture
+def address(request):
+    """Only the CIFAR-10 models are real, unless the test is marked `weights`."""
+    is_real = request.node.get_closest_marker("weights")
+    return request.getfixturevalue("real_server" if is_real else "tiny_server")
 
 
 @pytest.fixture

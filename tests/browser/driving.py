@@ -53,6 +53,12 @@ def serving(cache, *flags, command=(sys.executable, "app.py"), folder=ROOT, **va
             server.kill()
 
 
+def serving_tiny(folder, *flags):
+    """The app with tiny models in place of the pretrained ones, and its files in `folder`."""
+    command = (sys.executable, "-m", "tests.browser.tiny_app", str(folder / "models"))
+    return serving(folder / "cache", *flags, command=command)
+
+
 def _answers(address):
     try:
         with urllib.request.urlopen(address):

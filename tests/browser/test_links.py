@@ -1,12 +1,15 @@
 """A link, opened in another browser, gives the same picture."""
 
 import re
+import shutil
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import open_tab, settled, type_into
+from tests.browser.driving import TABS, open_tab, settled, type_into
 from tests.browser.test_attack_tab import few_images
+from vitdemo.data.samples import PHOTOS
 
 pytestmark = pytest.mark.browser
 PICTURE = """(view) => [
@@ -60,11 +63,49 @@ def test_the_tab_photo_model_layer_head_and_query_survive_a_link_and_back(page, 
 def test_a_stale_link_opens_the_default_with_a_notice(visit, address):
     page = visit(f"{address}/#tab=gone&photo=cat&patches-model=/etc&old=1")
     expect(page.locator("#link .notice")).to_contain_text("(old, patches-model, tab)")
-    expect(page.locator("#anatomy")).to_contain_text("Egyptian cat")
+    expect(page.locator("#photo [aria-pressed=true]")).to_have_attribute("title", "cat")
+    settled(page, "anatomy")
     assert page.url.endswith("#photo=cat")
 
 
-@pytest.mark.slow
+def test_a_link_holds_only_what_was_moved(page):
+    for tab in ("Attention", "Features", "Captions", "Zero-shot", "Patches"):
+        open_tab(page, tab)
+        settled(page, TABS[tab][0]).locator("h2").first.click()
+    open_tab(page, "Attention")
+    settled(page, "heads").get_by_label("Head", exact=True).fill("2")
+    page.wait_for_url("**heads.Head=2*")
+    assert dict(parse_qsl(urlsplit(page.url).fragment)) == {"heads.Head": "2", "tab": "attention"}
+
+
+def test_an_upload_keeps_its_name_to_itself_and_is_not_taken_for_an_example(page, tmp_path):
+    chosen = page.locator("#photo [aria-pressed=true]")
+    shutil.copy(PHOTOS["rocket"], tmp_path / "cat.jpg")
+    page.locator("#masthead input[type=file]").set_input_files(tmp_path / "cat.jpg")
+    page.wait_for_url("**photo=upload-*")
+    assert "cat" not in page.url
+    page.get_by_role("button", name="cat", exact=True).click()
+    page.wait_for_url("**photo=cat")
+    page.go_back()
+    expect(chosen).to_have_attribute("title", "cat.jpg")
+    page.reload()
+    expect(page.locator("#link .notice")).to_contain_text("(photo)")
+    expect(chosen).to_have_attribute("title", "coffee")
+
+
+def test_a_link_made_during_a_sweep_or_after_stop_holds_the_epsilon(page):
+    open_tab(page, "Attack")
+    page.get_by_text("Images and attack settings").click()
+    type_into(page, "Steps per epsilon", "200")
+    view = page.locator("#robustness .vd[data-status=working]")
+    view.get_by_role("slider", name="Epsilon").fill("30")
+    page.wait_for_url("**robustness.Epsilon=30*")
+    view.get_by_role("button", name="Stop").click()
+    stopped = page.locator("#robustness .vd[data-status=stopped]")
+    stopped.get_by_role("slider", name="Epsilon").fill("31")
+    page.wait_for_url("**robustness.Epsilon=31*")
+
+
 def test_the_epsilon_the_curve_and_the_open_tile(page, visit):
     view = few_images(page, 6)
     view.get_by_role("button", name="cifar10-vit-robust, PGD").click()
@@ -75,14 +116,13 @@ def test_the_epsilon_the_curve_and_the_open_tile(page, visit):
     assert_same(page, visit(page.url), "robustness", "closeup")
 
 
-@pytest.mark.slow
 def test_features_beams_and_labels(page, visit):
     open_tab(page, "Features")
     view = settled(page, "features")
-    view.get_by_label("Layer").fill("4")
+    view.get_by_label("Layer").fill("0")
     photo = view.locator(".clickable").first
     photo.click(position={"x": photo.bounding_box()["width"] / 2 + 2, "y": 30})
-    page.wait_for_url(re.compile(r"features\.query=(8|24)\b"))
+    page.wait_for_url(re.compile(r"features\.query=\d"))
     assert_same(page, visit(page.url), "features")
 
     open_tab(page, "Captions")
@@ -99,13 +139,13 @@ def test_features_beams_and_labels(page, visit):
 
 @pytest.mark.slow
 def test_a_dropped_network_leaves_the_view_as_it_was(visit, address):
-    page = visit(f"{address}/#tab=features&photo=cat&features.Layer=4")
-    expect(view := page.locator("#features")).to_contain_text("After layer 5")
+    page = visit(f"{address}/#tab=features&photo=cat&features.Layer=0")
+    expect(view := page.locator("#features")).to_contain_text("After layer 1")
     page.context.set_offline(True)
     page.get_by_role("button", name="rocket", exact=True).click()
     page.wait_for_timeout(4000)
     page.context.set_offline(False)
     page.wait_for_timeout(8000)
-    expect(view).to_contain_text("After layer 5")
+    expect(view).to_contain_text("After layer 1")
     page.get_by_role("button", name="flower", exact=True).click()
     expect(page.locator("#photo [aria-pressed=true]")).to_have_attribute("title", "flower")

@@ -57,6 +57,7 @@ def census(view):
 
 
 @pytest.mark.slow
+@pytest.mark.weights
 @pytest.mark.parametrize("tab", TABS)
 def test_a_tab_is_drawn_and_fits_in_each_form(page, screenshot, tab):
     open_tab(page, tab)
@@ -77,6 +78,7 @@ def test_a_tab_is_drawn_and_fits_in_each_form(page, screenshot, tab):
 
 
 @pytest.mark.slow
+@pytest.mark.weights
 def test_each_stop_of_the_slider_draws_another_picture(page):
     open_tab(page, "Attack")
     view, _, frames = settled(page, "robustness"), settled(page, "closeup"), set()
@@ -88,7 +90,6 @@ def test_each_stop_of_the_slider_draws_another_picture(page):
 
 
 @pytest.mark.parametrize("page", [{}, {"viewport": {"width": 390, "height": 800}}], indirect=True)
-@pytest.mark.slow
 def test_the_tour_leads_through_the_tabs_by_keyboard(page):
     page.get_by_role("button", name="Take the tour").press("Enter")
     card = page.get_by_label("The tour")

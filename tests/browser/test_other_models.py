@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests import tiny
 from tests.browser.driving import PATIENCE, open_tab, settled, type_into
 
-pytestmark = [pytest.mark.browser, pytest.mark.slow]
+pytestmark = pytest.mark.browser
 
 
 def test_clip_scores_compete_and_blip_grows_a_tree(page, saved):

@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import vitdemo
-from tests.views import renew_attacks
+from tests.views import renew_attacks, renew_training
 from tests.views.stored import FOLDER
 from tests.views.subjects import CAPTIONER, CAT, SHIP, model
 from vitdemo.captioning.beam import BeamSettings
@@ -109,6 +109,7 @@ def findings():
 
 MESSAGES = {
     **renew_attacks.MESSAGES,
+    **renew_training.MESSAGES,
     "anatomy": lambda: Anatomy.of(model(), SHIP),
     "audit": lambda: Audit.of(findings()),
     "beams": lambda: Beams.of(CAPTIONER, CAT, tree(2), BeamSettings(2)),

@@ -102,6 +102,14 @@ def keep_every_model() -> None:
     _load.cache.getsizeof = lambda _: 0  # type: ignore[attr-defined]
 
 
+def forget(place: Path) -> None:
+    """Unloads the models whose files lie, or lay, at or under this path."""
+    with _load.cache_condition:  # type: ignore[attr-defined]
+        loaded = _load.cache  # type: ignore[attr-defined]
+        for key in [key for key in loaded if Path(key[0]).is_relative_to(place)]:
+            del loaded[key]
+
+
 def kind_of(model: Model) -> Kind:
     if isinstance(model, ZeroShot):
         return "zero-shot"

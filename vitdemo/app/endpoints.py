@@ -11,14 +11,20 @@ import gradio as gr
 from vitdemo.api.attack import RobustnessCurve
 from vitdemo.api.cache import cached_attack
 from vitdemo.api.caption import Caption
-from vitdemo.api.classify import top_classes
+from vitdemo.api.classify import TOP
 from vitdemo.api.explain import Attribution
-from vitdemo.api.models import as_captioner, as_image_model
+from vitdemo.api.models import ModelRef, as_captioner, as_image_model
+from vitdemo.api.results import Result, about
 from vitdemo.app.page import Page
+from vitdemo.app.serving.batching import Batcher
+from vitdemo.app.serving.binding import unlisted_values
 from vitdemo.app.serving.context import DEFAULT, Context
+from vitdemo.app.serving.queues import Queue
 from vitdemo.app.serving.replies import Progress, Work
+from vitdemo.app.serving.runs import Runs
+from vitdemo.app.serving.trust import is_from_this_machine
 from vitdemo.app.serving.visit import open_photo
-from vitdemo.app.serving.worker import Queue, Request
+from vitdemo.app.serving.worker import Request
 from vitdemo.app.tabs.zero_shot import typed_labels
 from vitdemo.attacks.catalog import ATTACKS, DEFAULT_ATTACK
 from vitdemo.attacks.plan import plan_attack
@@ -29,24 +35,36 @@ from vitdemo.errors import InputError
 from vitdemo.explanations.catalog import METHODS
 from vitdemo.explanations.methods import default_method
 from vitdemo.explanations.photo import explain_photo
+from vitdemo.models.familiarity import unfamiliar_notice
+from vitdemo.models.predictions import top_predictions
+from vitdemo.models.zero_shot import ZeroShot
 from vitdemo.views.wire import Json
 
 MAX_IMAGES = 1000
+_BATCHER = Batcher()
 
 
 def classify(context: Context, *, model: str, labels: str) -> Work[Json]:
     ref = yield from context.reference(model, "zero-shot" if labels else "classifier")
-    loaded = as_image_model((ref.labelled(typed_labels(labels)) if labels else ref).load())
-    yield {"model": ref.title, "top": top_classes(loaded, context.photo.image)}
+    if labels:
+        ref = ref.labelled(typed_labels(labels))
+    loaded = as_image_model(ref.load())
+    loaded.require_labels()
+    logits, is_unfamiliar = _BATCHER.answer(loaded, ref, loaded.view(context.photo.image))
+    if is_unfamiliar:
+        context.notices.append(unfamiliar_notice(loaded))
+    count = len(loaded.labels) if isinstance(loaded, ZeroShot) else TOP
+    top = top_predictions(loaded, logits, count)
+    yield {"top": top, "unfamiliar": is_unfamiliar} | _about(context, ref, Result(**about(loaded)))
 
 
 def explain(context: Context, *, model: str, method: str, target: str) -> Work[Json]:
     ref = yield from context.reference(model, "classifier")
     loaded = as_image_model(ref.load())
     method = default_method(loaded) if method == DEFAULT else method
-    for result in explain_photo(loaded, context.photo.image, [method], target=target):
-        yield Progress(f"Computing {method}", result.maps[0].done)
-    yield Attribution.of(loaded, method, result).to_dict() | {"model": ref.title}
+    for explanation in explain_photo(loaded, context.photo.image, [method], target=target):
+        yield Progress(f"Computing {method}", explanation.maps[0].done)
+    yield _about(context, ref, Attribution.of(loaded, method, explanation))
 
 
 def caption(context: Context, *, model: str, beams: float) -> Work[Json]:
@@ -54,16 +72,25 @@ def caption(context: Context, *, model: str, beams: float) -> Work[Json]:
     loaded = as_captioner(ref.load())
     for (tree,) in grow_trees(loaded, [context.photo.image], BeamSettings(int(beams))):
         yield Progress(f"Searching, step {len(tree.steps)}")
-    yield {"model": ref.title, "captions": Caption.all_of(tree)}
+    result = Result(**about(loaded, beams=int(beams)))
+    yield {"captions": Caption.all_of(tree)} | _about(context, ref, result)
 
 
 def attack(context: Context, *, data: str, model: str, attack: str, limit: float) -> Work[Json]:
-    ref = yield from context.reference(model, "zero-shot")
     images = context.open_set(data).sample(int(limit))
+    ref = yield from context.reference(model, "zero-shot")
     plan = plan_attack(as_image_model(ref.load()), images, AttackSettings.of(attack=attack))
     for sweep in cached_attack(plan):
         yield Progress("Attacking", sweep.done)
-    yield RobustnessCurve.of(plan, sweep).to_dict() | {"model": ref.title}
+    curve = RobustnessCurve.of(plan, sweep)
+    record = curve.record | {"data": data, "limit": int(limit)}
+    yield _about(context, ref, replace(curve, record=record))
+
+
+def _about(context: Context, ref: ModelRef, result: Result) -> Json:
+    """The result's JSON, with what the server noticed on the way."""
+    notices = tuple(dict.fromkeys((*result.notices, *context.notices)))
+    return replace(result, model=ref.title, notices=notices).to_dict()
 
 
 def build(page: Page) -> None:
@@ -72,7 +99,9 @@ def build(page: Page) -> None:
             # Gradio cannot close a call before its first message, so no work starts until then.
             yield {"working": "Starting", "done": None}
             try:
-                yield from _answer(page, work, queue, values)
+                is_typed = bool(unlisted_values(inputs, values))
+                local = page.usual.local and is_typed and is_from_this_machine()
+                yield from _answer(page.runs, replace(page.usual, local=local), work, queue, values)
             except InputError as error:
                 raise gr.Error(str(error), print_exception=False) from None
 
@@ -90,20 +119,25 @@ def build(page: Page) -> None:
         method = gr.Radio([DEFAULT, *METHODS], value=DEFAULT)
         kind, beams = gr.Radio(list(ATTACKS), value=DEFAULT_ATTACK), gr.Slider(1, 8, 3, step=1)
         data, limit = page.set_picker(), gr.Slider(1, MAX_IMAGES, 20, step=1)
-        endpoint(classify, Queue.QUICK, image=image, model=model, labels=labels)
+        endpoint(classify, Queue.BATCHED, image=image, model=model, labels=labels)
         endpoint(explain, Queue.PHOTO, image=image, model=model, method=method, target=target)
         endpoint(caption, Queue.PHOTO, image=image, model=model, beams=beams)
         endpoint(attack, Queue.SET, data=data, model=model, attack=kind, limit=limit)
 
 
 def _answer(
-    page: Page, work: Callable[..., Work[Json]], queue: Queue, values: dict[str, Any]
+    runs: Runs,
+    context: Context,
+    work: Callable[..., Work[Json]],
+    queue: Queue,
+    values: dict[str, Any],
 ) -> Iterator[Json]:
     if missing := [name for name, value in values.items() if value is None]:
         raise InputError(f"Give a value for {missing[0]}.")
-    photo = open_photo(Path(values.pop("image"))) if "image" in values else page.usual.photo
-    request = Request(work, replace(page.usual, photo=photo), values, queue, queue.gpu_seconds)
-    with closing(page.runs.follow(request)) as replies:
+    if "image" in values:
+        context = replace(context, photo=open_photo(Path(values.pop("image"))))
+    request = Request(work, context, values, queue, queue.gpu_seconds)
+    with closing(runs.follow(request)) as replies:
         for update in (reply.update for reply in replies if reply):
             if update.status == "error":
                 raise InputError(update.text)

@@ -2,6 +2,8 @@
 
 import os
 import sys
+import threading
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -13,26 +15,27 @@ from vitdemo.app import endpoints, link
 from vitdemo.app.component import STYLESHEETS, component
 from vitdemo.app.page import MAX_UPLOAD_GB, Page
 from vitdemo.app.photo import PhotoStrip
-from vitdemo.app.serving.store import HOUR
+from vitdemo.app.serving.trust import LOOPBACK
+from vitdemo.app.serving.uploads import FILE_LIFETIME, SWEEP_EVERY
 from vitdemo.app.tabs import (
     attack,
     attention,
-    audit,
     captions,
     compare,
     features,
     patches,
+    your_model,
     zero_shot,
 )
 from vitdemo.app.warm import load_models
 from vitdemo.models.hardware import pick_device
 
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 TITLE = "<h1>vitdemo</h1><p>Look inside a vision transformer.</p>"
 
 
 def build(*, data: str | None, own: ModelRef | None, device: str | None, local: bool) -> Page:
-    with gr.Blocks(title="vitdemo", analytics_enabled=False, delete_cache=(HOUR, HOUR)) as blocks:
+    deletion = (SWEEP_EVERY, FILE_LIFETIME)
+    with gr.Blocks(title="vitdemo", analytics_enabled=False, delete_cache=deletion) as blocks:
         page = Page(blocks, device=device, data=data, own=own, local=local)
         with gr.Row(elem_id="masthead"):
             gr.HTML(TITLE, elem_id="title", apply_default_css=False, js_on_load=None)
@@ -43,17 +46,18 @@ def build(*, data: str | None, own: ModelRef | None, device: str | None, local: 
         builders: dict[str, Callable[[Page, gr.Tab], None]] = {
             "Patches": patches.build,
             "Attention": attention.build,
-            "Features": features.build,
+            "Features": partial(features.build, strip=strip),
             "Captions": captions.build,
             "Zero-shot": zero_shot.build,
             "Attack": attack.build,
             "Compare": partial(compare.build, strip=strip),
-            "Your model": partial(audit.build, strip=strip, tabs=tabs),
+            "Your model": partial(your_model.build, strip=strip, tabs=tabs),
         }
         with tabs:
             for title, fill in builders.items():
                 with gr.Tab(title, id=title.lower()) as tab:
                     fill(page, tab)
+        page.pickers.listen([page.photo_changes.change, *(tab.select for tab in tabs.children)])
         link.build(page, address, strip, tabs)
         endpoints.build(page)
     blocks.queue(max_size=2048)
@@ -70,7 +74,9 @@ def launch(
     if Config.zero_gpu:  # a worker forgets what it loads, but inherits what is loaded here
         keep_every_model()  # their weights wait on disk, and their downloads may be deleted
         print(*load_models(device), sep="\n", file=sys.stderr)
-    build(data=data, own=own, device=device, local=local).blocks.launch(
+    page = build(data=data, own=own, device=device, local=local)
+    threading.Thread(target=_forget_old_uploads, args=(page,), daemon=True).start()
+    page.blocks.launch(
         server_name=host,
         server_port=port,
         theme=gr.themes.Base(primary_hue="indigo", neutral_hue="slate", **fonts),
@@ -82,3 +88,9 @@ def launch(
         run_history=False,
         enable_monitoring=False,
     )
+
+
+def _forget_old_uploads(page: Page) -> None:
+    while True:
+        time.sleep(SWEEP_EVERY)
+        page.runs.forget_old_uploads()

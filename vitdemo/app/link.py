@@ -3,21 +3,23 @@
 Anyone can write a link. So it chooses only among what the page lists and the machine has.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from hashlib import sha256
 from typing import Any
 
 import gradio as gr
 
 from vitdemo.app.component import as_value, choice_in
-from vitdemo.app.page import UNLISTED, Page, changes_of
+from vitdemo.app.page import Page
 from vitdemo.app.photo import PhotoStrip
-from vitdemo.app.serving.context import OWN
+from vitdemo.app.serving.apple import is_downloaded
+from vitdemo.app.serving.context import DOWNLOADED_SETS
 from vitdemo.app.serving.visit import FIRST_PHOTO, FIRST_TAB, Visit
+from vitdemo.app.wiring import UNLISTED, changes_of, takes_words
 from vitdemo.models import catalog
 from vitdemo.views.wire import Update, encode
 
-UNLISTED_VALUE = "own"  # stands for a path or a typed name, which no address should carry
 SEPARATOR = " "
 
 
@@ -43,17 +45,22 @@ def settings_of(page: Page) -> dict[str, Any]:
 def written(control: Any, value: Any) -> str:
     if isinstance(value, list):
         return SEPARATOR.join(written(control, each) for each in value)
-    if isinstance(control, gr.Dropdown) and (value == OWN or value not in _listed(control)):
-        return UNLISTED_VALUE
+    is_picker = isinstance(control, gr.Dropdown) and not takes_words(control)
+    if is_picker and value and value not in _listed(control):
+        # A path or the name of her file, which no address should carry.
+        return f"own-{sha256(str(value).encode(errors='replace')).hexdigest()[:6]}"
     return "" if value is None else str(value)
 
 
-def read(control: Any, text: str) -> Any:
-    """The value that `written` gave this text. A ValueError if no link may set it."""
-    if isinstance(control, gr.Textbox):
+def read(control: Any, text: str, hers: Iterable[str] = ()) -> Any:
+    """The value that `written` gave this text. A ValueError if no link may set it.
+
+    `hers` are the values that the control offers this visitor alone, and that Back returns to.
+    """
+    if takes_words(control):
         return text
     listed = [False, True] if isinstance(control, gr.Checkbox) else _listed(control)
-    allowed = {str(value): value for value in listed if _is_at_hand(value)}
+    allowed = {written(control, value): value for value in (*listed, *hers) if _is_at_hand(value)}
     is_many = isinstance(control.value, list)
     texts = text.split() if is_many else [text]
     if not allowed.keys() >= set(texts):
@@ -62,14 +69,13 @@ def read(control: Any, text: str) -> Any:
 
 
 def _listed(control: Any) -> list[Any]:
-    """Without the operator's folder."""
-    return [value for _, value in control.choices if not Path(str(value)).exists()]
+    return [value for _, value in control.choices]
 
 
 def _is_at_hand(value: Any) -> bool:
     if value in catalog.CATALOG:
-        return bool(catalog.stamp(value)) and _is_at_hand(catalog.CATALOG[value].base)
-    return value not in (OWN, "cifar10")
+        return is_downloaded(value)
+    return value not in DOWNLOADED_SETS
 
 
 def build(page: Page, view: gr.HTML, strip: PhotoStrip, tabs: gr.Tabs) -> None:
@@ -91,18 +97,17 @@ def build(page: Page, view: gr.HTML, strip: PhotoStrip, tabs: gr.Tabs) -> None:
         return shown(visit, dict(zip(settings, now, strict=True)))
 
     def follow(event: gr.EventData, visit: Visit, changes: int, *now: Any) -> tuple[Any, ...]:
-        asked, values = (
-            usual | choice_in(event, dict[str, str]),
-            dict(zip(settings, now, strict=True)),
-        )
+        asked = usual | choice_in(event, dict[str, str])
+        values = dict(zip(settings, now, strict=True))
         stale, before, updates = sorted(asked.keys() - usual), parts_of(visit, values), {}
         for key, control in settings.items():
             if asked[key] != before[key]:
                 try:
-                    updates[key] = read(control, asked[key])
+                    hers = [value for _, value in page.pickers.her_choices(control, visit)]
+                    updates[key] = read(control, asked[key], hers)
                 except ValueError:
                     updates[key], stale = control.value, [*stale, key]
-        photos = {strip.key_of(path): path for path in (*strip.paths, *visit.uploads)}
+        photos = strip.by_key(visit)
         for key, known in (("tab", [tab.id for tab in tabs.children]), ("photo", photos)):
             if asked[key] not in known:
                 asked[key], stale = usual[key], [*stale, key]

@@ -10,8 +10,10 @@ from PIL import Image, ImageOps
 from pydantic import NonNegativeInt
 
 from vitdemo.app.component import as_value, choice_in, component
-from vitdemo.app.page import UNLISTED, Page
+from vitdemo.app.page import Page
+from vitdemo.app.pickers import Choices
 from vitdemo.app.serving.visit import Visit, open_photo
+from vitdemo.app.wiring import UNLISTED
 from vitdemo.data.images import open_image
 from vitdemo.data.labelled import FileExample, open_set
 from vitdemo.data.reader import Reader
@@ -54,6 +56,7 @@ class PhotoStrip:
             sample = Reader(open_set(page.data).sample(DATA_EXAMPLES))
             files = (example for example, _ in sample if isinstance(example, FileExample))
             examples += [(readable(example.label), example.path) for example in files]
+        self._page = page
         self.paths = [path for _, path in examples]
         self._thumbnails = tuple(Thumbnail(name, small(open_image(p))) for name, p in examples)
         strip = component("photo", Update("done", encode(Strip(self._thumbnails))))
@@ -72,6 +75,25 @@ class PhotoStrip:
 
         strip.choose(pick, self.state, self.outputs, trigger_mode="always_last", **UNLISTED)
         upload.upload(uploaded, [upload, *self.state], self.outputs, **UNLISTED)
+
+    def picker(self, *, label: str, extra: Choices) -> gr.Dropdown:
+        """A menu of the strip's photos. Work gets the photo's path, or a value of `extra`."""
+        examples = zip(self._thumbnails, self.paths, strict=True)
+        choices = [*extra, *((each.name, self.key_of(path)) for each, path in examples)]
+        picker = gr.Dropdown(choices, label=label, interactive=True)
+
+        def uploads(visit: Visit) -> Choices:
+            return [(path.name, self.key_of(path)) for path in visit.uploads]
+
+        def read(visit: Visit, value: str) -> Path | str:
+            is_extra = value in dict(extra).values()
+            return value if is_extra else self.by_key(visit).get(value, visit.photo.path)
+
+        self._page.readers[picker] = read
+        return self._page.pickers.add(picker, uploads)
+
+    def by_key(self, visit: Visit) -> dict[str, Path]:
+        return {self.key_of(path): path for path in (*self.paths, *visit.uploads)}
 
     def key_of(self, path: Path) -> str:
         """How an address names a photo. Only an example goes by its file's name."""

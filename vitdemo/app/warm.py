@@ -8,7 +8,7 @@ from vitdemo.app.page import Page
 from vitdemo.app.serving.replies import Reply
 from vitdemo.app.serving.visit import FIRST_PHOTO, Visit, open_photo
 from vitdemo.data.samples import PHOTOS
-from vitdemo.errors import ModelUnavailable
+from vitdemo.errors import InputError
 from vitdemo.models.catalog import CATALOG, DEFAULTS
 
 
@@ -20,7 +20,7 @@ def load_models(device: str | None) -> Iterator[str]:
         try:
             ref = choose(name, kind, device)
             yield from (*ref.notices, f"{ref.name} is ready.")
-        except ModelUnavailable as error:
+        except InputError as error:  # it cannot be downloaded, or its files are damaged
             yield str(error)
 
 

@@ -10,6 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 Json = Any
+PACKED = {"$image", "$floats"}  # the keys under which `encode` puts bytes
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Generic, Self, TypeVar
 
 from vitdemo.api.cache import key_of
+from vitdemo.api.models import ModelRef
 from vitdemo.errors import InputError
 from vitdemo.models import catalog
 from vitdemo.models.loading import file_stamp
@@ -45,12 +46,23 @@ def _stamp(name: str) -> str:
 
 
 @dataclass(frozen=True)
+class OwnModel:
+    """A model that a visitor uploaded, trained or gave her own settings."""
+
+    ref: ModelRef
+    data: str | None = None  # the set that it brings along, as a picker's value
+
+
+@dataclass(frozen=True)
 class Reply:
     """A browser gets the update. The rest stays on the server."""
 
     update: Update
     saved: Json = None
     validity: Validity | None = None  # set on a finished reply that may be served again
+    # What her pickers are to offer from now on, by its value in them.
+    typed_models: dict[str, catalog.Kind] = field(default_factory=dict)
+    new_models: dict[str, OwnModel] = field(default_factory=dict)
 
     @property
     def is_last(self) -> bool:

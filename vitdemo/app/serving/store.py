@@ -6,6 +6,7 @@ import threading
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from cachetools import TTLCache
 from pydantic import TypeAdapter
@@ -13,14 +14,14 @@ from pydantic import TypeAdapter
 import vitdemo
 from vitdemo.api import cache as disk
 from vitdemo.app.serving.context import OWN
-from vitdemo.app.serving.replies import Reply
+from vitdemo.app.serving.replies import Reply, Validity
+from vitdemo.app.serving.uploads import RESULT_LIFETIME
 from vitdemo.app.serving.worker import Request
-from vitdemo.views.wire import encode
+from vitdemo.views.wire import Json, Update, encode
 
 PACKAGE = Path(vitdemo.__file__).parent
 MAX_BYTES = 100_000_000
-HOUR = 3600
-_REPLY = TypeAdapter(Reply)
+_ENTRY = TypeAdapter(tuple[Update, Json, Validity])  # the parts of a reply that go to disk
 
 
 @cache
@@ -36,37 +37,56 @@ def package_digest() -> str:
 
 
 def key_of(request: Request) -> str:
-    context, text = request.context, json.dumps(encode(request.arguments), sort_keys=True)
-    own = context.own if OWN in text else None
+    context = request.context
+    text = json.dumps(encode(request.arguments), sort_keys=True, default=str)
+    operators = context.own if OWN in text else None
+    hers = (context.her_models, context.her_sets, context.scratch, context.local)
     arguments = json.loads(text, parse_int=float)  # a browser sends 1.0 as 1
     work = (package_digest(), request.work.__module__, request.work.__name__)
-    return disk.key_of(
-        (work, arguments, context.photo.digest, own, context.scratch, context.device)
-    )
+    return disk.key_of((work, arguments, context.photo.digest, operators, hers, context.device))
+
+
+def _is_private(request: Request) -> bool:
+    return bool(request.context.scratch) or not request.context.photo.is_example
+
+
+class _Held(NamedTuple):
+    reply: Reply
+    size: int
 
 
 class Store:
-    """What comes of a visitor's own files is held for an hour, and never written to disk."""
+    """What comes of a visitor's own files is held in memory for a while, and never on disk."""
 
     def __init__(self) -> None:
-        self._held: TTLCache[str, bytes] = TTLCache(MAX_BYTES, HOUR, getsizeof=len)
+        self._held: TTLCache[str, _Held] = TTLCache(
+            MAX_BYTES, RESULT_LIFETIME, getsizeof=lambda held: held.size
+        )
         self._lock = threading.Lock()
 
-    def get(self, key: str) -> Reply | None:
+    def get(self, key: str, request: Request) -> Reply | None:
         with self._lock:
-            entry = self._held.get(key)
-        if entry := entry or disk.read(key):
-            reply = _REPLY.validate_json(entry)
-            if reply.validity and reply.validity.holds():
-                return replace(reply, update=replace(reply.update, cached=True))
+            held = self._held.get(key)
+        reply = held.reply if held else None
+        if not held and not _is_private(request) and (entry := disk.read(key)):
+            reply = Reply(*_ENTRY.validate_json(entry))
+        if reply and reply.validity and reply.validity.holds():
+            return replace(reply, update=replace(reply.update, cached=True))
         return None
 
     def put(self, key: str, request: Request, reply: Reply) -> None:
-        if not reply.validity or len(entry := _REPLY.dump_json(reply)) > MAX_BYTES:
+        if not reply.validity:
             return
-        context = request.context
-        if reply.validity.public and context.photo.is_example and not context.scratch:
+        entry = _ENTRY.dump_json((reply.update, reply.saved, reply.validity))
+        if len(entry) > MAX_BYTES:
+            return
+        if reply.validity.public and not _is_private(request):
             disk.write(key, entry)
         else:
             with self._lock:
-                self._held[key] = entry
+                self._held[key] = _Held(reply, len(entry))
+
+    def expire(self) -> None:
+        """By itself, the cache drops old entries only when a new one comes."""
+        with self._lock:
+            self._held.expire()

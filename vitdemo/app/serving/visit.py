@@ -8,14 +8,19 @@ from tempfile import TemporaryDirectory
 
 from PIL import Image
 
-from vitdemo.api.models import ModelRef
-from vitdemo.app.serving.replies import Validity
-from vitdemo.data.images import digest_of, open_image
+from vitdemo.app.serving.decoding import scaled_down
+from vitdemo.app.serving.replies import OwnModel, Validity
+from vitdemo.data.images import digest_of
 from vitdemo.data.samples import PHOTOS
+from vitdemo.models.catalog import Kind
 from vitdemo.views.wire import Json
 
-LONGEST_SIDE = 1280
 FIRST_PHOTO, FIRST_TAB = next(iter(PHOTOS.values())), "patches"
+
+
+def as_hers(title: str) -> str:
+    """How the pickers list a model or a set that a visitor has brought."""
+    return f"{title} (yours)"
 
 
 @dataclass(frozen=True)
@@ -34,8 +39,7 @@ def open_photo(path: Path = FIRST_PHOTO) -> Photo:
 
 
 def _opened(path: Path) -> Photo:
-    image = open_image(path)
-    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BICUBIC)
+    image = scaled_down(path)
     return Photo(path, image, digest_of(image))
 
 
@@ -57,7 +61,11 @@ class ViewState:
 
 class Visit:
     def __init__(self) -> None:
-        self.own: ModelRef | None = None  # the audited model, once it is opened in the other tabs
+        # What she has brought, by its value in the pickers.
+        self.models: dict[str, OwnModel] = {}
+        self.typed_models: dict[str, Kind] = {}
+        self.sets: dict[str, Path] = {}  # zips
+        self.offered: dict[int, list[tuple[str, str]]] = {}  # what each picker lists of these
         self.tab = FIRST_TAB
         self.uploads: dict[Path, Image.Image] = {}  # her latest photos' files, with thumbnails
         self.views: defaultdict[str, ViewState] = defaultdict(ViewState)

@@ -4,33 +4,24 @@ On ZeroGPU that happens in a forked worker. So work is a module-level generator,
 given can be pickled, and all that it leaves behind is in its replies.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from enum import Enum
 from typing import Any
 
 import spaces
+from spaces.config import Config
 
+from vitdemo.api.models import forget
 from vitdemo.app.serving.context import Context
+from vitdemo.app.serving.queues import Queue
 from vitdemo.app.serving.replies import Progress, Reply, Work, explained
 from vitdemo.caller import called_from
 from vitdemo.data.images import SCALED
 from vitdemo.notices import About, Notice
-from vitdemo.views.wire import Update, encode
+from vitdemo.views.wire import Json, Update, encode
 
-MAX_GPU_SECONDS = 80  # ZeroGPU counts 1.5 times this against an anonymous visitor's 120 s a day
-
-
-class Queue(Enum):
-    """Work waits only behind work in its own queue."""
-
-    QUICK = 2, 10  # a pass or two through a model
-    PHOTO = 3, 30  # many passes, on one photo
-    SET = 2, 60
-
-    def __init__(self, at_once: int, gpu_seconds: int) -> None:
-        self.at_once, self.gpu_seconds = at_once, gpu_seconds
+Replies = Generator[Reply | None, None, None]
 
 
 @dataclass(frozen=True)
@@ -42,26 +33,60 @@ class Request:
     gpu_seconds: int
 
 
-@spaces.GPU(duration=lambda request: min(request.gpu_seconds, MAX_GPU_SECONDS))
-def replies(request: Request) -> Iterator[Reply | None]:
-    """Each holds the whole result so far, so any but the last can be missed."""
+def replies(request: Request) -> Replies:
+    """Each holds the whole result so far, so any but the last can be missed.
+
+    Work yields before it first uses a model. So on ZeroGPU its first step is tried here, and work
+    that has nothing to do, or refuses its input, books no GPU.
+    """
+    if not (Config.zero_gpu and request.gpu_seconds):
+        yield from _replies(request)
+        return
+    with closing(_replies(replace(request, context=replace(request.context)))) as trial:
+        first = next(trial)
+    if first and first.is_last:
+        yield first
+    else:
+        yield from _on_a_gpu(request)
+
+
+@spaces.GPU(duration=lambda request: min(request.gpu_seconds, request.queue.gpu_seconds))
+def _on_a_gpu(request: Request) -> Replies:
+    try:
+        yield from _replies(request)
+    finally:
+        if scratch := request.context.scratch:  # the worker may live on, out of the server's reach
+            for place in (*request.context.uploads, scratch):
+                forget(place)
+
+
+def _replies(request: Request) -> Replies:
     context, message = request.context, None
 
     if scaled := context.photo.image.info.get(SCALED):
         context.notices.append(Notice(About.DATA, scaled))
 
     def reply(update: Update) -> Reply:
-        notices = tuple(dict.fromkeys(context.notices))
-        return Reply(replace(update, message=message, notices=notices), context.saved)
+        text, *notices = context.without_paths([update.text, *dict.fromkeys(context.notices)])
+        shown = replace(update, message=message, text=text, notices=tuple(notices))
+        return Reply(
+            shown,
+            context.saved,
+            typed_models=dict(context.typed_models),
+            new_models=dict(context.new_models),
+        )
+
+    def encoded(result: object) -> Json:
+        return message if result is None else context.without_paths(encode(result))
 
     try:
         with called_from("page"), closing(request.work(context, **request.arguments)) as work:
             for step in work:
                 if isinstance(step, Progress):
-                    message = message if step.message is None else encode(step.message)
+                    message = encoded(step.message)
                     yield reply(Update("working", text=step.text, done=step.done))
                 else:
-                    message = message if step is None else encode(step)
+                    message = encoded(step)
                     yield None
     except Exception as error:
         yield reply(Update("error", text=explained(error)))

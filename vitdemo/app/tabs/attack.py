@@ -10,12 +10,13 @@ import gradio as gr
 
 from vitdemo.api.cache import cached_attack, key_of_attack
 from vitdemo.app.component import component
-from vitdemo.app.page import UNLISTED, Page
+from vitdemo.app.page import Page
 from vitdemo.app.serving.context import DEFAULT, Context
 from vitdemo.app.serving.replies import Progress, Work
 from vitdemo.app.serving.worker import Queue
 from vitdemo.app.tabs.attack_settings import Options, gpu_seconds, norm_picker, settings_boxes
 from vitdemo.app.tabs.zero_shot import LABELS, typed_labels
+from vitdemo.app.wiring import UNLISTED
 from vitdemo.attacks import closeup as close
 from vitdemo.attacks import transfer as transferring
 from vitdemo.attacks.catalog import ATTACKS, DEFAULT_ATTACK

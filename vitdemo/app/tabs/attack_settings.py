@@ -104,7 +104,9 @@ def norm_picker() -> gr.Radio:
     )
 
 
-def gpu_seconds(*, models: list[str], attacks: list[str], **values: Any) -> int:
+def gpu_seconds(
+    *, models: list[str], attacks: list[str], choice: object = None, **values: Any
+) -> int:
     """An allowance for the steps that the sweeps may take, on top of starting and loading."""
     try:
         options = Options.read(**values)

@@ -5,12 +5,13 @@ from typing import Any
 import gradio as gr
 
 from vitdemo.api.cache import cached_attack
-from vitdemo.app.page import UNLISTED, Page
+from vitdemo.app.page import Page
 from vitdemo.app.photo import PhotoStrip
 from vitdemo.app.serving.context import DEFAULT, Context
 from vitdemo.app.serving.replies import Progress, Work
 from vitdemo.app.serving.visit import Visit
 from vitdemo.app.serving.worker import Queue
+from vitdemo.app.wiring import UNLISTED
 from vitdemo.data.places import BUNDLED_200
 from vitdemo.data.reader import skip_warnings
 from vitdemo.data.samples import PHOTOS

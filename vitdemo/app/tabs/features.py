@@ -6,6 +6,7 @@ import gradio as gr
 from PIL import Image, ImageOps
 
 from vitdemo.app.page import Page
+from vitdemo.app.photo import PhotoStrip
 from vitdemo.app.serving.context import Context
 from vitdemo.app.serving.replies import Progress, Work
 from vitdemo.app.serving.visit import Photo, open_photo
@@ -17,20 +18,22 @@ from vitdemo.views.heads import HeadsChoice
 AUTOMATIC, MIRRORED = "a related example, or else mirrored", "this photo, mirrored"
 
 
-def build(page: Page, tab: gr.Tab) -> None:
+def build(page: Page, tab: gr.Tab, strip: PhotoStrip) -> None:
     with gr.Row(elem_classes="controls"):
         model = page.model_picker("backbone", "classifier")
-        second = gr.Dropdown([AUTOMATIC, MIRRORED, *PHOTOS], label="Second photo", interactive=True)
-        upload = gr.File(label="Or a second photo of your own", elem_classes="uploads")
+        extra = [(name, name) for name in (AUTOMATIC, MIRRORED)]
+        second = strip.picker(label="Second photo", extra=extra)
 
-    controls = {"model": model, "second": second, "upload": upload}
-    page.serve(tab, features, Queue.QUICK, choice=HeadsChoice, **controls)
+    page.serve(tab, features, Queue.QUICK, choice=HeadsChoice, model=model, second=second)
 
 
 def features(
-    context: Context, *, model: str, second: str, upload: str | None, choice: HeadsChoice
+    context: Context, *, model: str, second: Path | str, choice: HeadsChoice
 ) -> Work[Features]:
-    other = open_photo(Path(upload)).image if upload else _second_photo(context.photo, second)
+    if isinstance(second, Path):
+        other = context.open_photo(second).image
+    else:
+        other = _second_photo(context.photo, second)
     if loaded := (yield from context.vit(model, "backbone")):
         yield Progress("Recording the features")
         yield Features.of(loaded, context.photo.image, other, choice)

@@ -109,3 +109,7 @@ export const penOf = (canvas) => /** @type {CanvasRenderingContext2D} */ (canvas
 
 /** @type {(name: string, address: string) => void} */
 export const download = (name, address) => html("a", { href: address, download: name }).click();
+
+/** @type {(name: string, base64: string) => void} */
+export const downloadZip = (name, base64) =>
+  download(name, `data:application/zip;base64,${base64}`);

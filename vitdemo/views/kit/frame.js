@@ -16,6 +16,8 @@ import { follow } from "./wire.js";
  * @property {Child} body Built once; `draw` fills it.
  * @property {(message: Message, update: Update) => void} draw
  * @property {boolean} [strict] While a new result is on its way, hide the old one, not dim it.
+ * @property {boolean} [keeps] If new work fails or is stopped, the old result stays.
+ * @property {boolean} [savesPng] False for a view that holds no picture.
  * @property {HTMLElement | false} [empty] What shows when there is nothing to draw.
  * @property {Cleanup[]} [cleanups]
  */
@@ -67,7 +69,8 @@ const noticesOf = ({ notices, status, text }) => [
  * @param {Parts<Message>} parts
  * @returns {Cleanup}
  */
-export function mount({ model, el }, { name, title, body, draw, strict, empty, cleanups = [] }) {
+export function mount({ model, el }, parts) {
+  const { name, title, body, draw, strict, keeps, savesPng = true, empty, cleanups = [] } = parts;
   const savePng = async () => download(`vitdemo-${name}.png`, await snapshot(root));
   const save = button("Save PNG", savePng, { "aria-label": `Save “${title}” as PNG`, hidden: "" });
   const status = statusLine(model);
@@ -82,9 +85,11 @@ export function mount({ model, el }, { name, title, body, draw, strict, empty, c
     const working = update.status === "working";
     status.show(update);
     if (message || !working) put(notices, noticesOf(update));
-    if (message || !working || strict) content.hidden = !message;
-    content.classList.toggle("stale", !message);
-    save.hidden = content.hidden;
+    else notices.querySelector(".error")?.remove();
+    const isOldResultKept = !message && (working ? !strict : keeps);
+    if (!isOldResultKept) content.hidden = !message;
+    content.classList.toggle("stale", !message && working);
+    save.hidden = content.hidden || !savesPng;
     if (empty) empty.hidden = !content.hidden || working;
     if (message) draw(message, update);
     root.dataset.status = update.status;

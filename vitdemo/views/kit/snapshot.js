@@ -17,7 +17,8 @@ function frozen(node) {
     copy.toggleAttribute("checked", node.checked);
     copy.setAttribute("value", node.value);
   }
-  if (node.matches("header button, .status")) copy.style.visibility = "hidden";
+  // Each part is hidden for itself, as it has just been given its own visibility.
+  if (node.closest("header button, .status")) copy.style.visibility = "hidden";
   if (node.matches(".scroll > svg")) copy.style.maxInlineSize = "100%";
   copy.append(...[...(node.shadowRoot ?? node).childNodes].map(frozen));
   return copy;

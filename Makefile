@@ -37,17 +37,17 @@ pictures: browser
 	$(BIN)/pytest tests/browser/test_look.py
 	$(BIN)/python -m demos.pictures
 
-# Uploads the last commit's files, without the history.
+# Uploads the last commit's files, without the history, and deletes the Space's other files.
 deploy: .venv/run.stamp
 	@test -n "$(SPACE)" || { echo "Name the Space: make deploy SPACE=owner/name"; exit 2; }
 	rm -rf build/space && mkdir -p build/space
 	git archive HEAD | tar -x -C build/space
-	$(BIN)/hf upload "$(SPACE)" build/space . --repo-type space
+	$(BIN)/hf upload "$(SPACE)" build/space . --repo-type space --delete "*"
 
 deploy-static: .venv/run.stamp
 	@test -n "$(SPACE)" || { echo "Name a static Space: make deploy-static SPACE=owner/name"; exit 2; }
 	$(BIN)/vitdemo export build/static $(ARGS)
-	$(BIN)/hf upload "$(SPACE)" build/static . --repo-type space
+	$(BIN)/hf upload "$(SPACE)" build/static . --repo-type space --delete "*"
 
 # For a machine that has torch and transformers, and no network: it installs nothing but build/wheels.
 gpu-check: export PYTHONPATH := build/site

@@ -29,6 +29,7 @@ from vitdemo.data.samples import PHOTOS
 
 ACTIONS = {"/classify": 5, "/explain": 1, "/caption": 1, "/attack": 2}  # how often each is chosen
 NAMES = list(PHOTOS)
+MODEL = "vit-s16"
 
 
 def visitor(address: str) -> Client:
@@ -48,11 +49,11 @@ def call(client: Client, action: str, photo: Path) -> tuple[Any, float]:
     started = time.perf_counter()
     if action == "/attack":
         said = client.predict(model="cifar10-vit", api_name=action)["curve"]
+    elif action == "/caption":
+        said = client.predict(handle_file(PHOTOS["coffee"]), api_name=action)["captions"][0]["text"]
     else:
-        sent = PHOTOS["coffee"] if action == "/caption" else photo
-        answer = client.predict(handle_file(sent), api_name=action)
-        said = answer.get("label") or (answer.get("top") or [{}])[0].get("label")
-        said = said or answer["captions"][0]["text"]
+        answer = client.predict(handle_file(photo), MODEL, api_name=action)
+        said = answer["top"][0]["label"] if action == "/classify" else answer["label"]
     return said, time.perf_counter() - started
 
 
@@ -80,6 +81,7 @@ def burst(
 
 def main(visitors: int = 100, minutes: int = 5) -> None:
     seconds, faults, memory = defaultdict(list), [], []
+    sweeps_ended = 0
     with TemporaryDirectory() as folder, serving(folder) as address:
         (server,) = psutil.Process().children()
         host = visitor(address)
@@ -100,9 +102,8 @@ def main(visitors: int = 100, minutes: int = 5) -> None:
                 except Exception as error:
                     said, taken = error, 0.0
                 seconds[action].append(taken)
-                if said != (
-                    labels[name] if action in ("/classify", "/explain") else alone[action][0]
-                ):
+                is_on_photo = action in ("/classify", "/explain")
+                if said != (labels[name] if is_on_photo else alone[action][0]):
                     faults.append((action, said))
             client.close()
 
@@ -115,6 +116,7 @@ def main(visitors: int = 100, minutes: int = 5) -> None:
                     time.sleep(1)
                     memory[-1].append(server.memory_info().rss / 1e9)
                     if sweep.done() and sweep.result():
+                        sweeps_ended += 1
                         sweep = host.submit(limit=next(limits), api_name="/attack")
             sweep.cancel()
             for each in visits:
@@ -137,9 +139,10 @@ def main(visitors: int = 100, minutes: int = 5) -> None:
     header = ("", "alone and new, s", "calls", "failed or wrong", "median, s", "95th percentile, s")
     usual, most = (", ".join(f"{of(each):.1f}" for each in memory) for of in (median, max))
     note = f"The server's memory in GB, minute by minute: median {usual}; peak {most}.\n"
+    note += f"Sweeps that ended meanwhile: {sweeps_ended}.\n"
     counted = ", ".join(f"{number} {end}" for end, number in ends.items())
     note += f"All at once: {counted}, within {burst_seconds:.0f} s.\n"
-    note += f"{visitors} visitors. {hardware(torch.device('cpu'))}."
+    note += f"{visitors} visitors, on `{MODEL}`. {hardware(torch.device('cpu'))}."
     write_table("benchmarks.md", "classroom", header, rows, note)
 
 

@@ -55,6 +55,18 @@ def page(browser, address, request):
 
 
 @pytest.fixture
+def visit(browser):
+    context = browser.new_context(viewport={"width": 1440, "height": 900})
+
+    def opened(address):
+        (page := context.new_page()).goto(address)
+        return page
+
+    yield opened
+    context.close()
+
+
+@pytest.fixture
 def screenshot(page):
     def save(name):
         page.screenshot(path=ROOT / "screenshots" / f"{name}.png", full_page=True)

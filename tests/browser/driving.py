@@ -111,3 +111,12 @@ def drag(page, slider, shares, steps=10):
     for point in rest:
         page.mouse.move(*point, steps=steps)
     page.mouse.up()
+
+
+def menu(page, label):
+    return page.get_by_label(label, exact=True).locator("visible=true")
+
+
+def pick(page, label, entry):
+    menu(page, label).click()
+    page.get_by_role("option", name=entry, exact=True).click()

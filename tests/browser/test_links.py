@@ -18,18 +18,6 @@ PICTURE = """(view) => [
 ]"""
 
 
-@pytest.fixture
-def visit(browser):
-    context = browser.new_context(viewport={"width": 1440, "height": 900})
-
-    def opened(address):
-        (page := context.new_page()).goto(address)
-        return page
-
-    yield opened
-    context.close()
-
-
 def assert_same(page, other, *views):
     for name in views:
         picture = settled(page, name).evaluate(PICTURE)

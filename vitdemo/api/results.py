@@ -95,7 +95,7 @@ class Result:
     def _repr_html_(self) -> str | None:
         from vitdemo.views.standalone import as_cell
 
-        return as_cell(self._message()) if ".html" in self.suffixes else None
+        return as_cell(self._message(), str(self)) if ".html" in self.suffixes else None
 
 
 @dataclass(frozen=True)

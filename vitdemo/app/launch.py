@@ -27,7 +27,7 @@ from vitdemo.app.tabs import (
     your_model,
     zero_shot,
 )
-from vitdemo.app.warm import load_models
+from vitdemo.app.warm import load_models, prepare_space
 from vitdemo.models.hardware import pick_device
 
 TITLE = "<h1>vitdemo</h1><p>Look inside a vision transformer.</p>"
@@ -87,7 +87,11 @@ def launch(
         ssr_mode=False,
         run_history=False,
         enable_monitoring=False,
+        prevent_thread_lock=Config.zero_gpu,
     )
+    if Config.zero_gpu:
+        prepare_space(page)
+        page.blocks.block_thread()
 
 
 def _forget_old_uploads(page: Page) -> None:

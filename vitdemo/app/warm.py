@@ -7,9 +7,11 @@ from vitdemo.api.models import choose
 from vitdemo.app.page import Page
 from vitdemo.app.serving.replies import Reply
 from vitdemo.app.serving.visit import FIRST_PHOTO, Visit, open_photo
+from vitdemo.data.places import locate
 from vitdemo.data.samples import PHOTOS
 from vitdemo.errors import InputError
 from vitdemo.models.catalog import CATALOG, DEFAULTS
+from vitdemo.progress import say
 
 
 def load_models(device: str | None) -> Iterator[str]:
@@ -38,3 +40,14 @@ def example_replies(page: Page) -> Iterator[tuple[str, Reply]]:
             replies = page.runs.follow(binding.request(visit, values))
             about = f"{title}, {photo.stem}" if binding.uses_photo else title
             yield from ((about, reply) for reply in replies if reply)
+
+
+def prepare_space(page: Page) -> None:
+    """A Space's disk is empty after each restart. This fills it, so that no visitor's quota does."""
+    for title, reply in example_replies(page):
+        if reply.update.status == "error":
+            say(f"{title}: {reply.update.text}")
+    try:
+        locate("cifar10")
+    except InputError as error:
+        say(str(error))

@@ -383,6 +383,22 @@ export interface Matches {
   scores: CaptionScores;
 }
 
+/** vitdemo.views.new_head.NewHead */
+export interface NewHead {
+  model: string;
+  trunk: string;
+  set_name: string;
+  image_count: number;
+  accuracy: Share;
+  cross_validated: boolean;
+  checkpoint: string;
+}
+
+/** vitdemo.views.new_head.NewHeadChoice */
+export interface NewHeadChoice {
+  requested: boolean;
+}
+
 /** vitdemo.captioning.tree.Node */
 export interface Node {
   word: string;
@@ -516,6 +532,14 @@ export interface Series {
   checks: Array<Check>;
 }
 
+/** vitdemo.evaluation.metrics.Share */
+export interface Share {
+  count: number;
+  accuracy: number;
+  low: number;
+  high: number;
+}
+
 /** vitdemo.views.compare.Side */
 export interface Side {
   model: string;
@@ -610,6 +634,11 @@ export interface Update {
   done: number | null;
   notices: Array<string>;
   cached: boolean;
+}
+
+/** vitdemo.views.new_head.UseModel */
+export interface UseModel {
+  model: string;
 }
 
 /** vitdemo.captioning.tree.Word */

@@ -43,7 +43,8 @@ function render(host) {
     if (live && isNew) model.send({ event: "open", choice: { model: head.model } });
   }
 
-  const about = "It learns your classes from the features of a pretrained ViT, and needs no weights.";
+  const about =
+    "It learns your classes from the features of a pretrained ViT, and needs no weights.";
   const empty = live && html(".tools", button("Train a head", train), html("span.note", about));
   const parts = { name: "new_head", title: "A new model for your images", empty, draw };
   return mount(host, { ...parts, body: [sentence, tools], keeps: true, savesPng: false });

@@ -5,6 +5,7 @@ from html import escape
 from vitdemo.views import assets
 from vitdemo.views.wire import Update, encode
 
+UNTRUSTED = "Trust this notebook, or run this cell again, to see the picture."
 PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -26,11 +27,16 @@ def as_page(message: object) -> str:
     return page_of(assets.name_of(type(message)), Update("done", encode(message)))
 
 
-def as_cell(message: object) -> str:
-    """For `_repr_html_`. A frame keeps the notebook's styles and ours apart, and fits the view."""
+def as_cell(message: object, text: str = "") -> str:
+    """For `_repr_html_`. A frame keeps the notebook's styles and ours apart, and fits the view.
+
+    JupyterLab strips the frame from a notebook that is not yet trusted, so there `text` is shown.
+    """
     style = "display: block; width: 100%; height: 480px; border: 0"
     page = escape(as_page(message))
-    return f'<iframe title="vitdemo" data-fit style="{style}" srcdoc="{page}"></iframe>'
+    frame = f'<iframe title="vitdemo" data-fit style="{style}" srcdoc="{page}"></iframe>'
+    words = f"<pre>{escape(text)}\n{UNTRUSTED}</pre>"
+    return f"{frame}{words}<style>iframe[data-fit] + pre {{ display: none }}</style>"
 
 
 def page_of(name: str, update: Update) -> str:

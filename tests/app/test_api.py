@@ -52,15 +52,32 @@ def test_each_endpoint_answers_as_its_command_does(client, vitdemo, tiny_catalog
     def ask(name, **options):
         return client.predict(handle_file(SHIP), api_name=name, **options)
 
-    (image,) = vitdemo("classify", SHIP, "--labels", "a,b", "--json").json["images"]
-    assert ask("/classify", labels="a,b")["top"] == image["top"]
-    (image,) = vitdemo("caption", SHIP, "--beams", 2, "--json").json["images"]
-    assert ask("/caption", beams=2)["captions"] == image["captions"]
+    def assert_same_caveats(answer, command):
+        assert (answer["notices"], answer["warnings"]) == (command["notices"], command["warnings"])
+        for key in ("version", "digest"):
+            assert answer["record"][key] == command["record"][key]
+
+    classified = vitdemo("classify", SHIP, "--labels", "a,b", "--json").json
+    answer = ask("/classify", labels="a,b")
+    assert (answer["top"], answer["unfamiliar"]) == (classified["images"][0]["top"], None)
+    assert_same_caveats(answer, classified)
+    captioned = vitdemo("caption", SHIP, "--beams", 2, "--json").json
+    answer = ask("/caption", beams=2)
+    assert answer["captions"] == captioned["images"][0]["captions"]
+    assert_same_caveats(answer, captioned)
     explained = vitdemo("explain", SHIP, "--model", MODEL, "--target", "cat", "--json").json
-    assert ask("/explain", model=MODEL, target="cat") == explained | {"cached": False}
-    assert ask("/explain", model=MODEL, target="cat") == explained | {"cached": True}
+    for cached in (False, True):
+        answer = ask("/explain", model=MODEL, target="cat")
+        assert answer | {"record": None} == explained | {"record": None, "cached": cached}
+        assert_same_caveats(answer, explained)
     attacked = vitdemo("attack", "--model", MODEL, "--limit", 4, "--json").json
     assert client.predict(model=MODEL, limit=4, api_name="/attack") == attacked | {"cached": True}
+
+
+def test_a_photo_unlike_the_training_images_is_marked(client):
+    answer = client.predict(handle_file(PHOTOS["coffee"]), "tomato-cnn", api_name="/classify")
+    assert answer["unfamiliar"] is True
+    assert "unlike those that tomato-cnn was trained on" in answer["warnings"][0]
 
 
 def test_visitors_at_once_each_get_their_own_answer(address, vitdemo):

@@ -14,7 +14,7 @@ def settings(colours):
 
 
 def test_every_setting_reads_back_as_it_was_written(settings, monkeypatch):
-    monkeypatch.setattr(catalog, "stamp", lambda name: "downloaded")
+    monkeypatch.setattr(catalog, "at_hand", lambda name: True)
     assert {"attention-model", "captions-width", "attack-models", "your-model-data"} < set(settings)
     for control in settings.values():
         assert (link.read(control, link.written(control, control.value)) or None) == (

@@ -8,10 +8,10 @@ from typing import Any
 
 import gradio as gr
 
-from vitdemo.api.attack import RobustnessCurve
 from vitdemo.api.cache import cached_attack
 from vitdemo.api.caption import Caption
 from vitdemo.api.classify import TOP
+from vitdemo.api.curves import RobustnessCurve
 from vitdemo.api.explain import Attribution
 from vitdemo.api.models import ModelRef, as_captioner, as_image_model
 from vitdemo.api.results import Result, about
@@ -82,9 +82,8 @@ def attack(context: Context, *, data: str, model: str, attack: str, limit: float
     plan = plan_attack(as_image_model(ref.load()), images, AttackSettings.of(attack=attack))
     for sweep in cached_attack(plan):
         yield Progress("Attacking", sweep.done)
-    curve = RobustnessCurve.of(plan, sweep)
-    record = curve.record | {"data": data, "limit": int(limit)}
-    yield _about(context, ref, replace(curve, record=record))
+    curve = RobustnessCurve.of(plan, sweep, data=data, limit=int(limit), thorough=False)
+    yield _about(context, ref, curve)
 
 
 def _about(context: Context, ref: ModelRef, result: Result) -> Json:
@@ -101,7 +100,8 @@ def build(page: Page) -> None:
             try:
                 is_typed = bool(unlisted_values(inputs, values))
                 local = page.usual.local and is_typed and is_from_this_machine()
-                yield from _answer(page.runs, replace(page.usual, local=local), work, queue, values)
+                context = replace(page.usual, local=local, for_page=False)
+                yield from _answer(page.runs, context, work, queue, values)
             except InputError as error:
                 raise gr.Error(str(error), print_exception=False) from None
 

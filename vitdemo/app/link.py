@@ -13,10 +13,10 @@ import gradio as gr
 from vitdemo.app.component import as_value, choice_in
 from vitdemo.app.page import Page
 from vitdemo.app.photo import PhotoStrip
-from vitdemo.app.serving.apple import is_downloaded
 from vitdemo.app.serving.context import DOWNLOADED_SETS
 from vitdemo.app.serving.visit import FIRST_PHOTO, FIRST_TAB, Visit
 from vitdemo.app.wiring import UNLISTED, changes_of, takes_words
+from vitdemo.data.places import is_downloaded
 from vitdemo.models import catalog
 from vitdemo.views.wire import Update, encode
 
@@ -74,8 +74,8 @@ def _listed(control: Any) -> list[Any]:
 
 def _is_at_hand(value: Any) -> bool:
     if value in catalog.CATALOG:
-        return is_downloaded(value)
-    return value not in DOWNLOADED_SETS
+        return catalog.at_hand(value)
+    return value not in DOWNLOADED_SETS or is_downloaded(value)
 
 
 def build(page: Page, view: gr.HTML, strip: PhotoStrip, tabs: gr.Tabs) -> None:

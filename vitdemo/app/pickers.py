@@ -11,7 +11,7 @@ from vitdemo.api.models import kind_of
 from vitdemo.app.serving.context import DEFAULT, OPERATORS_SET, OWN, Context
 from vitdemo.app.serving.visit import Visit, as_hers
 from vitdemo.app.wiring import ALL_AT_ONCE, UNLISTED, relayed
-from vitdemo.data.places import BUNDLED, BUNDLED_200
+from vitdemo.data.places import BUNDLED, BUNDLED_200, CIFAR10_TEST
 from vitdemo.models import catalog
 
 Choices = list[tuple[str, str]]  # a title and a value for each entry of a menu
@@ -19,7 +19,7 @@ Updates = dict[Any, dict[str, Any]]  # by component, as a listener may return th
 SETS = [
     ("20 CIFAR-10 images", BUNDLED),
     ("200 CIFAR-10 images", BUNDLED_200),
-    ("CIFAR-10 test set", "cifar10"),
+    ("CIFAR-10 test set", CIFAR10_TEST),
 ]
 
 

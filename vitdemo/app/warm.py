@@ -7,7 +7,7 @@ from vitdemo.api.models import choose
 from vitdemo.app.page import Page
 from vitdemo.app.serving.replies import Reply
 from vitdemo.app.serving.visit import FIRST_PHOTO, Visit, open_photo
-from vitdemo.data.places import locate
+from vitdemo.data.places import CIFAR10_TEST, locate
 from vitdemo.data.samples import PHOTOS
 from vitdemo.errors import InputError
 from vitdemo.models.catalog import CATALOG, DEFAULTS
@@ -20,7 +20,7 @@ def load_models(device: str | None) -> Iterator[str]:
     named = [(name, entry.kind) for name, entry in CATALOG.items() if name not in defaults]
     for name, kind in (*((None, kind) for kind in DEFAULTS), *named):
         try:
-            ref = choose(name, kind, device)
+            ref = choose(name, kind, device, for_page=True)
             yield from (*ref.notices, f"{ref.name} is ready.")
         except InputError as error:  # it cannot be downloaded, or its files are damaged
             yield str(error)
@@ -43,11 +43,11 @@ def example_replies(page: Page) -> Iterator[tuple[str, Reply]]:
 
 
 def prepare_space(page: Page) -> None:
-    """A Space's disk is empty after each restart. This fills it, so that no visitor's quota does."""
+    """A Space's disk is empty after each restart. This fills it, at no cost to any visitor."""
     for title, reply in example_replies(page):
         if reply.update.status == "error":
             say(f"{title}: {reply.update.text}")
     try:
-        locate("cifar10")
+        locate(CIFAR10_TEST)
     except InputError as error:
         say(str(error))

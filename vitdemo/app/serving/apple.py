@@ -40,13 +40,7 @@ def download_out_of_turn(names: tuple[str, ...]) -> None:
 
 
 def _is_on_disk(name: str) -> bool:
-    return is_downloaded(name) if name in catalog.CATALOG else Path(name).expanduser().exists()
-
-
-def is_downloaded(name: str) -> bool:
-    """Of a catalog model, with its base."""
-    base = catalog.CATALOG[name].base
-    return bool(catalog.stamp(name)) and (base is None or is_downloaded(base))
+    return catalog.at_hand(name) if name in catalog.CATALOG else Path(name).expanduser().exists()
 
 
 @cache

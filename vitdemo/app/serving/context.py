@@ -13,7 +13,7 @@ from vitdemo.app.serving.trust import NOT_AT_THE_SERVER
 from vitdemo.app.serving.uploads import has_expired, without_folders
 from vitdemo.app.serving.visit import Photo, as_hers, open_photo
 from vitdemo.data.labelled import LabelledSet, Splits, chosen_split, splits_of
-from vitdemo.data.places import BUNDLED, BUNDLED_200
+from vitdemo.data.places import BUNDLED, BUNDLED_200, CIFAR10_TEST, CIFAR10_TRAIN
 from vitdemo.data.samples import CIFAR10 as SAMPLES
 from vitdemo.errors import InputError
 from vitdemo.models.base import ImageModel
@@ -26,7 +26,7 @@ from vitdemo.views.wire import Json
 
 DEFAULT = "default"
 OWN, OPERATORS_SET = "your model", "your set"  # the pickers' values for --model and --data
-DOWNLOADED_SETS = ("cifar10", "cifar10-train")
+DOWNLOADED_SETS = (CIFAR10_TEST, CIFAR10_TRAIN)
 BUILT_IN_SETS = (BUNDLED, BUNDLED_200, *DOWNLOADED_SETS)
 DELETED = "Your files are kept for under two hours, and {} is gone. Upload it again."
 
@@ -45,6 +45,7 @@ class Context:
     her_sets: dict[str, Path] = field(default_factory=dict)
     uploads: tuple[Path, ...] = ()  # the files of hers that the work may read
     scratch: Path | None = None  # her own folder, if the work is on anything of hers
+    for_page: bool = True  # only there may a model with other classes stand in for a default
     saved: Json = None  # what the server keeps for this visitor, from one run to the next
 
     notices: list[Notice] = field(default_factory=list, init=False)  # shown above the result
@@ -92,7 +93,8 @@ class Context:
             title = f"the default {kind}" if is_default else name
             yield Progress(f"Loading {title}. A model from the Hub is downloaded on first use.")
             apple.download_out_of_turn(DEFAULTS[kind] if is_default else (name.strip(),))
-            ref = choose(None if is_default else name.strip(), kind, self.device, options)
+            wanted = None if is_default else name.strip()
+            ref = choose(wanted, kind, self.device, options, for_page=self.for_page)
             if ref.name not in CATALOG and options == NO_OPTIONS:
                 self.typed_models[ref.name] = kind_of(ref.load())
         else:

@@ -18,7 +18,6 @@ from vitdemo.app.serving.queues import Queue
 from vitdemo.app.serving.replies import Progress, Reply, Work, explained
 from vitdemo.caller import called_from
 from vitdemo.data.images import SCALED
-from vitdemo.notices import About, Notice
 from vitdemo.views.wire import Json, Update, encode
 
 Replies = Generator[Reply | None, None, None]
@@ -64,7 +63,7 @@ def _replies(request: Request) -> Replies:
     context, message = request.context, None
 
     if scaled := context.photo.image.info.get(SCALED):
-        context.notices.append(Notice(About.DATA, scaled))
+        context.notices.append(scaled)
 
     def reply(update: Update) -> Reply:
         text, *notices = context.without_paths([update.text, *dict.fromkeys(context.notices)])

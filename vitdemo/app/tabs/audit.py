@@ -16,8 +16,8 @@ from vitdemo.data.labelled import FileExample, chosen_split
 from vitdemo.data.places import BUNDLED, BUNDLED_200
 from vitdemo.errors import InputError
 from vitdemo.evaluation.audit import AuditSettings, audit_set
+from vitdemo.evaluation.set_classes import shared_classes
 from vitdemo.models.catalog import CATALOG
-from vitdemo.models.classes import outputs_of
 from vitdemo.models.files.weights import SUFFIXES
 from vitdemo.models.options import NO_OPTIONS, ModelOptions
 from vitdemo.views.audit import Audit, AuditChoice
@@ -62,10 +62,9 @@ def audit(
     labels: str,
     label_file: str | None,
     choice: AuditChoice,
-    multi_label: bool,
-    **typed: str,
+    **typed: str | bool,
 ) -> Work[Audit]:
-    options = ModelOptions.of(multi_label=multi_label or None, **typed)
+    options = ModelOptions.of(**typed)
     if options.code:
         raise InputError(
             "The page runs nobody's code. Name an architecture of timm or torchvision."
@@ -88,7 +87,7 @@ def audit(
     images = splits[chosen_split(source, splits, settings.split)]()
     try:
         ref = matched_to(ref, images)
-        outputs_of(as_image_model(ref.load()), images)
+        shared_classes(images, as_image_model(ref.load()))
     except InputError as error:
         if weights or data not in context.her_sets:
             raise
@@ -120,5 +119,5 @@ def _uploaded(
     assert context.scratch
     folder = unpacked_model(file, context.scratch, any_base=context.local)
     yield Progress(f"Reading {file.name}")
-    ref = choose(str(folder), "classifier", context.device, replace(options, arch=None))
+    ref = choose(str(folder), "classifier", context.device, options.without("arch"))
     return replace(ref, called=file.name)

@@ -41,7 +41,7 @@ def test_on_zero_gpu_no_model_of_the_catalog_is_left_for_a_worker_to_load(
     monkeypatch.setattr(launching, "build", Mock())
     monkeypatch.setattr(launching, "prepare_space", Mock())
     monkeypatch.setattr(loaded, "MAX_BYTES", 25 * loaded.MAX_BYTES)  # each now fills half the room
-    monkeypatch.setattr(loaded._load.cache, "getsizeof", loaded._weight)  # to have it put back
+    monkeypatch.setattr(loaded._load.cache, "getsizeof", loaded._bytes_of)  # to have it put back
     launching.launch("127.0.0.1", None, None, None, "cpu")
     monkeypatch.delattr(loaded, "load")
     assert [loaded.choose(name, "classifier", "cpu").name for name in CATALOG] == list(CATALOG)

@@ -7,6 +7,7 @@ import gradio as gr
 import pytest
 from safetensors.torch import load_file, save_file
 
+from tests.app.updates import update_of
 from vitdemo.api.inputs import operators_model
 from vitdemo.app.launch import build
 from vitdemo.app.serving import store
@@ -60,7 +61,7 @@ def test_after_retraining_to_the_same_path_the_new_model_is_served(tmp_path, ope
     name, staying = OWN if operators else folder, Visit()
 
     def answer(visit):
-        update = refreshed(binding, visit, name)
+        update = update_of(refreshed(binding, visit, name))
         return update["message"]["top"][0]["label"], update["cached"]
 
     before, _ = answer(staying)

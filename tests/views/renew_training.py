@@ -1,5 +1,6 @@
 """The stored messages of the views that train, from the app's own work on the bundled samples."""
 
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,6 +18,13 @@ def result_of(work, **arguments):
         return finish(work(context, **arguments))
 
 
+def head_for_two_classes():
+    with TemporaryDirectory() as folder:
+        for name in ("cat", "ship"):
+            shutil.copytree(CIFAR10 / name, Path(folder, "samples", name))
+        return result_of(new_head, data=f"{folder}/samples", choice=NewHeadChoice(True))
+
+
 MESSAGES = {
-    "new_head": lambda: result_of(new_head, data=str(CIFAR10), choice=NewHeadChoice(True)),
+    "new_head": head_for_two_classes,
 }

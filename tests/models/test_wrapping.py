@@ -119,12 +119,31 @@ def test_a_transformers_model_takes_its_processor(origin, tmp_path):
     assert "a mean of" in model.notices[0]
 
 
-def test_a_trained_torchvision_model_is_asked_for_its_normalisation():
-    network = torchvision.models.VisionTransformer(32, 8, 1, 2, 16, 32, num_classes=3)
-    network.conv_proj.weight.data[:, 1] += network.conv_proj.weight.data[:, 0]  # as training does
+@pytest.mark.parametrize("library", ["torchvision", "timm inside a class"])
+def test_a_librarys_trained_network_is_asked_for_its_normalisation(library):
+    if library == "torchvision":
+        network = torchvision.models.VisionTransformer(32, 8, 1, 2, 16, 32, num_classes=3)
+    else:
+        network = nn.Sequential(tiny.vit().network)
+    filters = next(weights.data for weights in network.parameters() if weights.ndim == 4)
+    filters[:, 1] += filters[:, 0]  # as training does
     with pytest.raises(vitdemo.InputError, match=r"give mean=\(0.485"):
         vitdemo.wrap(network, size=32)
     assert vitdemo.wrap(network, size=32, mean=0, std=1).preprocess.mean == (0, 0, 0)
+    assert vitdemo.wrap(nn.Sequential(Centred(), network), size=32).preprocess.mean == (0, 0, 0)
+
+
+class Centred(nn.Module):
+    def forward(self, pixels):
+        return 2 * pixels - 1
+
+
+def test_a_module_without_a_size_takes_that_of_its_images_if_they_have_one():
+    layers = nn.Conv2d(3, 3, 4), nn.AdaptiveAvgPool2d(1), nn.Flatten()
+    model, wide = vitdemo.wrap(nn.Sequential(*layers)), tiny.noise(size=(16, 24))
+    assert "24 × 16 px" in vitdemo.classify(model, [wide, wide]).notices[0]
+    with pytest.raises(vitdemo.InputError, match="Give size= to wrap"):
+        vitdemo.classify(model, [wide, tiny.noise()])
 
 
 def test_a_mean_that_a_module_only_holds_is_not_taken_for_its_normalisation():

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from vitdemo.api.models import ModelRef, as_image_model, matched_to, reference
 from vitdemo.data.depth import SharedRange, Values
-from vitdemo.data.images import Picture, open_image, size_of
+from vitdemo.data.images import Picture, open_image
 from vitdemo.data.in_memory import InMemory, memory_splits
 from vitdemo.data.labelled import FileExample, LabelledSet, Splits, chosen_split, splits_of
 from vitdemo.data.places import images_under, locate
@@ -35,11 +35,11 @@ AnyData = str | Path | InMemory
 def any_model(
     model: AnyModel, kind: Kind, keywords: ModelKeywords, images: Iterable[Picture] = ()
 ) -> Model:
-    """The first of the `images` gives its size to a wrapped module that has none."""
+    """The `images` give their size to a wrapped module that has none."""
     if model is None or isinstance(model, str | Path):
         return reference(model, kind, keywords).load()
-    if isinstance(model, Unsized) and (first := next(iter(images), None)) is not None:
-        model = model.at(size_of(first))
+    if isinstance(model, Unsized):
+        model = model.for_images(images)
     if not isinstance(model, Model):
         raise InputError(
             f"A model is a name, a path, or what load or wrap gave, not a {type(model).__name__}. "

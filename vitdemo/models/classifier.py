@@ -24,7 +24,7 @@ MULTI_LABEL = Notice(
 class Classifier(ImageModel):
     """`labels` has a name for each of the network's outputs. With none it is a backbone."""
 
-    mirrored = False
+    mirrored = False  # one logit z gives (-z, z) in place of (0, z)
 
     def __init__(
         self, name: str, network: Any, preprocess: Preprocess, labels: Sequence[str]
@@ -58,9 +58,11 @@ class Classifier(ImageModel):
 
     def for_maps(self) -> Self:
         """The first of (0, z) never moves. The evidence for that class is in -z."""
+        if not self.binary:
+            return self
         model = copy(self)
         model.mirrored = True
-        return model if self.binary else self
+        return model
 
     def forward(self, pixels: Pixels) -> Logits:
         return self.as_logits(self.network(self.normalise(pixels)))

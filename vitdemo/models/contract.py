@@ -27,14 +27,13 @@ SPARE_TOKENS = 128  # vocabularies are often padded to a multiple of this
 def check(model: Model) -> None:
     """Refuses a model that breaks the contract, and notes whether it is random."""
     _check_weights(model)
-    if isinstance(model, ZeroShot):
-        tried: Model = model.with_labels(TRIAL_LABELS)  # which refuses labels that look alike to it
-    else:
-        tried = model
-    if not (isinstance(model, ImageModel) and isinstance(tried, ImageModel) and tried.labels):
+    if not isinstance(model, ImageModel):
+        return
+    with_labels = model.with_labels(TRIAL_LABELS) if isinstance(model, ZeroShot) else model
+    if not with_labels.labels:  # a backbone
         return
     with full_precision(model.device):
-        model.random = _check_rows(tried)
+        model.random = _check_rows(with_labels)
     if model.random:
         model.notices += (RANDOM,)
 
@@ -71,11 +70,11 @@ def _check_rows(model: ImageModel) -> bool:
 
 
 def probe_images(preprocess: Preprocess) -> Pixels:
-    """Three images that differ widely: a bright ramp, dark noise, and noise of full contrast."""
+    """Three images that differ widely: noise, dark noise, and a bright ramp."""
     shape = (preprocess.channels, *preprocess.size)
     noise = torch.rand(shape, generator=torch.Generator().manual_seed(0))
     ramp = torch.linspace(0.6, 1, noise.numel()).view(shape)
-    return torch.stack([ramp, 0.3 * noise.flip(2), noise])
+    return torch.stack([noise, 0.3 * noise.flip(2), ramp])
 
 
 def relative_gap(first: Tensor, second: Tensor) -> float:

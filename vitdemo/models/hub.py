@@ -26,8 +26,10 @@ def config_of(source: str, files: tuple[str, ...]) -> tuple[Path, str]:
         except RemoteEntryNotFoundError:
             continue
         except Exception:  # whatever the Hub's HTTP client raises
-            for cached in (try_to_load_from_cache(source, each) for each in files):
-                if isinstance(cached, str):  # as a folder: each optional file costs 23 s of retries
+            for each in files:
+                cached = try_to_load_from_cache(source, each)
+                # By its Hub id, transformers would retry each optional file for 23 s.
+                if isinstance(cached, str):
                     return Path(cached), str(Path(cached).parent)
             raise
         return Path(hf_hub_download(source, file)), source

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from vitdemo.caller import setting
-from vitdemo.data.tables import read_json, read_text
+from vitdemo.data.tables import read_json
 from vitdemo.errors import InputError, first_line, some_of
 from vitdemo.models import adapters, contract, hub
 from vitdemo.models.adapters import open_clip as open_clip_adapter
@@ -151,7 +151,7 @@ def _open(name: str, source: str, options: ModelOptions) -> Model:
 
 def _read_config(name: str, file: Path) -> dict[str, Any]:
     try:
-        config = read_json(file, read_text(file))
+        config = read_json(file)
     except InputError as error:
         raise InputError(f"{name} could not be loaded: {error}") from error
     return config if isinstance(config, dict) else {}

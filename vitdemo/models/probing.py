@@ -20,17 +20,17 @@ from vitdemo.notices import About, Notice
 
 Process = Callable[[Image.Image], Tensor]  # from a photo to the network's input
 SHAPES = ((427, 320), (333, 500))  # wide and tall
-SAME = 0.6 / LEVELS  # root mean square. Two resizers that agree still round differently
+SAME_WITHIN = 0.6 / LEVELS  # root mean square. Two resizers that agree still round differently
 OWN_WAY = Notice(
     About.PREPROCESSING,
-    "Its library resizes in a way of its own, so photos go through that. A tensor of another "
-    "size, as in an attack at the images' own resolution, is resized only nearly so.",
+    "Its library resizes in a way of its own, so photos go through the library. A tensor of "
+    "another size, as in an attack at the images' own resolution, gets a close copy of that.",
 )
 
 
 @dataclass(frozen=True)
 class ThroughLibrary(Preprocess):
-    """Photos are resized by the library itself. The numbers serve tensors, and come near it."""
+    """Photos are resized by the library itself. Tensors get the closest resizing that we have."""
 
     view_of: Process = field(repr=False, kw_only=True)
 
@@ -60,7 +60,7 @@ def _probed(process: Process, channels: int, stated: Preprocess | None) -> Prepr
     if inputs[0].shape != inputs[1].shape:
         raise ValueError("the size of its input varies with the photo")
     if inputs[0].ndim != 3 or len(inputs[0]) != channels:
-        raise ValueError(f"its input has the shape {tuple(inputs[0].shape)}, and is no image")
+        raise ValueError(f"its input has the shape {tuple(inputs[0].shape)}, and is not an image")
     found = stated or _colours(process, inputs[0].shape)
     wanted = [_as_pixels(found, each) for each in inputs]
     if not all(each.min() > -0.01 and each.max() < 1.01 for each in wanted):
@@ -74,7 +74,7 @@ def _probed(process: Process, channels: int, stated: Preprocess | None) -> Prepr
         return max((ours - theirs).square().mean().sqrt().item() for ours, theirs in pairs)
 
     best = stated or _geometry(found, view_of, error)
-    if error(best) <= SAME:
+    if error(best) <= SAME_WITHIN:
         return best
     for colour in ((20, 90, 200), (128, 128, 128)):
         flat = Image.new("RGB", SHAPES[0], colour)
@@ -92,43 +92,59 @@ def _colours(process: Process, shape: torch.Size) -> Preprocess:
     if not (white != black).all():
         raise ValueError("its colours depend on the whole photo")
     bgr = bool(((red - black) / (white - black)).argmax() == 2)
-    mean, std = (
-        tuple(float(f"{value:.6g}") for value in (values.flip(0) if bgr else values).tolist())
-        for values in (0 - black / (white - black), 1 / (white - black))
-    )
-    return Preprocess((shape[1], shape[2]), (shape[1], shape[2]), False, mean, std, bgr=bgr)
+
+    def red_first(values: Tensor) -> tuple[float, ...]:
+        ordered = values.flip(0) if bgr else values
+        return tuple(float(f"{value:.6g}") for value in ordered.tolist())
+
+    std = 1 / (white - black)
+    mean = 0 - black * std  # a plain minus would give -0
+    size = (shape[1], shape[2])
+    return Preprocess(size, size, mean=red_first(mean), std=red_first(std), bgr=bgr)
 
 
 def _geometry(
     found: Preprocess, view_of: Process, error: Callable[[Preprocess], float]
 ) -> Preprocess:
     """The slope of a ramp tells each side's scale to a pixel or so, and trials do the rest."""
-    (height, width), (other_height, other_width) = (_scaled(view_of, shape) for shape in SHAPES)
-    keep_aspect = bool(abs(width / other_width - 1) > 0.05)
-    sides = (height, other_width) if keep_aspect else ((height + other_height) / 2, width)
-    if found.size[0] == found.size[1] and abs(sides[0] - sides[1]) < 3:
-        sides = (sum(sides) / 2,) * 2
-    guesses = (
-        replace(found, keep_aspect=keep_aspect, rounds_down=down, resize=(rows, columns))
-        for step, down in product((0, -1, 1), (True, False))
-        for rows, columns in [np.maximum(np.round(sides).astype(int) + step, found.size).tolist()]
-    )
+    wide_height, wide_width = _scaled(view_of, SHAPES[0])
+    tall_height, tall_width = _scaled(view_of, SHAPES[1])
+    keep_aspect = bool(abs(wide_width / tall_width - 1) > 0.05)
+    if keep_aspect:  # each photo's shorter side has been fitted
+        height, width = wide_height, tall_width
+    else:
+        height, width = (wide_height + tall_height) / 2, wide_width
+    if found.size[0] == found.size[1] and abs(height - width) < 3:
+        height = width = (height + width) / 2
+
+    guesses = []
+    for step, rounds_down in product((0, -1, 1), (True, False)):
+        resize = max(round(height) + step, found.size[0]), max(round(width) + step, found.size[1])
+        guesses.append(
+            replace(found, keep_aspect=keep_aspect, rounds_down=rounds_down, resize=resize)
+        )
     best = min(dict.fromkeys(guesses), key=error)
     return min((replace(best, interpolation=kind) for kind in get_args(Interpolation)), key=error)
 
 
 def _scaled(view_of: Process, shape: tuple[int, int]) -> tuple[float, float]:
     """The height and width to which a photo of this shape is resized."""
-    down = Image.linear_gradient("L")
-    ramps = (down, down.transpose(Image.Transpose.TRANSPOSE))
-    views = [
-        view_of(ramp.resize(shape, Image.Resampling.BILINEAR).convert("RGB")) for ramp in ramps
-    ]
-    profiles = (views[0][0, :, views[0].shape[2] // 2], views[1][0, views[1].shape[1] // 2])
-    inner = (profile[len(profile) // 8 : -(len(profile) // 8) or None] for profile in profiles)
-    slopes = (np.polyfit(range(len(part)), part.numpy(), 1)[0] for part in inner)
-    height, width = (256 / LEVELS / max(slope, 1e-4) for slope in slopes)
-    return height, width
+
+    def viewed(ramp: Image.Image) -> Tensor:
+        return view_of(ramp.resize(shape, Image.Resampling.BILINEAR).convert("RGB"))[0]
+
+    downwards = Image.linear_gradient("L")
+    across = downwards.transpose(Image.Transpose.TRANSPOSE)
+    return _ramp_length(viewed(downwards).T), _ramp_length(viewed(across))
+
+
+def _ramp_length(view: Tensor) -> float:
+    """In how many pixels the middle row would go from black to white, had it not been cropped."""
+    row = view[len(view) // 2]
+    margin = len(row) // 8  # a filter bends the ramp at its ends
+    inner = row[margin : len(row) - margin]
+    slope = np.polyfit(range(len(inner)), inner.numpy(), 1)[0]
+    return float(256 / LEVELS / max(slope, 1e-4))
 
 
 def _as_pixels(preprocess: Preprocess, inputs: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """What is known of a classifier, apart from any photo."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vitdemo.models.base import ImageModel
@@ -20,8 +20,13 @@ class Profile:
 
 def profile(model: ImageModel) -> Profile:
     """Only a vitdemo checkpoint carries scores and a training history."""
-    facts = sum(p.numel() for p in model.parameters()), model.preprocess.size, len(model.labels)
-    if not model.source or not checkpoint.kind_of(folder := Path(source_of(model.source))):
-        return Profile(*facts)
+    known = Profile(
+        parameters=sum(weights.numel() for weights in model.parameters()),
+        size=model.preprocess.size,
+        classes=len(model.labels),
+    )
+    folder = Path(source_of(model.source)) if model.source else None
+    if not folder or not checkpoint.kind_of(folder):
+        return known
     config = checkpoint.read_config(folder, checkpoint.Checkpoint)
-    return Profile(*facts, config.base, config.scores or None, config.history)
+    return replace(known, base=config.base, scores=config.scores or None, history=config.history)

@@ -1,12 +1,15 @@
 """A module in memory as a model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, Unpack
 
 import torch
 from torch import nn
 
+from vitdemo.caller import setting
+from vitdemo.data.images import Picture, size_of
 from vitdemo.errors import InputError, first_line
 from vitdemo.models import adapters, contract
 from vitdemo.models.adjusting import adjust
@@ -16,6 +19,7 @@ from vitdemo.models.options import Labels, ModelOptions, WrapKeywords, files_amo
 from vitdemo.models.preprocess import Pixels
 from vitdemo.notices import About, Notice
 
+IMAGES_COMPARED = 50  # to tell whether a set has one size
 SHELLS = (nn.DataParallel, nn.parallel.DistributedDataParallel, torch.optim.swa_utils.AveragedModel)
 
 
@@ -26,6 +30,15 @@ class Unsized(nn.Module):
         super().__init__()
         self.labels = tuple(labels or ())
         self._wrap_at = wrap_at
+
+    def for_images(self, images: Iterable[Picture]) -> ImageModel:
+        sizes = list(dict.fromkeys(map(size_of, islice(images, IMAGES_COMPARED))))
+        if len(sizes) != 1:
+            raise InputError(
+                "The images have no common size, and the module does not say which it was trained "
+                f"on. Give {setting('size')} to wrap."
+            )
+        return self.at(sizes[0])
 
     def at(self, size: tuple[int, int]) -> ImageModel:
         sentence = f"No size was given, so it gets the first image's: {size[1]} × {size[0]} px."

@@ -19,7 +19,7 @@ from vitdemo.notices import About, Notice
 
 
 class TextTower:
-    """Embeds each prompt once. It is no `nn.Module`, so that the image model does not carry it."""
+    """Embeds each prompt once. As it is not an `nn.Module`, the image model does not carry it."""
 
     def __init__(self, encoder: nn.Module, length: int) -> None:
         self.encoder, self.length = encoder, length
@@ -64,7 +64,7 @@ class ZeroShot(ImageModel):
     def with_labels(self, labels: Sequence[str]) -> Self:
         if isinstance(labels, str) or not labels:
             raise InputError('Give a list of labels, such as "cat" and "dog".')
-        self._check_room(labels)
+        self._check_templates_fit(labels)
         prompts = [[each.replace("{}", label) for each in self.templates] for label in labels]
         means = [torch.stack([self.text.embed(text) for text in row]).mean(0) for row in prompts]
         self._check_distinct(labels, means)
@@ -91,10 +91,11 @@ class ZeroShot(ImageModel):
                     "reads them alike. Use other words, in a language that it knows."
                 )
 
-    def _check_room(self, labels: Sequence[str]) -> None:
+    def _check_templates_fit(self, labels: Sequence[str]) -> None:
         """Prompts that are cut before their labels are all the same, and rank nothing."""
         for template, label in product(self.templates, labels):
-            if self.text.is_cut(template.partition("{}")[0] + label.partition(" ")[0][:12]):
+            before, first_word = template.partition("{}")[0], label.partition(" ")[0]
+            if self.text.is_cut(before + first_word[:12]):
                 raise InputError(
                     f'The template "{template[:40]}…" is too long: {self.name} reads '
                     f'{self.text.length} tokens, and would not reach "{label[:40]}". Shorten it.'

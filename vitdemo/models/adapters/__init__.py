@@ -46,7 +46,7 @@ ADAPTERS = (
     Adapter(".transformers", package="transformers.models", config_key="model_type"),
     Adapter(".timm_models", package="timm.models", config_key="architecture"),
     Adapter(".timm_weights", has_architectures=True),
-    Adapter(".torchvision", package="torchvision.models", has_architectures=True),
+    Adapter(".torchvision", has_architectures=True),
     Adapter(
         ".open_clip",
         config_key="model_cfg",

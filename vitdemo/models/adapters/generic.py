@@ -1,24 +1,21 @@
 """Any other `nn.Module`. No library says what its parts are, so they are measured, once."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from vitdemo.errors import InputError
-from vitdemo.models.adapters import structure
+from vitdemo.models.adapters import normalisation, structure
 from vitdemo.models.adapters.last_grid import Grid, find_last_grid
 from vitdemo.models.adjusting import check_normalised_once
-from vitdemo.models.base import ImageModel, Logits, Tokens, shared_copy
+from vitdemo.models.base import ImageModel, Logits, Tokens
 from vitdemo.models.classifier import Classifier
 from vitdemo.models.contract import probe_images
 from vitdemo.models.labels import numbered_labels
 from vitdemo.models.options import ModelOptions
 from vitdemo.models.outputs import Outputs, find_outputs
 from vitdemo.models.preprocess import Pixels, Preprocess
-from vitdemo.models.randomness import same_draws
 from vitdemo.notices import About, Notice
 
 
@@ -77,7 +74,10 @@ def wrap_module(
 ) -> Classifier | None:
     if options.size is None:
         return None
-    return users_module(name, module, Preprocess.plain(options.size, channels), options)
+    model = users_module(name, module, Preprocess.plain(options.size, channels), options)
+    if not (options.mean or options.std or model.normalises_itself):
+        normalisation.check_takes_pixels(model)
+    return model
 
 
 def users_module(
@@ -89,7 +89,7 @@ def users_module(
 ) -> GenericClassifier:
     """Unlike a library's own, it may hold a layer that normalises its input."""
     model = measured(name, module, preprocess, options.labels or labels)
-    if own := _own_normalisation(model):
+    if own := normalisation.used_values(model):
         check_normalised_once(name, own, options)
         model.set_preprocess(preprocess.unnormalised(preprocess.channels))
         model.normalises_itself = True
@@ -122,33 +122,3 @@ def outputs_of(
 
 def _device_of(module: nn.Module) -> torch.device:
     return next((t.device for t in (*module.parameters(), *module.buffers())), torch.device("cpu"))
-
-
-@torch.no_grad()
-def _own_normalisation(model: GenericClassifier) -> ModelOptions | None:
-    """The mean and std that a layer holds and uses. Some hold them only for others to read."""
-
-    def logits_of(each: ImageModel) -> Logits:
-        with same_draws(model.device):
-            return each(model.noise())
-
-    for path, values in held_normalisations(model.network):
-        changed = shared_copy(model)
-        layer = dict(changed.network.named_modules())[path]
-        if isinstance(layer.mean, Tensor):
-            shifted = layer.mean + 0.5
-            layer.mean = nn.Parameter(shifted) if isinstance(layer.mean, nn.Parameter) else shifted
-        else:
-            layer.mean = [value + 0.5 for value in layer.mean]
-        if not torch.equal(logits_of(changed), logits_of(model)):
-            return values
-    return None
-
-
-def held_normalisations(network: nn.Module) -> Iterator[tuple[str, ModelOptions]]:
-    """Each layer that has a `mean` and a `std` for pixels, as `Normalize` has, and their values."""
-    for path, layer in network.named_modules():
-        mean, std = getattr(layer, "mean", None), getattr(layer, "std", None)
-        if isinstance(mean, Tensor | list | tuple) and isinstance(std, Tensor | list | tuple):
-            with suppress(InputError):  # then they are something else
-                yield path, ModelOptions.of(mean=mean, std=std)

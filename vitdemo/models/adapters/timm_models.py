@@ -8,7 +8,7 @@ from typing import Any, get_args
 import timm
 from torch import nn
 
-from vitdemo.models.adapters import generic
+from vitdemo.models.adapters import generic, normalisation
 from vitdemo.models.adapters.timm import TimmClassifier
 from vitdemo.models.classifier import Classifier
 from vitdemo.models.labels import numbered_labels
@@ -37,7 +37,7 @@ def wrap_module(name: str, module: Any, options: ModelOptions, channels: int) ->
     if (
         outputs.is_plain
         and outputs.width == expected
-        and not any(generic.held_normalisations(module))
+        and not any(normalisation.held_values(module))
     ):
         model = TimmClassifier(name, module, preprocess, _labels(module))
     else:  # its head or its first layer was changed by hand

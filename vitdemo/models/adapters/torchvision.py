@@ -1,4 +1,4 @@
-"""torchvision's classifiers. Their parts are measured like any module's."""
+"""torchvision's classifiers, from a file of weights. Their parts are measured like any module's."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,33 +19,7 @@ from vitdemo.models.preprocess import Preprocess
 
 PREFIX = "torchvision:"  # for a name that timm has too
 INCEPTIONS = ("googlenet", "inception_v3")
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 GREY_MEAN, GREY_STD = (0.449,), (0.226,)
-TRAINED_CORRELATION = 0.25  # random filters stay under 0.1, and ImageNet's are well over this
-
-
-def wrap_module(
-    name: str, module: nn.Module, options: ModelOptions, channels: int
-) -> Classifier | None:
-    """Unlike timm's and transformers', these modules do not say which weights they began with."""
-    is_told = options.mean or options.std or any(generic.held_normalisations(module))
-    if not is_told and _has_learned_filters(module):
-        usual = f"{setting('mean', IMAGENET_MEAN)}, {setting('std', IMAGENET_STD)}"
-        raise InputError(
-            f"How was the input of this {name} normalised in training? For torchvision's weights, "
-            f"give {usual}. For plain pixels, give {setting('mean', 0)}, {setting('std', 1)}."
-        )
-    return generic.wrap_module(name, module, options, channels)
-
-
-def _has_learned_filters(module: nn.Module) -> bool:
-    """Training on photos makes the first filters treat red and green alike."""
-    first = _first_convolution(module)
-    if first is None or first.in_channels != 3:
-        return False
-    red, green = first.weight[:, 0].flatten(), first.weight[:, 1].flatten()
-    chance = 5 / len(red) ** 0.5
-    return bool(torch.cosine_similarity(red, green, dim=0) > max(TRAINED_CORRELATION, chance))
 
 
 def knows(arch: str) -> bool:
@@ -125,7 +99,8 @@ def _network(arch: str, weights: Weights) -> nn.Module:
             last = weights.get(f"{_last_layer(models.get_model(arch, **settings))}.weight")
         settings["num_classes"] = 1000 if last is None else len(last)
     network = models.get_model(arch, **settings)
-    if input_channels(network, weights) == 1 and (first := _first_convolution(network)):
+    if input_channels(network, weights) == 1:
+        first = next(layer for layer in network.modules() if isinstance(layer, nn.Conv2d))
         first.in_channels = 1
         first.weight = nn.Parameter(first.weight[:, :1].clone())
     return network
@@ -134,10 +109,6 @@ def _network(arch: str, weights: Weights) -> nn.Module:
 def _shapes_only(arch: str) -> torch.device:
     """RegNet computes its widths with tensors, which therefore need values."""
     return torch.device("cpu" if "regnet" in arch else "meta")
-
-
-def _first_convolution(network: nn.Module) -> nn.Conv2d | None:
-    return next((layer for layer in network.modules() if isinstance(layer, nn.Conv2d)), None)
 
 
 def _last_layer(network: nn.Module) -> str:

@@ -15,7 +15,7 @@ from torch import nn
 
 from vitdemo.caller import setting
 from vitdemo.errors import InputError, first_line
-from vitdemo.models.adapters import generic
+from vitdemo.models.adapters import generic, normalisation
 from vitdemo.models.classifier import Classifier
 from vitdemo.models.files.reshaping import Weights, fill, input_channels
 from vitdemo.models.labels import numbered_labels
@@ -53,7 +53,7 @@ def from_weights(
     size = options.size or _only_size(network, channels)
     is_told = bool(options.mean and options.std)
     if size is None:
-        is_known = is_told or any(generic.held_normalisations(network))
+        is_known = is_told or any(normalisation.held_values(network))
         raise _question(options, lacks_size=True, lacks_normalisation=not is_known)
     preprocess = Preprocess.plain(size, channels)
     model = generic.users_module(name, network, preprocess, options, numbered_labels(classes))

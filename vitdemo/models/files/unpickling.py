@@ -1,7 +1,8 @@
 """Unpickling that builds tensors and plain data, and nothing else.
 
-Whatever other class or function a file names, it gets a `Record`. Nothing is imported on the file's
-word, so none of its code can run. torch's own safe reader refuses such files, and newer protocols.
+Whatever other class or function a file names, it gets a `Record`. Nothing that it names is
+imported, so none of its code can run. torch's own safe reader refuses such files, and newer
+protocols.
 """
 
 import pickle
@@ -46,9 +47,8 @@ class _Unpickler(pickle.Unpickler):
         if (module, name) == ("collections", "OrderedDict"):
             return OrderedDict
         if module == "torch._utils" and name in REBUILDERS:
-            return partial(
-                vars(torch._utils)[name]
-            )  # a copy, which the file may do as it likes with
+            # A wrapper, so that the file cannot set attributes on torch's own function.
+            return partial(vars(torch._utils)[name])
         if module == "torch" and isinstance(vars(torch).get(name), torch.dtype):
             return vars(torch)[name]
         return Record

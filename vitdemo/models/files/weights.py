@@ -36,8 +36,8 @@ def read_weights_file(path: Path) -> WeightsFile:
     try:
         if path.suffix.lower() == ".safetensors":
             with safe_open(path, "pt") as file:
-                return _sorted({**(file.metadata() or {}), **load_file(path)})
-        stored = _sorted(unpickled(path))
+                return _flattened({**(file.metadata() or {}), **load_file(path)})
+        stored = _flattened(unpickled(path))
     except Exception as error:  # unpickling a damaged file can raise nearly anything
         raise InputError(
             f"{path.name} is damaged, or is TorchScript. Save the model again with "
@@ -55,7 +55,7 @@ def _is_data(value: object) -> bool:
     return isinstance(value, Mapping) and "_modules" not in value
 
 
-def _sorted(stored: Any) -> WeightsFile:
+def _flattened(stored: Any) -> WeightsFile:
     tensors, settings = {}, []
     waiting = [("", stored)] if _is_data(stored) else []
     for _ in range(MAX_DEPTH):

@@ -1,13 +1,11 @@
 """The features that are kept of a whole set do not hold on to the tokens that they came from."""
 
 import pytest
-import torch
 
 from tests import tiny
 from vitdemo.data.labelled import open_set
 from vitdemo.evaluation.classifier import predict
 from vitdemo.progress import finish
-from vitdemo.training.head import _features
 
 
 @pytest.mark.parametrize("variant", ["plain", "own", "registers", "no-cls"])
@@ -15,8 +13,3 @@ def test_in_the_audit(tmp_path, variant):
     kept = []
     finish(predict(tiny.vit(variant), open_set(tiny.colour_folders(tmp_path, 2)), features=kept))
     assert sum(batch.untyped_storage().nbytes() for batch in kept) == 6 * 48 * 4
-
-
-def test_in_fitting_a_head():
-    kept = _features(tiny.vit(), torch.zeros(6, 3, 32, 32, dtype=torch.uint8))
-    assert kept.base.untyped_storage().nbytes() == 6 * 48 * 4

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+import torch
 from PIL import Image
 
 from tests import tiny
@@ -40,3 +41,23 @@ def test_other_pixels_under_the_same_name_are_refused_but_not_other_bytes(train,
     image.putpixel((0, 0), (1, 2, 3))
     image.save(file)
     assert train().refused("other images under the same names")
+
+
+def test_a_model_that_moves_together_with_its_base_opens_and_resumes(train, tmp_path, monkeypatch):
+    before = load("run").state_dict()
+    (moved := tmp_path / "disk" / "project").mkdir(parents=True)
+    for name in ("run", "data"):
+        shutil.move(name, moved)
+    shutil.move("base", tmp_path / "aside")
+    with pytest.raises(InputError, match="base, which is no longer there"):
+        load(moved / "run")
+
+    shutil.copytree(CHECKPOINTS / "cifar10-vit-robust", moved / "base")  # only the name is right
+    with pytest.raises(InputError, match="no longer there"):
+        load(moved / "run")
+
+    shutil.rmtree(moved / "base")
+    shutil.move(tmp_path / "aside", moved / "base")
+    torch.testing.assert_close(load(moved / "run").state_dict(), before, rtol=0, atol=0)
+    monkeypatch.chdir(moved)
+    assert train().code == 0

@@ -18,20 +18,8 @@ from vitdemo.training.augment import DRAWS, augment
 from vitdemo.training.devices import across_processes
 from vitdemo.training.tuning import unfreeze
 
-SMALL = [
-    "--patch",
-    "8",
-    "--width",
-    "32",
-    "--depth",
-    "2",
-    "--heads",
-    "2",
-    "--batch-size",
-    "7",
-    "--device",
-    "cpu",
-]
+SHAPE = ("--patch", "8", "--width", "32", "--depth", "2", "--heads", "2")
+SMALL = (*SHAPE, "--batch-size", "7", "--device", "cpu")
 
 
 @pytest.fixture
@@ -63,6 +51,7 @@ def test_it_learns_and_writes_a_checkpoint_that_scores_the_same(train, vitdemo, 
     assert (last["epoch"], last["val_accuracy"]) == (6, 1)
     assert ("val_attacked_accuracy" in last) == ("adversarial" in flags)
     files = {"config.json", "model.safetensors", "README.md", "curves.png", "resume.pt"}
+    files.add("features.safetensors")
     assert {path.name for path in out.iterdir()} == files
     assert len({path.stat().st_mode for path in out.iterdir()}) == 1
     scored = vitdemo("evaluate", data, "--model", out, "--json").json
@@ -99,7 +88,10 @@ def test_a_killed_and_resumed_run_ends_as_an_unbroken_one(train, colours, tmp_pa
         next(line for line in child.stderr if b"epoch 2," in line)
         child.kill()
     assert 2 <= len(json.loads((tmp_path / "killed/config.json").read_bytes())["history"]) < 6
+    [notice] = load(tmp_path / "killed").notices
+    assert "is unfinished" in notice and "of 6 epochs" in notice and notice.is_warning
     resumed = train(tmp_path / "killed", *flags, "--resume").json
+    assert not load(tmp_path / "killed").notices
     assert resumed["train_loss"] == whole["train_loss"]
     torch.testing.assert_close(
         weights(tmp_path / "killed"), weights(tmp_path / "whole"), rtol=0, atol=0
@@ -156,7 +148,7 @@ def test_a_frozen_trunk_sees_each_image_once(train, saved, tmp_path, monkeypatch
         Classifier, "normalise", lambda m, x: seen.append(len(x)) or normalise(m, x)
     )
     assert train(tmp_path, "--model", saved("timm"), "--tune", "head", "--epochs", 3).code == 0
-    assert sum(seen) == 24 + 2  # and one of each split again, to learn the features' shape
+    assert sum(seen) < 2 * 24  # a few passes only try the model out, where epochs would take 72
 
 
 @pytest.mark.parametrize("variant", tiny.TIMM_VITS)

@@ -2,9 +2,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from tests import tiny
 from vitdemo.data.labelled import open_set
-from vitdemo.training.classifier import LABEL_SMOOTHING, Recipe, _start, _Task
+from vitdemo.training.classifier_task import LABEL_SMOOTHING, ClassifierTask
 from vitdemo.training.mixing import Mixing
+from vitdemo.training.recipe import Recipe
+from vitdemo.training.sets import TrainingSet, classes_for
 
 
 @pytest.mark.parametrize(("seed", "width"), [(0, 4), (1, 7), (2, 32), (3, 33)])
@@ -21,9 +24,10 @@ def test_the_partners_part_of_the_label_is_its_part_of_the_pixels(seed, width):
 
 def test_the_loss_weighs_both_labels_until_the_last_fifth(colours):
     data, recipe = open_set(colours), Recipe(augment="none", mix=1)
-    model, _ = _start(recipe, data.classes, run=None)
-    task, rows = _Task(model, recipe, data, data), torch.arange(len(data))
-    labels = F.one_hot(task.targets[0]).float()
+    sets = [TrainingSet("colours", data, data)]
+    task = ClassifierTask(tiny.vit("own"), recipe, sets, classes_for(sets, None))
+    rows = torch.arange(len(data))
+    labels = F.one_hot(task.targets[rows]).float()
     logits = torch.randn(labels.shape, generator=torch.Generator().manual_seed(0))
 
     def assert_loss_is_of(soft):
@@ -31,7 +35,7 @@ def test_the_loss_weighs_both_labels_until_the_last_fifth(colours):
         torch.testing.assert_close(task.losses(lambda _: logits, rows), wanted)
 
     task.begin_epoch(torch.Generator().manual_seed(0), 0.75)
-    _, parts = task.mixing.apply(rows, *[task.inputs[0].float()] * 2)
+    _, parts = task.mixing.apply(rows, *[task.inputs[rows].float()] * 2)
     assert parts.max() > 0.25
     assert_loss_is_of(labels.lerp(labels[task.mixing.partners], parts[:, None]))
     task.begin_epoch(torch.Generator().manual_seed(0), 0.8)

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from vitdemo.caller import called_from
-from vitdemo.cli import attack, photos, sets, train, warm
+from vitdemo.cli import attack, convert, photos, sets, train, warm
 from vitdemo.cli.model_flags import NO_FLAGS, ModelFlags, with_model_flags
 from vitdemo.errors import InputError
 from vitdemo.progress import say
@@ -26,6 +26,7 @@ for command in (
     attack.attack,
     sets.compare,
     sets.audit,
+    convert.convert,
     warm.export,
 ):
     app.command()(with_model_flags(command))
@@ -63,7 +64,6 @@ def serve(
 def main() -> None:
     atexit.register(gc.freeze)  # or Python spends a second on collecting torch's objects as it ends
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # else BLIP asks the Hub for one
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     if isinstance(sys.stdout, TextIOWrapper):  # a label may not fit the encoding of a pipe

@@ -88,6 +88,9 @@ def audit(
     ],
     sample: Annotated[int, typer.Option(help="Images for blur, noise and JPEG.")] = 50,
     attack_sample: Annotated[int, typer.Option(help="Images for the PGD curve.")] = 20,
+    target_accuracy: Annotated[
+        float, typer.Option(help="Find the confidence above which it is this accurate.")
+    ] = 0.95,
     fail_under: shared.FailUnder = None,
     split: shared.Split = None,
     limit: shared.Limit = None,
@@ -104,6 +107,7 @@ def audit(
         out=out,
         sample=sample,
         attack_sample=attack_sample,
+        target_accuracy=target_accuracy,
         split=split,
         limit=limit,
         seed=seed,

@@ -1,42 +1,39 @@
-"""From a model and a labelled set to everything that the audit's report shows."""
+"""The audit: its parts in their order, from a model and a labelled set to its findings."""
 
-from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from datetime import date
-from importlib.metadata import version
+from typing import TypeVar
 
 import torch
 from PIL import Image, ImageOps
 
-from vitdemo import __version__
 from vitdemo.attacks.outcome import Sweep
 from vitdemo.attacks.plan import Plan, plan_attack
 from vitdemo.attacks.run import attack_set
 from vitdemo.attacks.settings import AttackSettings
-from vitdemo.data.images import Picture, to_image, to_pixels
+from vitdemo.data.images import Picture, to_image
 from vitdemo.data.labelled import Example, LabelledSet, Splits, chosen_split
-from vitdemo.data.reader import Reader, skip_warnings
-from vitdemo.evaluation import shortcuts
+from vitdemo.data.reader import skip_warnings
 from vitdemo.evaluation.classifier import predict, scores_of, warnings_of
-from vitdemo.evaluation.corruptions import CORRUPTIONS, damaged
-from vitdemo.evaluation.figures import tinted
-from vitdemo.evaluation.findings import Copy, Findings, Mistake, Robustness, Row, Shortcuts, Suspect
-from vitdemo.evaluation.metrics import Share, calibration
-from vitdemo.evaluation.report import SUSPECTS, pictured
+from vitdemo.evaluation.corruptions import score_corruptions
+from vitdemo.evaluation.coverage import coverage_of
+from vitdemo.evaluation.findings import Findings, Part, Robustness
+from vitdemo.evaluation.metrics import calibration
+from vitdemo.evaluation.mistakes import explain_mistakes, suspect_labels
+from vitdemo.evaluation.report import SUSPECTS, pictured, record_in_words
 from vitdemo.evaluation.robustness import attack_notices, robustness_curve
+from vitdemo.evaluation.set_classes import shared_classes
 from vitdemo.evaluation.set_map import laid_out
+from vitdemo.evaluation.shift import cannot_tell_notices, find_shift
+from vitdemo.evaluation.shortcuts import find_shortcuts, thumbnail
 from vitdemo.evaluation.slices import measures_of, weak_slices
-from vitdemo.explanations.catalog import METHODS
-from vitdemo.explanations.methods import default_method, explain
-from vitdemo.models.base import ImageModel, digest
-from vitdemo.models.classes import for_classes, outputs_of
-from vitdemo.models.hardware import answers_to
-from vitdemo.notices import About, Notice
-from vitdemo.progress import finish
+from vitdemo.models.base import ImageModel
+from vitdemo.models.classes import for_classes
+from vitdemo.notices import About, Notice, warnings_among
 
-MISTAKES = 9
 MAX_COMPARED = 50_000  # images of each other split, in the search for duplicates
+Attacker = Callable[[Plan], Iterator[Sweep]]
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -46,6 +43,7 @@ class AuditSettings:
     sample: int = 50  # images that are blurred and so on
     attack_sample: int = 20
     seed: int = 0
+    target_accuracy: float = 0.95  # for which a threshold of confidence is sought
 
 
 @dataclass(frozen=True)
@@ -55,20 +53,17 @@ class Stage:
     findings: Findings | None = None  # when there are new ones
 
 
-Steps = Generator[Stage, None, Findings]
-Attacker = Callable[[Plan], Iterator[Sweep]]
-
-
 @dataclass
 class _FirstReading:
     """What later parts need of each image, so that none is decoded twice."""
 
-    small: list[torch.Tensor] = field(default_factory=list)
+    thumbnails: list[torch.Tensor] = field(default_factory=list)
     measures: list[tuple[float, ...]] = field(default_factory=list)
     features: list[torch.Tensor] = field(default_factory=list)
 
     def look(self, _: Example, picture: Picture) -> None:
-        self.small.append(shortcuts.thumbnail(image := to_image(picture)))
+        image = to_image(picture)
+        self.thumbnails.append(thumbnail(image))
         self.measures.append(measures_of(image))
 
 
@@ -82,175 +77,120 @@ def audit_set(
 ) -> Iterator[Stage]:
     """Audits one split of the set called `title`, and searches the others for copies."""
     split, seed = chosen_split(title, splits, settings.split), settings.seed
-    data = splits[split]().sample(settings.limit, seed=seed)
+    data = splits[split]()
     model = for_classes(model, data)
-    about = f"{title}, {split} split" if split else title
-    seen = _FirstReading()
-    findings = yield from _scored(model, data, about, settings, seen)
+    data = shared_classes(data, model).sample(settings.limit, seed=seed)
+
+    first = _FirstReading()
+    findings = yield from _staged("Classifying", _classify(model, data, title, settings, first))
     readable = {row.file for row in findings.rows}
-    data = replace(
-        data.only(e for e in data.examples if e.name in readable), missing=(), unlabelled=()
-    )
-    others = {name: opened for name, opened in splits.items() if name and name != split}
+    data = data.only(example for example in data.examples if example.name in readable)
+    data = replace(data, missing=(), unlabelled=())
 
     yield Stage("Looking for weak slices", 0, findings)
-    findings = _sliced(findings, data, seen, seed)
-    yield Stage("Explaining mistakes", 0, findings)
-    findings = yield from _explained(findings, model, data)
-    yield Stage("Looking for shortcuts", 0, findings)
-    sampled = {name: opened().sample(MAX_COMPARED, seed=seed) for name, opened in others.items()}
-    findings = yield from _shortcuts(findings, data, seen, sampled)
-    yield Stage("Damaging images", 0, findings)
-    findings = yield from _corrupted(findings, model, data.sample(settings.sample, seed=seed), seed)
-    yield Stage("Attacking", 0, findings)
+    findings = _with_slices(findings, data, first, seed)
+
+    part = explain_mistakes(model, data, findings.rows)
+    mistakes, maps = yield from _staged("Explaining mistakes", part, findings)
+    findings = replace(findings, mistakes=mistakes, maps=maps)
+
+    other_splits = (name for name in splits if name and name != split)
+    others = {name: splits[name]().sample(MAX_COMPARED, seed=seed) for name in other_splits}
+    search = find_shortcuts(data, torch.stack(first.thumbnails), others)
+    shortcuts = yield from _staged("Looking for shortcuts", search, findings)
+    findings = replace(findings, shortcuts=shortcuts)
+
+    damage = score_corruptions(model, data.sample(settings.sample, seed=seed), seed)
+    corruptions = yield from _staged("Damaging images", damage, findings)
+    findings = replace(findings, corruptions=corruptions)
+
     if model.differentiable:
-        sample = data.sample(settings.attack_sample, seed=seed)
-        findings = yield from _attacked(findings, model, sample, attacker)
+        attack = _attack(model, data.sample(settings.attack_sample, seed=seed), seed, attacker)
+        robustness = yield from _staged("Attacking", attack, findings)
+        findings = replace(findings, robustness=robustness)
     yield Stage("Attacking", 1, replace(findings, finished=True))
 
 
-def _scored(
-    model: ImageModel, data: LabelledSet, about: str, settings: AuditSettings, seen: _FirstReading
-) -> Steps:
-    for predicted in predict(model, data, seen.look, seen.features):
-        yield Stage("Classifying", len(predicted.rows) / len(data))
-    (scores, skipped), rows = scores_of([predicted]), predicted.rows
-    warnings = [*warnings_of(model, data, rows), *skip_warnings(skipped), *model.notices]
+def _staged(
+    task: str, part: Part[Found], so_far: Findings | None = None
+) -> Generator[Stage, None, Found]:
+    """Shows what has been found so far, and then the progress of the next part."""
+    if so_far:
+        yield Stage(task, 0, so_far)
+    try:
+        while True:
+            yield Stage(task, next(part))
+    except StopIteration as end:
+        return end.value
+    finally:
+        part.close()
+
+
+def _classify(
+    model: ImageModel, data: LabelledSet, title: str, settings: AuditSettings, first: _FirstReading
+) -> Part[Findings]:
+    for predicted in predict(model, data, first.look, first.features):
+        yield len(predicted.rows) / len(data)
+    rows = predicted.rows
+    scores, skipped = scores_of([predicted])
+    notices = [*warnings_of(model, data, rows), *skip_warnings(skipped), *model.notices]
+    notices += cannot_tell_notices(model)
     if not model.differentiable:
-        warnings.append(
-            Notice(About.LEFT_OUT, f"{model.name} has no gradient, so it was not attacked.")
-        )
-    suspects = _suspects(rows, model.labels)
-    thumbnails = _thumbnails(data, [*pictured(rows), *(each.file for each in suspects[:SUSPECTS])])
-    right = [row.target == row.predicted for row in rows]
-    calibrated = calibration([row.confidence for row in rows], right)
-    record = _record(model, f"{about}: {len(rows):,} images", settings)
-    facts = (model.name, record, model.answers, rows, scores, calibrated, skipped, warnings)
+        sentence = f"{model.name} has no gradient, so it was not attacked."
+        notices.append(Notice(About.LEFT_OUT, sentence))
+
+    shift = find_shift(model, rows)
+    suspects = suspect_labels(rows, model.labels, shift)
+    shown = [*pictured(rows), *(each.file for each in suspects[:SUSPECTS])]
+    where = f"{title}, {data.split} split" if data.split else title
     return Findings(
-        *facts, data.split, model.trained_on is not None, suspects, thumbnails=thumbnails
+        model=model.name,
+        record=record_in_words(
+            model, f"{where}: {len(rows):,} images", limit=settings.limit, seed=settings.seed
+        ),
+        labels=model.answers,
+        rows=rows,
+        scores=scores,
+        calibration=calibration([row.confidence for row in rows], [row.right for row in rows]),
+        coverage=coverage_of(rows, settings.target_accuracy),
+        shift=shift,
+        skipped=skipped,
+        unknown_classes=data.unknown_classes,
+        notices=notices,
+        split=data.split,
+        knows_its_training=model.trained_on is not None,
+        suspects=suspects,
+        thumbnails=_pictures(data, shown),
     )
 
 
-def _thumbnails(data: LabelledSet, files: Iterable[str]) -> dict[str, Image.Image]:
-    return {
-        file: ImageOps.fit(to_image(data.named(file).open()), (128, 128)) for file in set(files)
-    }
-
-
-def _suspects(rows: Sequence[Row], labels: Sequence[str]) -> list[Suspect]:
-    """The mistakes by how unlikely the model finds their label (Northcutt et al. 2021)."""
-    wrong = (row for row in rows if row.target != row.predicted < len(labels))
-    ranked = sorted(wrong, key=lambda row: -row.loss)
-    return [Suspect(row.file, labels[row.target], labels[row.predicted]) for row in ranked]
-
-
-def _sliced(findings: Findings, data: LabelledSet, seen: _FirstReading, seed: int) -> Findings:
-    features, facts = (
-        torch.cat(seen.features).numpy(),
-        [dict(data.facts.get(r.file, ())) for r in findings.rows],
-    )
+def _with_slices(
+    findings: Findings, data: LabelledSet, first: _FirstReading, seed: int
+) -> Findings:
+    features = torch.cat(first.features).numpy()
+    facts = [dict(data.facts.get(row.file, ())) for row in findings.rows]
     columns = {name: [each.get(name, "") for each in facts] for name in facts[0]}
-    slices = weak_slices(findings.rows, seen.measures, columns, features)
-    thumbnails = findings.thumbnails | _thumbnails(
-        data, (file for each in slices for file in each.examples)
+    slices = weak_slices(findings.rows, first.measures, columns, features)
+    examples = _pictures(data, (file for each in slices for file in each.examples))
+    return replace(
+        findings,
+        slices=slices,
+        points=laid_out(features, seed),
+        thumbnails=findings.thumbnails | examples,
     )
-    return replace(findings, slices=slices, points=laid_out(features, seed), thumbnails=thumbnails)
 
 
-def _record(model: ImageModel, data: str, settings: AuditSettings) -> dict[str, str]:
-    own, parameters = model.preprocess, sum(p.numel() for p in model.parameters())
-    libraries = (f"{name} {version(name)}" for name in ("torch", "timm", "transformers", "pillow"))
-    weights, limit = digest(model, (own, model.labels))[:12], settings.limit or "none"
-    return {
-        "Model": f"{model.name}, {parameters:,} parameters, digest {weights}",
-        "Input": str(own),
-        "Data": data,
-        "Settings": f"limit {limit}, seed {settings.seed}, on {model.device.type}",
-        "Maps": METHODS[default_method(model)].title,
-        "Versions": ", ".join([f"vitdemo {__version__}", *libraries]),
-        "Date": date.today().isoformat(),
-    }
-
-
-def _explained(findings: Findings, model: ImageModel, data: LabelledSet) -> Steps:
-    wrong = (row for row in findings.rows if row.predicted != row.target)
-    surest = sorted(wrong, key=lambda row: -row.confidence)[:MISTAKES]
-    mistakes, maps = [], {}
-    for number, row in enumerate(surest, 1):
-        pixels, classes = model.view(data.named(row.file).open()), (row.predicted, row.target)
-        # An answer of several labels, or none, has no map of its own.
-        mapped = (index if index < len(model.labels) else row.target for index in classes)
-        photo = ImageOps.contain(to_image(pixels[0]), (224, 224))
-        grids = (finish(explain(model, pixels, default_method(model), c)).values for c in mapped)
-        maps[row.file] = (photo, *(tinted(photo, grid) for grid in grids))
-        predicted, label = (model.answers[index] for index in classes)
-        mistakes.append(Mistake(row.file, label, predicted, row.confidence))
-        yield Stage("Explaining mistakes", number / len(surest))
-    return replace(findings, mistakes=mistakes, maps=maps)
-
-
-def _shortcuts(
-    findings: Findings, data: LabelledSet, first: _FirstReading, others: dict[str, LabelledSet]
-) -> Steps:
-    total, seen = sum(map(len, others.values())), 0
-    read: dict[str | None, tuple[list[Example], torch.Tensor]] = {}
-    read[None] = list(data.examples), torch.stack(first.small)
-    for split, images in others.items():
-        examples, small = [], []
-        for example, image in Reader(images, needs_one=False):
-            examples.append(example)
-            small.append(shortcuts.thumbnail(to_image(image)))
-            if (seen := seen + 1) % 100 == 0:
-                yield Stage("Looking for shortcuts", seen / total)
-        if examples:
-            read[split] = examples, torch.stack(small)
-
-    def name(split: str | None, example: Example) -> str:
-        return f"{example.name}{f' in {split}' if split else ''}"
-
-    own, ours = read[None]
-    duplicates = [
-        Copy(name(None, own[a]), own[a].label, name(split, them[b]), them[b].label, split)
-        for split, (them, theirs) in read.items()
-        for a, b in shortcuts.copies(ours, theirs)
-    ]
-    teacher = "train" if "train" in read else None
-    compared = {split: len(examples) for split, (examples, _) in read.items() if split}
-    commonest = max(Counter(example.label for example in own).values()) / len(own)
-    found = Shortcuts(compared, duplicates, _border(read[None], read[teacher]), teacher, commonest)
-    return replace(findings, shortcuts=found)
-
-
-def _border(*sets: tuple[list[Example], torch.Tensor]) -> Share | None:
-    (own, ours), (voters, theirs) = sets
-    if len(voters) < 2:
-        return None
-    names = sorted({example.label for example in voters})
-    numbers = {name: number for number, name in enumerate(names)}
-    classes = torch.tensor([numbers[example.label] for example in voters])
-    guesses = shortcuts.guessed_from_borders(ours, theirs, classes).tolist()
-    return Share.of([names[n] == example.label for n, example in zip(guesses, own, strict=True)])
-
-
-def _corrupted(findings: Findings, model: ImageModel, sample: LabelledSet, seed: int) -> Steps:
-    def predicted(images: list[Image.Image]) -> list[int]:
-        return answers_to(model, torch.stack(list(map(to_pixels, images)))).tolist()
-
-    outputs, right = outputs_of(model, sample), []
-    for number, (example, image) in enumerate(Reader(sample)):
-        versions = damaged(to_image(model.preprocess.view(image)), seed + number)
-        right.append([said == outputs[example.label] for said in predicted(versions)])
-        yield Stage("Damaging images", len(right) / len(sample))
-    shares = map(Share.of, zip(*right, strict=True))
-    return replace(findings, corruptions=dict(zip(CORRUPTIONS, shares, strict=True)))
-
-
-def _attacked(
-    findings: Findings, model: ImageModel, sample: LabelledSet, attacker: Attacker
-) -> Steps:
-    plan = plan_attack(model, sample, AttackSettings())
+def _attack(
+    model: ImageModel, sample: LabelledSet, seed: int, attacker: Attacker
+) -> Part[Robustness]:
+    plan = plan_attack(model, sample, AttackSettings(seed=seed))
     for sweep in attacker(plan):
-        yield Stage("Attacking", sweep.done)
+        yield sweep.done
     curve = robustness_curve(sweep.outcomes, plan.settings.epsilons)
-    found = Robustness(len(plan.items), plan.resolution, curve, attack_notices(plan, sweep))
-    return replace(findings, robustness=found)
+    notices = attack_notices(plan, sweep)
+    return Robustness(len(plan.items), plan.resolution, curve, notices, warnings_among(notices))
+
+
+def _pictures(data: LabelledSet, files: Iterable[str]) -> dict[str, Image.Image]:
+    images = ((file, to_image(data.named(file).open())) for file in set(files))
+    return {file: ImageOps.fit(image, (128, 128)) for file, image in images}

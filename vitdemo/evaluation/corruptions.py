@@ -4,7 +4,17 @@ from collections.abc import Callable
 from io import BytesIO
 
 import numpy as np
+import torch
 from PIL import Image, ImageFilter
+
+from vitdemo.data.images import to_image, to_pixels
+from vitdemo.data.labelled import LabelledSet
+from vitdemo.data.reader import Reader
+from vitdemo.evaluation.findings import Part
+from vitdemo.evaluation.metrics import Share
+from vitdemo.models.base import ImageModel
+from vitdemo.models.classes import outputs_of
+from vitdemo.models.hardware import answers_to
 
 BORDER = 1 / 8  # of each side
 
@@ -44,3 +54,15 @@ CORRUPTIONS: dict[str, tuple[Damage, float]] = {
 
 def damaged(image: Image.Image, seed: int) -> list[Image.Image]:
     return [damage(image, strength, seed) for damage, strength in CORRUPTIONS.values()]
+
+
+def score_corruptions(model: ImageModel, sample: LabelledSet, seed: int) -> Part[dict[str, Share]]:
+    outputs = outputs_of(model, sample)
+    right = []  # for each image, under each corruption
+    for number, (example, image) in enumerate(Reader(sample)):
+        versions = damaged(to_image(model.preprocess.view(image)), seed + number)
+        predicted = answers_to(model, torch.stack([to_pixels(each) for each in versions]))
+        right.append((predicted == outputs[example.label]).tolist())
+        yield len(right) / len(sample)
+    shares = map(Share.of, zip(*right, strict=True))
+    return dict(zip(CORRUPTIONS, shares, strict=True))

@@ -3,19 +3,35 @@
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import date
+from importlib.metadata import version
 from io import BytesIO
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import color_sequences, colors
 from PIL import Image
 
+from vitdemo import __version__
 from vitdemo.attacks.norms import written
 from vitdemo.data import tables
 from vitdemo.evaluation.corruptions import BORDER_ALONE, CLEAN
 from vitdemo.evaluation.findings import Findings, Row
 from vitdemo.evaluation.summary import summary
+from vitdemo.explanations.catalog import METHODS
+from vitdemo.explanations.methods import default_method
+from vitdemo.models.base import ImageModel, digest
+from vitdemo.notices import About
 
-COLUMNS = ("file", "label", "predicted", "right", "confidence", "loss", "duplicate_of")
+COLUMNS = (
+    "file",
+    "label",
+    "predicted",
+    "right",
+    "confidence",
+    "loss",
+    "duplicate_of",
+    "unfamiliar",
+)
 SUSPECTS = 12  # that are pictured
 PER_CELL, PICTURED = 8, 400  # images in a cell of the confusion matrix, and in all of them
 PAIRS = [colors.to_hex(colour) for colour in color_sequences["tab20"]]
@@ -37,6 +53,23 @@ def pictured(rows: Iterable[Row]) -> list[str]:
     return list(in_turn)[:PICTURED]
 
 
+def record_in_words(
+    model: ImageModel, data: str, *, limit: int | None, seed: int
+) -> dict[str, str]:
+    parameters = sum(weights.numel() for weights in model.parameters())
+    fingerprint = digest(model, (model.preprocess, model.labels))[:12]
+    libraries = (f"{name} {version(name)}" for name in ("torch", "timm", "transformers", "pillow"))
+    return {
+        "Model": f"{model.name}, {parameters:,} parameters, digest {fingerprint}",
+        "Input": str(model.preprocess),
+        "Data": data,
+        "Settings": f"limit {limit or 'none'}, seed {seed}, on {model.device.type}",
+        "Maps": METHODS[default_method(model)].title,
+        "Versions": ", ".join([f"vitdemo {__version__}", *libraries]),
+        "Date": date.today().isoformat(),
+    }
+
+
 def as_html(findings: Findings) -> str:
     # Autoescaping keeps file names and labels as text.
     environment = Environment(
@@ -47,6 +80,8 @@ def as_html(findings: Findings) -> str:
         **vars(findings),
         cells=cells(findings.rows),
         summary=summary(findings),
+        # The summary says more of a shift than its notice does.
+        shown_notices=[each for each in findings.notices if each.kind is not About.SHIFT],
         SUSPECTS=SUSPECTS,
         COLOURS=COLOURS,
         CLEAN=CLEAN,
@@ -63,9 +98,14 @@ def image_rows(findings: Findings) -> list[tuple[object, ...]]:
     copy_of = {copy.file: copy.other for copy in duplicates}
     rows = (
         (
-            *(row.file, findings.labels[row.target], findings.labels[row.predicted]),
-            *(row.target == row.predicted, f"{row.confidence:.4f}", f"{abs(row.loss):.4f}"),
+            row.file,
+            findings.labels[row.target],
+            findings.labels[row.predicted],
+            row.right,
+            f"{row.confidence:.4f}",
+            f"{abs(row.loss):.4f}",
             copy_of.get(row.file, ""),
+            "" if row.unfamiliar is None else row.unfamiliar,
         )
         for row in findings.rows
     )

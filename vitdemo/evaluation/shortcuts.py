@@ -1,11 +1,19 @@
 """Ways in which a set can flatter any model: copies of an image, and telling backgrounds."""
 
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
 import torch
 from jaxtyping import Int, UInt8
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.data.images import to_levels, to_pixels
+from vitdemo.data.images import to_image, to_levels, to_pixels
+from vitdemo.data.labelled import Example, LabelledSet
+from vitdemo.data.reader import Reader
+from vitdemo.evaluation.findings import Copy, Part, Shortcuts
+from vitdemo.evaluation.metrics import Share
 
 SIDE = 16
 ALIKE = 2.0  # the root mean square difference of two copies' thumbnails, in levels of 255
@@ -14,6 +22,58 @@ CHUNK = 256
 
 Thumbnails = UInt8[Tensor, "images 3 side side"]
 Classes = Int[Tensor, " images"]
+
+
+@dataclass(frozen=True)
+class _Split:
+    examples: list[Example]
+    thumbnails: Thumbnails
+
+
+def find_shortcuts(
+    data: LabelledSet, thumbnails: Thumbnails, other_splits: Mapping[str, LabelledSet]
+) -> Part[Shortcuts]:
+    own = _Split(list(data.examples), thumbnails)
+    others = yield from _read(other_splits)
+    duplicates = []
+    for name, split in [(None, own), *others.items()]:
+        for ours, theirs in copies(own.thumbnails, split.thumbnails):
+            image, other = own.examples[ours], split.examples[theirs]
+            other_name = f"{other.name} in {name}" if name else other.name
+            duplicates.append(Copy(image.name, image.label, other_name, other.label, name))
+    return Shortcuts(
+        compared_with={name: len(split.examples) for name, split in others.items()},
+        duplicates=duplicates,
+        border=_border_accuracy(own, others.get("train", own)),
+        border_from="train" if "train" in others else None,
+        commonest_class=max(Counter(each.label for each in own.examples).values()) / len(data),
+    )
+
+
+def _read(splits: Mapping[str, LabelledSet]) -> Part[dict[str, _Split]]:
+    total, done, read = sum(map(len, splits.values())), 0, {}
+    for name, images in splits.items():
+        examples, thumbnails = [], []
+        for example, image in Reader(images, needs_one=False):
+            examples.append(example)
+            thumbnails.append(thumbnail(to_image(image)))
+            done += 1
+            if done % 100 == 0:
+                yield done / total
+        if examples:
+            read[name] = _Split(examples, torch.stack(thumbnails))
+    return read
+
+
+def _border_accuracy(scored: _Split, voters: _Split) -> Share | None:
+    if len(voters.examples) < 2:
+        return None
+    names = sorted({example.label for example in voters.examples})
+    numbers = {name: number for number, name in enumerate(names)}
+    classes = torch.tensor([numbers[example.label] for example in voters.examples])
+    guesses = guessed_from_borders(scored.thumbnails, voters.thumbnails, classes).tolist()
+    pairs = zip(guesses, scored.examples, strict=True)
+    return Share.of([names[guess] == example.label for guess, example in pairs])
 
 
 def thumbnail(image: Image.Image) -> UInt8[Tensor, "3 side side"]:
@@ -26,26 +86,25 @@ def copies(ours: Thumbnails, theirs: Thumbnails) -> list[tuple[int, int]]:
 
     Copies are nearly as bright as each other, so only such images are compared.
     """
-    (own, our_order), (other, their_order) = (
-        (each.sum((1, 2, 3)) / (3 * SIDE**2)).sort() for each in (ours, theirs)
-    )
+    our_brightness, our_order = (ours.sum((1, 2, 3)) / (3 * SIDE**2)).sort()
+    their_brightness, their_order = (theirs.sum((1, 2, 3)) / (3 * SIDE**2)).sort()
     pairs: list[tuple[int, int]] = []
-    for rows, levels in zip(our_order.split(CHUNK), own.split(CHUNK), strict=True):
-        near = (
-            their_order[(other >= levels[0] - ALIKE) & (other <= levels[-1] + ALIKE)].sort().values
-        )
+    for rows, brightness in zip(our_order.split(CHUNK), our_brightness.split(CHUNK), strict=True):
+        darkest, brightest = brightness[0] - ALIKE, brightness[-1] + ALIKE
+        as_bright = (their_brightness >= darkest) & (their_brightness <= brightest)
+        near = their_order[as_bright].sort().values
         if len(near):
             distances = _distances(ours[rows], theirs[near])
             if ours is theirs:
                 distances[near >= rows[:, None]] = torch.inf
-            nearest, places = distances.min(1)
+            nearest, indices = distances.min(1)
             alike = nearest < ALIKE * (3 * SIDE**2) ** 0.5
-            pairs += zip(rows[alike].tolist(), near[places[alike]].tolist(), strict=True)
+            pairs += zip(rows[alike].tolist(), near[indices[alike]].tolist(), strict=True)
     return sorted(pairs)
 
 
 def guessed_from_borders(ours: Thumbnails, theirs: Thumbnails, classes: Classes) -> Classes:
-    """The vote of those of their images whose outermost ring is likest. None votes for itself."""
+    """Predicts each label from the border alone: by five nearest neighbours, never itself."""
     ring = torch.ones(SIDE, SIDE, dtype=torch.bool)
     ring[1:-1, 1:-1] = False
     voters = torch.randperm(len(theirs), generator=torch.Generator().manual_seed(0))[:MAX_VOTERS]

@@ -58,6 +58,7 @@ class CaptionerCheckpoint:
     base_checksum: Checksum | None = None
     trained_on: Annotated[str, Field(pattern=BASE64)] | None = None  # see evaluation/seen.py
     tuned_from: str | None = None  # the captioner that training started from
+    planned_epochs: int | None = None  # more than `history` has, if the run was stopped
 
 
 def _without_special(logits: Tensor) -> Tensor:

@@ -94,7 +94,7 @@ def train_captioner(
     config = replace(config, trained_on=trained_on, tuned_from=start.name if start else None)
 
     def publish(history: tuple[Metrics, ...]) -> None:
-        finished = replace(config, history=history)
+        finished = replace(config, history=history, planned_epochs=recipe.schedule.epochs)
         checkpoint.write(out, finished, inherited | changed_weights(model))
         write_card(
             out,
@@ -104,11 +104,7 @@ def train_captioner(
             terms=f"{OWN_TERMS} {start.terms}" if start else OWN_TERMS,
         )
 
-    schedule = recipe.schedule
-    if recipe.decoder.kind == "lstm" and accelerator.device.type == "cuda":
-        # Under any autocast cuDNN's LSTM runs in float16, where small gradients are lost.
-        schedule = replace(schedule, float32=True)
-    yield from fit(task, schedule, run, accelerator, publish)
+    yield from fit(task, recipe.schedule, run, accelerator, publish)
 
 
 def _start_from(start: Start, model: TrainedCaptioner, recipe: Recipe) -> dict[str, Tensor]:

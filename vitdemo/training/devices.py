@@ -6,9 +6,11 @@ from collections.abc import Callable
 import psutil
 import torch
 from accelerate import Accelerator
-from torch import nn
+from torch import Tensor, nn
 
+from vitdemo.caller import setting
 from vitdemo.errors import InputError
+from vitdemo.models.base import ImageModel
 from vitdemo.models.hardware import pick_device
 
 BYTES_A_WEIGHT = 16  # itself, its gradient, and Adam's two moments
@@ -37,5 +39,28 @@ def check_fits(build: Callable[[], nn.Module]) -> None:
     if needed > memory:
         raise InputError(
             f"A model of {count:,} weights needs {needed:,.0f} GB to train, and this machine has "
-            f"{memory:.0f}. Lower --width or --depth."
+            f"{memory:.0f}. Lower {setting('width')} or {setting('depth')}."
+        )
+
+
+def check_batch_fits(model: ImageModel, batch_size: int) -> None:
+    """A GPU raises an error when it is full. On a CPU, the system would kill the process."""
+    if model.device.type != "cpu":
+        return
+    weights = {parameter.untyped_storage().data_ptr() for parameter in model.parameters()}
+    kept: dict[int, int] = {}  # the bytes that one image needs for the backward pass
+
+    def count(tensor: Tensor) -> Tensor:
+        storage = tensor.untyped_storage()
+        if storage.data_ptr() not in weights:
+            kept[storage.data_ptr()] = storage.nbytes()
+        return tensor
+
+    with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(count, lambda same: same):
+        model.eval()(model.noise())
+    needed, memory = batch_size * sum(kept.values()) / 1e9, psutil.virtual_memory().total / 1e9
+    if needed > memory:
+        raise InputError(
+            f"A batch of {batch_size:,} images needs {needed:,.0f} GB to train, and this machine "
+            f"has {memory:.0f}. Lower {setting('batch_size')} or {setting('size')}."
         )

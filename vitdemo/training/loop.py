@@ -6,7 +6,6 @@ and several processes take the steps that one would.
 
 import math
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -17,14 +16,17 @@ from accelerate import Accelerator
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
+from vitdemo.caller import setting
 from vitdemo.errors import InputError
 from vitdemo.models.hardware import mixed_precision, no_emulated_bfloat16
-from vitdemo.notices import Notice
+from vitdemo.notices import About, Notice
 from vitdemo.training.run import Metrics, Run
+from vitdemo.training.scores import SetScore
 
 Rows = Int[Tensor, " rows"]
 DIVERGED = 1e6  # a loss that no model which is learning has
 WARM_UP = 0.05  # of all steps; the rate then falls to zero in a straight line
+NO_MUON = Notice(About.METHOD, "Muon has no Transformer block or LSTM to train: using AdamW.")
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Progress:
     notices: tuple[Notice, ...] = ()  # each is told once, so whoever follows a run collects them
     loss: Tensor | None = None  # of the step just taken. Reading it waits for the device
     module: nn.Module | None = None  # as it is now
+    sets: tuple[SetScore, ...] = ()  # at the end of a classifier's training
 
 
 class Task(Protocol):
@@ -82,13 +85,15 @@ def fit(
             f"A batch of {batch_size} cannot feed every process. Raise the batch size."
         )
     optimizers = _optimizers(task.module, schedule)
+    notices = (NO_MUON,) if schedule.optimizer == "muon" and len(optimizers) == 1 else ()
     module, *optimizers = accelerator.prepare(task.module, *optimizers)
     history = run.restore(task.module, optimizers)
     per_epoch = task.train_size // batch_size
     steps = per_epoch * schedule.epochs
     if history and accelerator.is_main_process:
         publish(history)  # a kill may have come between saving the state and this
-    yield Progress("training", len(history) / schedule.epochs, history, task.val_size)
+    done = len(history) / schedule.epochs
+    yield Progress("training", done, history, task.val_size, notices=notices)
 
     for epoch in range(len(history), schedule.epochs):
         started, cpu_started = time.perf_counter(), time.process_time()
@@ -117,7 +122,7 @@ def fit(
         if not all(math.isfinite(value) and value < DIVERGED for value in metrics.values()):
             kept = f"{run.folder} keeps epoch {epoch}" if epoch else "Nothing was written"
             raise InputError(
-                f"Training diverged in epoch {epoch + 1}. {kept}. Lower --learning-rate."
+                f"Training diverged in epoch {epoch + 1}. {kept}. Lower {setting('learning_rate')}."
             )
         metrics["seconds"] = round(time.perf_counter() - started, 1)
         metrics["cpu_seconds"] = round(time.process_time() - cpu_started, 1)
@@ -128,6 +133,7 @@ def fit(
         yield Progress("training", (epoch + 1) / schedule.epochs, history, task.val_size)
     if accelerator.is_main_process:
         run.finish()
+    accelerator.wait_for_everyone()  # so that every process can open the checkpoint
 
 
 def _own(rows: Rows, accelerator: Accelerator) -> Rows:
@@ -164,10 +170,6 @@ def _optimizers(module: nn.Module, schedule: Schedule) -> list[torch.optim.Optim
     decay = schedule.weight_decay
     adamw = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=decay, fused=True)
     if not hidden:
-        if schedule.optimizer == "muon":
-            warnings.warn(
-                "Muon has no Transformer block or LSTM to train: using AdamW.", stacklevel=2
-            )
         return [adamw]
     return [adamw, torch.optim.Muon(hidden, weight_decay=decay, adjust_lr_fn="match_rms_adamw")]
 

@@ -8,16 +8,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from vitdemo.caller import setting
 from vitdemo.errors import InputError, some_of
 from vitdemo.models.base import Model
 from vitdemo.models.catalog import MOVED
-from vitdemo.models.files.checkpoint import Checksum, check_base, checksum
+from vitdemo.models.files.checkpoint import STATE, Checksum, check_base, checksum
 from vitdemo.models.loading import lasting_name
 from vitdemo.storage import atomic, check_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+KNOWN_FORMATS = (1, 2)
 UNDER_WAY = ".training"  # while it is there, the same command resumes without being told to
-STATE = "resume.pt"
 IMPLIED = {"mix": 0.0}  # what a run had, if it is older than a setting and so stores none
 
 Metrics = dict[str, int | float]
@@ -40,6 +41,25 @@ def settings_of(recipe: dict[str, Any], examples: Sequence[str]) -> dict[str, An
     return nested | plain | {"data": f"{len(examples)} images ({names[:8]})"}
 
 
+def format_of_run(folder: Path) -> int | None:
+    return _read_state(folder)["vitdemo_format"] if (folder / STATE).exists() else None
+
+
+def stored_settings(folder: Path) -> dict[str, Any] | None:
+    return _read_state(folder)["settings"] if (folder / STATE).exists() else None
+
+
+def _read_state(folder: Path) -> dict[str, Any]:
+    try:
+        state = torch.load(folder / STATE, map_location="cpu", weights_only=True)
+        version = state["vitdemo_format"]
+    except Exception as error:  # unpickling a damaged file can raise nearly anything
+        raise InputError(f"{folder / STATE} is damaged, so it cannot resume.") from error
+    if version not in KNOWN_FORMATS:
+        raise InputError(f"{folder} has format {version}: upgrade vitdemo.")
+    return state
+
+
 class Run:
     """Opening a run writes nothing, and refuses a folder that holds anything else."""
 
@@ -51,10 +71,16 @@ class Run:
         self._state: dict[str, Any] | None = None
         if (folder / STATE).exists():
             if not (resume or (folder / UNDER_WAY).exists()):
-                raise InputError(f"{folder} holds a run. Add --resume, or choose another --out.")
-            self._state = self._read()
+                raise InputError(
+                    f"{folder} holds a run. Add {setting('resume')}, or choose another "
+                    f"{setting('out')}."
+                )
+            self._state = _read_state(folder)
+            self._check_settings(self._state)
         elif folder.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
-            raise InputError(f"{folder} is in use and holds no run. Choose another --out.")
+            raise InputError(
+                f"{folder} is in use and holds no run. Choose another {setting('out')}."
+            )
         self.base = lasting_name(base)
         if self._state and base in MOVED:  # a state with no base is from before the move
             self.base = self._state.get("base", base)
@@ -70,25 +96,21 @@ class Run:
             raise InputError(f"{self.folder} began with other images under the same names.")
         self.pixels = pixels
 
-    def _read(self) -> dict[str, Any]:
-        try:
-            state = torch.load(self.folder / STATE, map_location="cpu", weights_only=True)
-        except Exception as error:  # unpickling a damaged file can raise nearly anything
-            raise InputError(f"{self.folder / STATE} is damaged, so it cannot resume.") from error
-        if state["vitdemo_format"] != FORMAT_VERSION:
-            raise InputError(
-                f"{self.folder} has format {state['vitdemo_format']}: upgrade vitdemo."
-            )
+    def _check_settings(self, state: dict[str, Any]) -> None:
+        settings = IMPLIED | state["settings"]
+        if state.get("base_checksum") and Path(state["base"]).is_absolute():
+            # The base's folder may have moved. Its checksum tells whether it is the same.
+            settings = {name: settings[name] for name in settings.keys() - {"model", "encoder"}}
         changed = [
             f"{name} was {value}"
-            for name, value in (IMPLIED | state["settings"]).items()
+            for name, value in sorted(settings.items())
             if self.settings.get(name, value) != value
         ]
         if changed:
             raise InputError(
-                f"{self.folder} began with other settings: {some_of(changed)}. Use another --out."
+                f"{self.folder} began with other settings: {some_of(changed)}. "
+                f"Use another {setting('out')}."
             )
-        return state
 
     def restore(self, module: nn.Module, optimizers: list[Any]) -> tuple[Metrics, ...]:
         """Puts the last finished epoch back, and returns the metrics of all finished ones."""
@@ -101,7 +123,7 @@ class Run:
 
     def save(self, module: nn.Module, optimizers: list[Any], history: tuple[Metrics, ...]) -> None:
         state = {
-            "vitdemo_format": FORMAT_VERSION,
+            "vitdemo_format": (self._state or {}).get("vitdemo_format", FORMAT_VERSION),
             "settings": self.settings,
             "base": self.base,
             "base_checksum": self.base_checksum,

@@ -1,9 +1,7 @@
-"""Training data: checked, decoded once, and kept on disk where memory need not hold it."""
+"""Training data: decoded once, and kept on disk where memory need not hold it."""
 
 import hashlib
-import tempfile
-import warnings
-from collections import Counter
+import math
 from collections.abc import Callable, Sequence, Sized
 from pathlib import Path, PurePosixPath
 
@@ -13,66 +11,26 @@ from torch import Tensor
 
 from vitdemo.data.captioned import Captioned
 from vitdemo.data.images import Picture, digest_of, to_levels
-from vitdemo.data.labelled import Example, LabelledSet, chosen_split, splits_of
-from vitdemo.data.reader import skip_warnings
+from vitdemo.data.labelled import Example
 from vitdemo.errors import InputError, some_of
 from vitdemo.models.preprocess import Preprocess
+from vitdemo.storage import scratch_file
 
 HELD_OUT_SHARE, MAX_HELD_OUT = 0.1, 2000
 
 Examples = Sequence[Example | Captioned]
 
 
-def training_sets(source: str | Path, limit: int | None, seed: int) -> tuple[LabelledSet, ...]:
-    """The train and validation sets. Without a val folder, some training images are held out."""
-    train, val = checked_sets(source)
-    for doubt in filter(None, (train.question, *skip_warnings(train.unlabelled))):
-        warnings.warn(doubt, stacklevel=2)
-    if val is None:
-        val = _held_out(train, Counter(example.label for example in train.examples), seed)
-        held = set(val.examples)
-        train = train.only(example for example in train.examples if example not in held)
-    return train.sample(limit, seed=seed), val.sample(limit, seed=seed)
-
-
-def checked_sets(
-    source: str | Path, scratch: Path | None = None
-) -> tuple[LabelledSet, LabelledSet | None]:
-    """The train split, or the whole set, and any val split."""
-    splits = splits_of(source, scratch)
-    train = splits[chosen_split(source, splits, None if None in splits else "train")]()
-    val = splits["val"]() if "val" in splits else None
-    if missing := train.missing + (val.missing if val else ()):
-        raise InputError(f"Mend or remove these rows: {some_of(missing)}.")
-    counts = Counter(example.label for example in train.examples)
-    if empty := [name for name in train.classes if not counts[name]]:
-        raise InputError(f"These class folders in {train.root} have no images: {some_of(empty)}.")
-    if len(train.classes) < 2:
-        raise InputError(f'{train.root} has one class, "{train.classes[0]}". Training needs two.')
-    if val:
-        if unknown := sorted({example.label for example in val.examples} - set(train.classes)):
-            raise InputError(f"{val.root} has classes that training lacks: {some_of(unknown)}.")
-    elif lone := [name for name in train.classes if counts[name] < 2]:
-        raise InputError(f"A class needs two images, to hold one out. Add to: {some_of(lone)}.")
-    return train, val
-
-
-def _held_out(data: LabelledSet, counts: Counter[str], seed: int) -> LabelledSet:
-    """The same share of each class, and at least one image of it."""
-    share = min(HELD_OUT_SHARE, MAX_HELD_OUT / len(data))
-    return data.only(
-        example
-        for name in data.classes
-        for example in data.only(e for e in data.examples if e.label == name)
-        .sample(max(1, round(share * counts[name])), seed=seed)
-        .examples
-    )
+def equal_set_weights(set_numbers: Tensor) -> Tensor:
+    """A weight for each image, with which a small set counts as much as a large one."""
+    counts = set_numbers.bincount()
+    return len(set_numbers) / (counts.count_nonzero() * counts[set_numbers])
 
 
 def on_disk(shape: tuple[int, ...], dtype: type[np.generic]) -> Tensor:
     """An empty tensor in a temporary file that goes when the tensor does."""
-    with tempfile.TemporaryFile() as file:
-        return torch.from_numpy(np.memmap(file, dtype, "w+", shape=shape))
+    with scratch_file(math.prod(shape) * np.dtype(dtype).itemsize) as file:
+        return torch.from_numpy(np.memmap(file, dtype, "r+", shape=shape))
 
 
 def decode(examples: Examples, preprocess: Preprocess) -> tuple[Tensor, list[str]]:

@@ -25,25 +25,23 @@ function render(host) {
   const report = html(".report");
   const shadow = report.attachShadow({ mode: "open" });
 
-  const open = (/** @type {string | null} */ file) =>
-    model.send({ event: "open", choice: { file } });
-  const trained = button("Download the model", () =>
-    download("model.zip", `data:application/zip;base64,${audit.checkpoint}`),
-  );
+  /** @type {(element: Element, attribute: string) => void} */
+  function opensOnClick(element, attribute) {
+    const file = element.getAttribute(attribute) ?? "";
+    element.addEventListener("click", () => model.send({ event: "open", choice: { file } }));
+  }
 
   /** @param {Audit} message */
   function draw(message) {
     if (message.html === audit?.html) return; // progress alone must not close an open cell
-    if (live && message.checkpoint && message.checkpoint !== audit?.checkpoint) open(null);
     audit = message;
-    trained.hidden = !audit.checkpoint;
     put(shadow, new DOMParser().parseFromString(audit.html, "text/html").querySelector("article"));
     for (const opener of shadow.querySelectorAll("[data-open]")) {
-      if (live) opener.addEventListener("click", () => open(opener.getAttribute("data-open")));
+      if (live) opensOnClick(opener, "data-open");
       else opener.remove();
     }
     for (const point of live ? shadow.querySelectorAll("[data-point]") : []) {
-      point.addEventListener("click", () => open(point.getAttribute("data-point")));
+      opensOnClick(point, "data-point");
     }
   }
 
@@ -52,7 +50,6 @@ function render(host) {
     button("Download the report", () => save("audit.html", audit.html, "text/html")),
     // The byte order mark tells Excel that the file is UTF-8.
     button("Download the CSV", () => save("audit-images.csv", `\ufeff${audit.csv}`, "text/csv")),
-    trained,
   );
   const empty =
     live &&

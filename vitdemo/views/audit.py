@@ -11,11 +11,10 @@ from vitdemo.evaluation.report import as_csv, as_html
 class Audit:
     html: str
     csv: str
-    checkpoint: bytes | None  # a zip of the model, if the page has just trained it
 
     @classmethod
-    def of(cls, findings: Findings, checkpoint: bytes | None = None) -> Self:
-        return cls(as_html(findings), as_csv(findings), checkpoint)
+    def of(cls, findings: Findings) -> Self:
+        return cls(as_html(findings), as_csv(findings))
 
 
 @dataclass(frozen=True)
@@ -25,4 +24,4 @@ class AuditChoice:
 
 @dataclass(frozen=True)
 class OpenMistake:
-    file: str | None  # None only puts the model in the other tabs
+    file: str

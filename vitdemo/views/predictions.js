@@ -11,19 +11,32 @@ import { bold, count, percent, quoted } from "./kit/text.js";
 
 /** @type {(predictions: Predictions) => Sentence} */
 export function describe({ model, images }) {
-  const firsts = images.map(({ top }) => top[0]);
-  if (firsts.length === 1) {
+  const firsts = images.filter(({ unfamiliar }) => !unfamiliar).map(({ top }) => top[0]);
+  const unfamiliar = images.length - firsts.length;
+  if (firsts.length === 0) {
+    const subject = unfamiliar === 1 ? "This image is " : `All ${unfamiliar} images are `;
+    return [subject, bold("unlike"), ` those that ${model} was trained on, so it can only guess.`];
+  }
+  if (images.length === 1) {
     const [{ label, probability }] = firsts;
     return [`${model} says `, bold(quoted(label)), `, at ${percent(probability)}.`];
   }
   const classes = count(new Set(firsts.map(({ index }) => index)).size, "class", "classes");
-  return [`${model} puts ${count(images.length, "image")} into ${classes}.`];
+  const sorted = `${model} puts ${count(firsts.length, "image")} into ${classes}.`;
+  if (unfamiliar === 0) return [sorted];
+  return [sorted, ` It can only guess at ${unfamiliar} more, unlike those it was trained on.`];
 }
 
 /** @param {PredictedImage} image */
-function card({ file, thumbnail, top }) {
+function card({ file, thumbnail, top, unfamiliar }) {
   const photo = picture(file ?? "The image", 320).show(wholeOf(thumbnail));
-  return html("figure.card", file !== null && html("h3", file), photo, bars(top));
+  return html(
+    "figure.card",
+    file !== null && html("h3", file),
+    photo,
+    Boolean(unfamiliar) && html("p.notice", "Unfamiliar. These classes are only guesses."),
+    bars(top, { marked: unfamiliar ? -1 : 0 }),
+  );
 }
 
 /** @param {Host} host */

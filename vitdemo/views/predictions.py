@@ -12,6 +12,7 @@ class PredictedImage:
     file: str | None
     thumbnail: Image.Image
     top: tuple[Prediction, ...]
+    unfamiliar: bool | None = None  # unlike its training images. None if the model cannot tell
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
@@ -15,17 +16,22 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
+from vitdemo.data.tables import read_json, read_text
 from vitdemo.errors import InputError, some_of
 from vitdemo.models.adapters.timm import TimmClassifier
 from vitdemo.models.base import Model
+from vitdemo.models.familiarity import FeatureSummary
 from vitdemo.models.networks.cnn import CNN
 from vitdemo.models.networks.vit import ViT, ViTConfig
 from vitdemo.models.preprocess import Preprocess
-from vitdemo.storage import atomic
+from vitdemo.notices import About, Notice
+from vitdemo.storage import atomic, write_bytes
 
 FORMAT_VERSION = 1
+SUMMARY_VERSION = 1
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 SUMMARY, CURVES = "features.safetensors", "curves.png"
+STATE = "resume.pt"  # in a run only
 Config = TypeVar("Config")
 Checksum = tuple[float, float]
 CHECKSUM_TOLERANCE = 1e-3
@@ -47,17 +53,21 @@ class Checkpoint:
     vitdemo_format: int = FORMAT_VERSION
     base_checksum: Checksum | None = None
     trained_on: Annotated[str, Field(pattern=BASE64)] | None = None  # see evaluation/seen.py
+    planned_epochs: int | None = None  # more than `history` has, if the run was stopped
+
+
+def _stored_config(folder: Path) -> dict[str, Any]:
+    return read_json(folder / CONFIG, read_text(folder / CONFIG))
 
 
 def kind_of(folder: Path) -> str | None:
     """Whether a folder holds a classifier or a captioner of ours. None for anyone else's."""
-    file = folder / CONFIG
-    stored = json.loads(file.read_bytes()) if file.is_file() else {}
+    stored = _stored_config(folder) if (folder / CONFIG).is_file() else {}
     return stored.get("kind", "classifier") if "vitdemo_format" in stored else None
 
 
 def read_config(folder: Path, schema: type[Config]) -> Config:
-    stored = json.loads((folder / CONFIG).read_bytes())
+    stored = _stored_config(folder)
     if stored["vitdemo_format"] != FORMAT_VERSION:
         raise InputError(f"{folder} has format {stored['vitdemo_format']}: upgrade vitdemo.")
     try:
@@ -74,9 +84,54 @@ def read_weights(folder: Path) -> dict[str, Tensor]:
         raise InputError(f"{folder / WEIGHTS} is missing or damaged ({error}).") from error
 
 
-def write(folder: Path, config: object, weights: Mapping[str, Tensor]) -> None:
+def read_summary(folder: Path) -> FeatureSummary | None:
+    """None for a checkpoint that has none, as those of earlier releases do."""
+    if not (folder / SUMMARY).is_file():
+        return None
+    try:
+        tensors = load_file(folder / SUMMARY)
+        version = int(tensors.pop("vitdemo_format"))
+        summary = FeatureSummary.from_tensors(tensors) if version == SUMMARY_VERSION else None
+    except (OSError, SafetensorError, KeyError, ValueError, RuntimeError) as error:
+        raise InputError(f"{folder / SUMMARY} is damaged. The model opens without it.") from error
+    if summary is None:
+        raise InputError(f"{folder / SUMMARY} has format {version}: upgrade vitdemo.")
+    return summary
+
+
+def write_summary(folder: Path, summary: FeatureSummary) -> None:
+    tensors = summary.as_tensors() | {"vitdemo_format": torch.tensor(SUMMARY_VERSION)}
+    write_bytes(folder / SUMMARY, save(tensors))
+
+
+def unfinished_notices(folder: Path) -> list[Notice]:
+    """Whether its training was stopped. Earlier releases noted their plan only in the state."""
+    config = _stored_config(folder)
+    done, planned = len(config.get("history", ())), config.get("planned_epochs")
+    if planned is None and (folder / STATE).is_file():
+        with suppress(Exception):  # a damaged state takes nothing from the checkpoint
+            state = torch.load(folder / STATE, map_location="cpu", weights_only=True)
+            planned = int(state["settings"]["epochs"])
+    if planned is None or done >= planned:
+        return []
+    sentence = (
+        f"{folder.resolve().name} is unfinished: its training has done {done} of {planned} epochs. "
+        "These are not the results of the finished model. Resume the run to finish it."
+    )
+    return [Notice(About.DOUBT, sentence)]
+
+
+def write(
+    folder: Path,
+    config: object,
+    weights: Mapping[str, Tensor],
+    summary: FeatureSummary | None = None,
+) -> None:
+    """The config comes last, so that it never describes files that are not there yet."""
     with atomic(folder / WEIGHTS) as draft:  # `save_file` would let only its owner read the file
         draft.write_bytes(save({name: t.cpu().contiguous() for name, t in weights.items()}))
+    if summary:
+        write_summary(folder, summary)
     with atomic(folder / CONFIG) as draft:
         draft.write_bytes(TypeAdapter(type(config)).dump_json(config, indent=1) + b"\n")
 
@@ -86,7 +141,7 @@ def zipped(folder: Path) -> bytes:
 
     It lacks `trained_on` and a run's state, which tell whether a given photo was trained on.
     """
-    config = json.loads((folder / CONFIG).read_bytes())
+    config = _stored_config(folder)
     config.pop("trained_on", None)
     with ZipFile(file := BytesIO(), "w", ZIP_DEFLATED) as archive:
         archive.writestr(CONFIG, json.dumps(config, indent=1))
@@ -108,9 +163,14 @@ def checksum(base: Model) -> Checksum:
     return signed, math.fsum(t.abs().sum(dtype=torch.float64).item() for t in tensors)
 
 
+def has_checksum(base: Model, then: Checksum | None) -> bool:
+    """Older files hold no checksum, and so accept any base."""
+    return not then or math.dist(checksum(base), then) <= CHECKSUM_TOLERANCE
+
+
 def check_base(base: Model, then: Checksum | None, folder: Path) -> None:
-    """What was trained on one base is noise on another. Older files hold no checksum."""
-    if then and math.dist(checksum(base), then) > CHECKSUM_TOLERANCE:
+    """What was trained on one base is noise on another."""
+    if not has_checksum(base, then):
         raise InputError(
             f"{base.name} has changed since {folder} was trained on it. Put its old weights back, "
             "or train again."
@@ -125,7 +185,7 @@ def build(name: str, config: Checkpoint, base: TimmClassifier | None) -> TimmCla
         network = ViT(config.vit, classes) if config.vit else CNN(classes)
     else:
         network = base.network
-        if base.labels != config.labels:
+        if base.labels != config.labels or base.binary:
             network.reset_classifier(classes)
         if base.preprocess.size != config.preprocess.size:
             base.set_size(config.preprocess.size)
@@ -145,6 +205,10 @@ def restore(
     model = build(name, config, base)
     network, model.trained_on = model.network, config.trained_on
     fill(network, folder, head_names(network) if base else network.state_dict())
+    model.feature_summary = summary = read_summary(folder)
+    head = [network.get_parameter(name) for name in head_names(network)]
+    if summary and not any(weights.shape[1:2] == (summary.width,) for weights in head):
+        raise InputError(f"{folder / SUMMARY} belongs to another model. This one opens without it.")
     return model
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from jaxtyping import Float
-from torch import Tensor, nn
+from torch import Tensor
 
 from vitdemo.models.base import Logits, TokenLayout, Tokens
 from vitdemo.models.classifier import Classifier
@@ -112,20 +112,3 @@ def _layout(network: Any) -> TokenLayout | None:
     if network.global_pool == "token":
         return layout("token", 2 if hasattr(network, "head_dist") else 1)
     return layout("mean")
-
-
-def parameter_groups(network: Any) -> list[list[str]]:
-    """The names of the parameters, stage by stage from the input."""
-    from timm.models import group_parameters
-
-    ours = {"blocks": r"^blocks\.(\d+)"}
-    matcher = network.group_matcher() if hasattr(network, "group_matcher") else ours
-    return list(group_parameters(network, matcher).values())
-
-
-def call_every_layer(network: nn.Module) -> None:
-    """EVA and BEiT would otherwise read a layer's weight directly, and so miss a LoRA adapter."""
-    layer: Any
-    for layer in network.modules():
-        if hasattr(layer, "qkv_bias_separate"):
-            layer.qkv_bias_separate = True

@@ -63,11 +63,12 @@ gpu-check:
 # What such a machine may lack, to be copied there with the repository.
 gpu-wheels: | $(BIN)/python
 	$(BIN)/pip download -q --dest build/wheels --only-binary :all: --python-version 3.12 \
-		cachetools diskcache jaxtyping platformdirs pydantic pytest typer
+		cachetools diskcache jaxtyping platformdirs pydantic pytest typer filelock regex
+	$(BIN)/pip download -q --dest build/wheels --no-deps torchattacks
 
 # torchattacks pins a `requests` too old for the rest, and works with the one that is installed.
 peers: .venv/dev.stamp
-	$(BIN)/pip install --quiet --no-deps torchattacks pyautoattack
+	$(BIN)/pip install --quiet --no-deps torchattacks pyautoattack adv-lib
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "vitdemo needs Python 3.11 or later. Try: make run PYTHON=python3.12")'

@@ -30,7 +30,8 @@ Curve = tuple[list[int], int]  # the images standing at each epsilon, and the gr
 
 def sweep(plan: Plan) -> Curve:
     outcomes = finish(attack_set(plan)).outcomes
-    standing = [point.right for point in robustness_curve(outcomes, plan.settings.epsilons)]
+    curve = robustness_curve(outcomes, plan.settings.epsilons)
+    standing = [round(point.accuracy * len(outcomes)) for point in curve]
     return standing, sum(outcome.gradients for outcome in outcomes)
 
 

@@ -25,6 +25,7 @@ from vitdemo.attacks.norms import NORMS
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED_200
 from vitdemo.models.base import ImageModel
+from vitdemo.notices import About
 from vitdemo.storage import cache_folder, write_bytes
 
 
@@ -73,7 +74,7 @@ def counting(model: ImageModel) -> Iterator[Callable[[], int]]:
         if logits.requires_grad:
             logits.register_hook(count)
 
-    with model.register_forward_hook(on_forward):
+    with model.register_forward_hook(on_forward):  # the attack's copies of the model keep it
         yield lambda: passes
 
 
@@ -98,11 +99,11 @@ def autoattack(case: Case) -> tuple[list[bool], int]:
 
 
 def ours(case: Case, *, thorough: bool) -> tuple[int, int, bool]:
-    """The images that stand, the passes spent, and whether it warned of masked gradients."""
+    """The images that stand, the passes spent, and whether it found masked gradients."""
     data = (case.pixels, case.classes)
     with counting(case.model) as spent:
         found = vitdemo.attack(case.model, data, case.epsilon, norm=case.norm, thorough=thorough)
-    warned = any("masked" in warning for warning in found.warnings)
+    warned = any(warning.kind is About.MASKED_GRADIENTS for warning in found.warnings)
     return round(found.curve[-1].accuracy * found.count), spent(), warned
 
 
@@ -115,7 +116,7 @@ def main(robust: int = 100, digits: int = 400) -> None:
         budget = f"{NORMS[case.norm].title} {NORMS[case.norm].text(case.epsilon)}"
         rows.append((case.title, budget, count, *cells, f"1/{passes / runs[1][1]:.1f}"))
     header = ("model", "budget", "images", "default", "`--thorough`", "AutoAttack", "cost")
-    note = "Accuracy left, and passes an image. A star marks a warning of masked gradients."
+    note = "Accuracy left, and passes an image. A star marks an attack that raised its effort."
     write_table("benchmarks.md", "attack thorough", header, rows, note)
 
 

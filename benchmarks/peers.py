@@ -1,6 +1,5 @@
 """Other libraries' PGD, on our model as it is. Each gives which images it has fooled."""
 
-import foolbox
 import torch
 from torch import Tensor
 
@@ -9,15 +8,17 @@ from vitdemo.attacks.plan import Plan
 from vitdemo.models.base import ImageModel
 
 STEPS = {"linf": 10, "l2": 20}
-FOOLBOX = {"linf": foolbox.attacks.LinfPGD, "l2": foolbox.attacks.L2PGD}
 
 
 def with_foolbox(
     model: ImageModel, pixels: Tensor, classes: Tensor, epsilon: float, norm: str
 ) -> Tensor:
     """Madry's step of 2.5 epsilons in all, from a random start."""
+    import foolbox
+
+    kind = {"linf": foolbox.attacks.LinfPGD, "l2": foolbox.attacks.L2PGD}[norm]
     wrapped = foolbox.PyTorchModel(model, bounds=(0, 1), device=model.device)
-    attack = FOOLBOX[norm](steps=STEPS[norm], rel_stepsize=2.5 / STEPS[norm])
+    attack = kind(steps=STEPS[norm], rel_stepsize=2.5 / STEPS[norm])
     return attack(wrapped, pixels, classes, epsilons=NORMS[norm].radius(epsilon))[2]
 
 

@@ -25,13 +25,17 @@ def hardware(device: torch.device) -> str:
     return f"{name[1] if name else platform.processor()}, {threads}, torch {version}"
 
 
+def as_table(header: Sequence[str], rows: Iterable[Sequence[object]], note: str = "") -> str:
+    lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
+    table = "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+    return f"{table}\n\n{note}".strip()
+
+
 def write_table(
     page: str, name: str, header: Sequence[str], rows: Iterable[Sequence[object]], note: str = ""
 ) -> None:
     """Prints a table, and puts it between `<!-- name -->` and `<!-- /name -->` in a docs page."""
-    lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
-    table = "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
-    block = f"{table}\n\n{note}".strip()
+    block = as_table(header, rows, note)
     print(block, flush=True)
     path = DOCS / page
     before, _, rest = path.read_text(encoding="utf-8").partition(f"<!-- {name} -->")

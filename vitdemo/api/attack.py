@@ -20,6 +20,7 @@ from vitdemo.attacks.saving import Destination
 from vitdemo.attacks.settings import AttackSettings, Resolution
 from vitdemo.caller import setting
 from vitdemo.errors import InputError
+from vitdemo.evaluation.set_classes import numbered_from_zero
 from vitdemo.notices import announce
 from vitdemo.progress import is_first_process, with_progress_bar
 from vitdemo.storage import claims
@@ -84,6 +85,7 @@ def attack(
     images, processes = any_set(data, split, limit, seed), Processes(keywords)
     # Every model is loaded first, so that a wrong name is refused before any long work.
     loaded = [model_for_set(each, "zero-shot", keywords, images) for each in models]
+    images = numbered_from_zero(images, loaded[0])
     asked = {"data": data_name(data), "limit": limit, "thorough": thorough}
     curves = []
     for each in loaded:

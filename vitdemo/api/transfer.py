@@ -19,6 +19,7 @@ from vitdemo.attacks.settings import AttackSettings
 from vitdemo.data.reader import skip_warnings
 from vitdemo.errors import InputError
 from vitdemo.evaluation.robustness import attack_notices, transfer_curves
+from vitdemo.evaluation.set_classes import numbered_from_zero
 from vitdemo.notices import announce
 from vitdemo.progress import with_progress_bar
 
@@ -90,6 +91,7 @@ def transfer(
     settings = AttackSettings.of(attack=attack, epsilons=epsilons, norm=norm, seed=seed)
     images = any_set(data, split, limit, seed)
     loaded = [model_for_set(model, "zero-shot", keywords, images) for model in models]
+    images = numbered_from_zero(images, loaded[0])
     plans = [plan_attack(model, images, settings) for model in loaded]
     work = transferring.transfer(plans, range(len(settings.epsilons)), cached_attack)
     found = with_progress_bar(work, "Transfer", lambda so: so.done)

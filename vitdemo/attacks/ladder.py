@@ -8,6 +8,7 @@ sees that answer. The ladder serves where one of those is missing:
 - An attacker who ignores a defence, and so spends the whole budget without knowing if it sufficed.
 """
 
+import math
 from collections.abc import Generator, Iterator, Sequence
 
 import torch
@@ -25,6 +26,10 @@ EOT_DRAWS = 3  # for each gradient
 MOMENTUM = 0.5
 EOT_MOMENTUM = 0.9  # which averages over the draws of earlier steps too
 WARM_STEP_SIZE = 0.5  # times the settings', after an epsilon that was at least half as large
+PATIENCE = 4  # the factor between few steps, the usual number, and many
+# An epsilon under this share of the largest gets few steps, while less accuracy than this is lost.
+LOW_EPSILON = 1 / 16
+HARMLESS = 0.02
 
 
 def ladder(
@@ -91,15 +96,12 @@ class _Climb:
         settings, runner = self.settings, self.runner
         clean, classes = self.clean[standing], self.classes[standing]
         previous, epsilon = settings.epsilons[index - 1 : index + 1]
-        start, steps, first_step = clean, settings.steps, settings.step_size
-        if previous >= 0.49 * epsilon:
+        is_warm = previous >= 0.49 * epsilon
+        start, first_step = clean, settings.step_size
+        if is_warm:
             start = clean + epsilon / previous * (self.adversarial[standing] - clean)
-            steps = steps if self.averages else -(-steps // 2)
             first_step *= WARM_STEP_SIZE
-        elif self.averages:
-            steps *= 2
-        if settings.effort > Effort.PLAIN or settings.tries_harder:
-            steps *= 4 if self.averages else 1
+        steps = self._steps(index, is_warm)
         draws = EOT_DRAWS if self.averages else 1
 
         def loss(pixels: Pixels) -> PerImage:
@@ -118,6 +120,17 @@ class _Climb:
                 adversarial = next(walk)
             yield
         return adversarial
+
+    def _steps(self, index: int, is_warm: bool) -> int:
+        settings = self.settings
+        steps = settings.steps if self.averages or not is_warm else settings.steps / 2
+        if self.averages and (settings.effort > Effort.PLAIN or settings.tries_harder):
+            return math.ceil(PATIENCE * steps)
+        lost = (self.robust[0] - self.robust[-1]).mean().item()
+        is_far_below = settings.epsilons[index] < LOW_EPSILON * settings.epsilons[-1]
+        if is_far_below and lost < HARMLESS:
+            steps /= PATIENCE
+        return math.ceil(steps)
 
     def _mean_gradient(self, pixels: Pixels, classes: Classes, draws: int) -> Pixels:
         goal = self.runner.goal(classes)

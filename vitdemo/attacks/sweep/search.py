@@ -27,7 +27,7 @@ CLOSE = 0.04  # with this share of the clean margin left, it is not left...
 CLOSE_STEPS = 5  # ...before so many steps
 SHORT_MOVE = 1.7  # between epsilons that differ by a smaller factor, the perturbation is rescaled
 AGE_AFTER_A_SHORT_MOVE = 2  # steps
-SHARPNESS = 1.0
+SHARPNESS = 4.0  # of the loss, after the first step: the nearest class is the cheapest to reach
 TOLERANCE_GROWS_BY = 0.01  # at least, after each claim that float32 refutes
 
 
@@ -83,14 +83,11 @@ def step(group: Group, before: State, schedule: Schedule) -> State:
     """One gradient for each image. Its first is taken at the clean image."""
     moved = _advance(group, before, schedule)
     state = before.updated(before.gradients > 0, **vars(moved))
-    goal = group.runner.goal(state.classes, _sharpness(state))
+    sharpness = torch.where(state.trying == 0, 1.0, SHARPNESS)
+    goal = group.runner.goal(state.classes, sharpness[:, None])
     margin, gradient = group.runner.gradient(goal, state.point)
     after = _judge(group, state, margin, gradient, schedule)
     return before.updated(before.is_open, **vars(after))  # a settled image only pads the batch
-
-
-def _sharpness(state: State) -> torch.Tensor:
-    return torch.where(state.trying == 0, 1.0, SHARPNESS)[:, None]
 
 
 def _advance(group: Group, state: State, schedule: Schedule) -> State:

@@ -13,6 +13,7 @@ import torch
 from tests import tiny
 from tests.app.tiny_catalog import stand_ins
 from vitdemo import cli
+from vitdemo.app.serving import queues
 from vitdemo.models.catalog import CATALOG
 
 
@@ -40,4 +41,5 @@ if __name__ == "__main__":
     models = Path(sys.argv.pop(1))
     CATALOG.update(stand_ins(folder_of))
     CATALOG["vit-b16"] = replace(CATALOG["vit-b16"], source=folder_of("thin-vit"))
+    queues._lower = lambda _: None  # or the tests that run beside it would starve its models
     cli.main()

@@ -63,7 +63,7 @@ gpu-check:
 # What such a machine may lack, to be copied there with the repository.
 gpu-wheels: | $(BIN)/python
 	$(BIN)/pip download -q --dest build/wheels --only-binary :all: --python-version 3.12 \
-		cachetools diskcache jaxtyping platformdirs pydantic pytest typer filelock regex
+		cachetools diskcache jaxtyping platformdirs pydantic pytest regex typer filelock
 	$(BIN)/pip download -q --dest build/wheels --no-deps torchattacks
 
 # torchattacks pins a `requests` too old for the rest, and works with the one that is installed.

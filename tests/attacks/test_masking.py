@@ -80,6 +80,7 @@ def on_digits(model, norm, epsilon, count=100, **options):
     return vitdemo.attack(model, (pixels[:count], classes[:count]), epsilon, norm=norm, **options)
 
 
+@pytest.mark.slow
 def test_a_model_trained_with_single_steps_gets_the_thorough_attack_unasked(monkeypatch):
     found = on_digits(misleading.single_step(), "linf", 76.5, 40)
     assert found.sweep.effort is Effort.THOROUGH

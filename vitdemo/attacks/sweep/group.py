@@ -100,8 +100,9 @@ class Group:
 
     def outcomes(self) -> dict[int, Outcome]:
         state, count = self.state, len(self.radii)
+        dead_at_once = (state.gradients > 0) & ~state.clean_gradient.flatten(1).any(1)
         signs = {
-            Sign.DEAD: 2 * state.dead_gradients > state.gradients,
+            Sign.DEAD: dead_at_once | (2 * state.dead_gradients > state.gradients),
             Sign.ROUGH: state.rough,
             Sign.FGSM_WINS: state.fgsm_wins,
             Sign.BENDS: state.bends,

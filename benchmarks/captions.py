@@ -21,7 +21,7 @@ from vitdemo.data.captioned import open_captions
 from vitdemo.data.images import open_image
 from vitdemo.data.samples import PHOTOS
 from vitdemo.models.adapters.transformers_captioners import CaptionForm
-from vitdemo.models.captioner import Advance, NextToken, Rows
+from vitdemo.models.captioner import Advance, NextLogits, Rows
 from vitdemo.models.encoder import Features
 from vitdemo.models.hardware import pick_device
 from vitdemo.progress import finish
@@ -32,14 +32,14 @@ IMAGES = 128
 def without_cache(decoder: Any) -> Callable[..., Advance]:
     """A decoder's `begin` that runs every beam's whole caption again at each step."""
 
-    def begin(features: Features, *, maps: bool) -> Advance:
+    def begin(features: Features) -> Advance:
         owners = torch.arange(len(features), device=features.device)
         said = owners.new_empty(len(features), 0)
 
-        def advance(parents: Rows, tokens: Rows) -> NextToken:
+        def advance(parents: Rows, tokens: Rows) -> NextLogits:
             nonlocal owners, said
             owners, said = owners[parents], torch.cat([said[parents], tokens[:, None]], dim=1)
-            return NextToken(decoder(features, owners, said)[:, -1])
+            return decoder(features, owners, said)[:, -1]
 
         return advance
 

@@ -42,7 +42,7 @@ def main() -> None:
         return run
 
     def encoding(photo: Any) -> object:
-        return captioner.encode([photo])
+        return captioner.encode_images([photo])
 
     def maps(count: int) -> Callable[[Any], object]:
         model = zero_shot.with_labels(LABELS[:count])

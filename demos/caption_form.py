@@ -50,7 +50,7 @@ def encoded(model: Any, example: Captioned) -> Tensor:
     photo = example.open()
     file = cache_folder() / "smolvlm-encodings-v1" / key_of((stamp("smolvlm"), digest_of(photo)))
     if not file.exists():
-        write_bytes(file, save({"encoding": model.encode([photo]).cpu()}))
+        write_bytes(file, save({"encoding": model.encode_images([photo]).cpu()}))
     return load_file(file)["encoding"].to(model.network.device)
 
 

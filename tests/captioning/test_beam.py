@@ -11,7 +11,7 @@ from vitdemo.api.models import ModelRef
 from vitdemo.captioning.beam import BeamSettings, beam_search
 from vitdemo.captioning.search import search_images
 from vitdemo.captioning.tree import grow_trees
-from vitdemo.models.captioner import Captioner, NextToken
+from vitdemo.models.captioner import Captioner
 from vitdemo.progress import finish
 
 END = 0
@@ -35,14 +35,14 @@ class Toy(Captioner):
     def encode_images(self, images):
         return torch.tensor(images)
 
-    def start(self, encodings, maps=False):
+    def start(self, encodings):
         paths = [(seed,) for seed in encodings.tolist()]
 
         def advance(parents, tokens):
             paths[:] = [(*paths[p], t) for p, t in zip(parents, tokens.tolist(), strict=True)]
-            return NextToken(torch.stack([self.logits(path) for path in paths]))
+            return torch.stack([self.logits(path) for path in paths])
 
-        return NextToken(torch.stack([self.logits(path) for path in paths])), advance
+        return torch.stack([self.logits(path) for path in paths]), advance
 
 
 @given(st.integers(0, 999), st.sampled_from([0.0, 0.5, 1.0, 2.0]))

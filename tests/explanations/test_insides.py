@@ -13,10 +13,11 @@ from vitdemo.attacks.typographic import with_word
 from vitdemo.explanations.block import block_sum
 from vitdemo.explanations.features import principal_colours
 from vitdemo.explanations.focused_rollout import ranged_rollouts
-from vitdemo.explanations.read_out import label_maps
+from vitdemo.explanations.read_out import BACKGROUND, label_maps
 from vitdemo.explanations.rollout import rollout
 from vitdemo.explanations.sinks import Sinks, find_sinks
 from vitdemo.explanations.trace import trace
+from vitdemo.explanations.traced_photo import trace_photo
 from vitdemo.models.preprocess import Preprocess
 from vitdemo.models.recorder import AttentionRecorder
 from vitdemo.views.inside_head import InsideHead, InsideHeadChoice
@@ -51,8 +52,8 @@ def test_a_long_token_is_a_sink_and_can_be_left_out():
 @pytest.mark.parametrize("variant", ["plain", "registers", "eva", "dinov3", "beit", "own"])
 def test_the_numbers_inside_a_head_give_the_recorders_weights(variant):
     model = tiny.vit(variant)
-    choice = InsideHeadChoice(InsideHead.of(model, PHOTO).subject, query=6, layer=1, head=1)
-    head = InsideHead.of(model, PHOTO, choice)
+    photo = trace_photo(model, PHOTO)
+    head = InsideHead.of(photo, InsideHeadChoice(photo.subject, query=6, layer=1, head=1), None)
     with AttentionRecorder() as recorder:
         model(model.view(PHOTO))
     scores = head.keys @ head.query * head.scale + (0 if head.bias is None else head.bias)
@@ -85,8 +86,18 @@ def test_the_read_out_maps_every_label_in_one_pass_and_is_the_default(saved, kin
         logits, maps = label_maps(model, model.view(PHOTO))
     assert sum(each.shape[-2:] == (model.layout.tokens,) * 2 for each in recorder.maps) == 2
     torch.testing.assert_close(logits, model(model.view(PHOTO)))
-    assert (maps.shape, maps.min() >= 0, maps.sum(0).max() <= 1) == ((3, 4, 4), True, True)
+    assert (maps.shape, maps.min() >= 0, maps.max() <= 1) == ((3, 4, 4), True, True)
     assert vitdemo.explain(model, PHOTO, target="blue").method == "read-out"
+
+
+def test_a_synonym_leaves_a_label_its_patches_and_a_far_worse_label_gets_none(saved, monkeypatch):
+    model = vitdemo.load(saved("siglip"), device="cpu", labels=["cat", "tabby", "feline", "dog"])
+    # As SigLIP scores the example cat, against a background of 0.
+    logits = torch.tensor([7.3, 9.8, 7.7, 1.0, *[-2.6] * len(BACKGROUND)])
+    monkeypatch.setattr(type(model), "patch_logits", lambda *_: (logits, logits.expand(16, -1)))
+    cat, tabby, feline, dog = label_maps(model, model.view(PHOTO))[1].amax((1, 2))
+    assert min(cat, tabby, feline) > 0.5
+    assert dog < 0.01
 
 
 @torch.no_grad()

@@ -10,12 +10,12 @@ from PIL import Image
 from tests import tiny
 from vitdemo import open_image
 from vitdemo.api.models import ModelRef
-from vitdemo.evaluation.figures import overlay
+from vitdemo.evaluation.map_figure import map_figure
 from vitdemo.explanations import integrated_gradients, patches
 from vitdemo.explanations.cells import GREY, sum_cells
 from vitdemo.explanations.faithfulness import Curves, FaithfulnessTest
 from vitdemo.explanations.gradient_rollout import gradient_rollout
-from vitdemo.explanations.photo import explain_photo
+from vitdemo.explanations.photo import Map, explain_photo
 from vitdemo.explanations.rollout import rollout
 from vitdemo.explanations.trace import trace
 from vitdemo.progress import finish
@@ -117,7 +117,9 @@ def test_the_overlay_sits_on_a_rotated_photo_and_margins_show_as_unseen(saved, t
 
     assert divmod(int(values.argmax()), 4) == (0, 2)
     assert (framing.frame.size, framing.box) == ((46, 35), (7, 2, 39, 34))
-    figure = overlay(framing, (values == values.max()).float(), "title")
+    figure = map_figure(
+        result.updated(0, Map("peak", values=(values == values.max()).float())), "title", []
+    )
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     drawn = np.asarray(canvas.buffer_rgba())[::-1, :, :3].astype(int)

@@ -30,20 +30,6 @@ def test_cached_decoding_equals_whole_captions_and_never_says_unk(kind):
             assert found.log_probability == pytest.approx(chosen.sum().item(), abs=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["transformer", "blip"])
-def test_after_beams_are_reordered_each_words_map_equals_a_replay(saved, kind):
-    model = tiny.captioner() if kind == "transformer" else vitdemo.load(saved(kind), device="cpu")
-    search = finish(search_images(model, IMAGES, SETTINGS, record=True))[1]
-    for found in search.finished:
-        alone = BeamSettings(width=1, max_tokens=1, forced=found.tokens[:-1])
-        (replay,) = finish(search_images(model, IMAGES[1:2], alone, record=True))
-        assert len(replay.alternatives) == len(found.tokens)
-        for before, options in replay.alternatives.items():
-            torch.testing.assert_close(search.alternatives[before].attention, options.attention)
-    maps = {options.attention.numpy().tobytes() for options in search.alternatives.values()}
-    assert len(maps) == len(search.alternatives)
-
-
 @pytest.fixture(params=["lstm", "transformer", "blip"])
 def any_captioner(request, saved):
     if request.param == "blip":
@@ -76,8 +62,7 @@ def test_a_word_that_the_tokenizer_lacks_is_named(saved):
 
 def test_an_lstm_has_no_maps_and_unknown_words_cannot_be_forced():
     model = tiny.captioner("lstm")
-    (search,) = finish(search_images(model, IMAGES[:1], SETTINGS, record=True))
-    assert search.alternatives[()].attention is None
+    assert vitdemo.caption(model, IMAGES[0], begin="a red").word_maps == []
     assert model.text(model.tokens("A RED square.")) == "a red square"
     with pytest.raises(vitdemo.InputError, match='does not know "circle"'):
         model.tokens("a circle")

@@ -109,7 +109,7 @@ test("ticks stand on doublings, as many as have room", () => {
 
 test("a map's verdict follows its wins over a random map", () => {
   const verdict = (wins, insertion_auc) => {
-    const scores = { wins, deletion_auc: 0.1, insertion_auc: 0.8 };
+    const scores = { wins, deletion_auc: 0.1, insertion_auc: 0.8, curves: { deletion: [0.9] } };
     return plain(describeTest(scores, { deletion_auc: 0.3, insertion_auc }));
   };
   assert.equal(

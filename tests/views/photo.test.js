@@ -6,8 +6,10 @@ import * as classMaps from "../../vitdemo/views/class_maps.js";
 import * as compare from "../../vitdemo/views/compare.js";
 import * as experiment from "../../vitdemo/views/experiment.js";
 import * as heads from "../../vitdemo/views/heads.js";
+import { describeTest } from "../../vitdemo/views/kit/map_card.js";
 import * as predictions from "../../vitdemo/views/predictions.js";
 import * as rollout from "../../vitdemo/views/rollout.js";
+import * as switches from "../../vitdemo/views/switches.js";
 import * as zeroShot from "../../vitdemo/views/zero_shot.js";
 import { grid, plain, prediction } from "./plain.js";
 
@@ -45,7 +47,7 @@ test("another cut drops the pixels that fill no patch, and says that it is an il
 test("a patch's token comes after the prefix", () => {
   const registers = { ...vit, layout: { ...layout, prefix: 5 } };
   const sentence = plain(anatomy.describePatch(registers, anatomy.ownCut(vit), 32));
-  assert.match(sentence, /^The patch in row 3, column 5 is token 37\. Colour/);
+  assert.match(sentence, /^The patch in row 3, column 5 is token 37\. The colours/);
 });
 
 test("an experiment says what was changed, and what leads", () => {
@@ -91,15 +93,44 @@ test("head 0 is the mean of the heads", () => {
   assert.equal(
     plain(heads.describe({ ...message, query: 0 }, 0, 2)),
     "In layer 1 of m, head 2, the patch in row 1, column 1 gives 25.0% of its attention to row 1, " +
-      "column 2, and 25% to all patches together. Patches here look 20 px away on average.",
+      "column 2, and 25% to all patches together. The mean attention distance is 20 px.",
   );
 });
 
 test("maps are said to be tested only when they are", () => {
-  const said = (label, tested) => plain(classMaps.describe({ model: "m", label }, tested));
+  const said = (label, tested) =>
+    plain(classMaps.describe({ model: "m", label, sinks: [] }, tested));
   assert.equal(said("dog", false), "The evidence that m finds for “dog”.");
   assert.match(said("dog", true), /Each map is tested/);
   assert.match(said(null, true), /cannot be tested/);
+});
+
+test("a class that the model hardly sees gets no verdict against random", () => {
+  const scores = { wins: [false, false], deletion_auc: 0.001, insertion_auc: 0.002 };
+  const said = (whole) => plain(describeTest({ ...scores, curves: { deletion: [whole] } }, scores));
+  assert.match(said(0.002), /^Cannot be tested/);
+  assert.match(said(0.6), /^No better than random/);
+});
+
+test("switched-off heads are told by what they did to the class", () => {
+  const effects = grid([0.1, -2], [3, 0]);
+  const curve = [{ count: 1, ranked: 0.2, random: 0.8 }];
+  const whole = { model: "m", label: "cat", target: 0, effects, before: 0.9, off: [], curve };
+  assert.deepEqual(switches.ranked(effects), [2, 0, 3, 1]);
+  assert.match(plain(switches.describe(whole)), /Head 1 of layer 2 helps it most/);
+  assert.equal(
+    plain(switches.describe({ ...whole, off: [[1, 0]], after: 0.2, top: [dog] })),
+    "With 1 head off, “cat” goes from 90.0% to 20.0%. “dog” leads.",
+  );
+  assert.match(plain(switches.describeCurve(whole)), /top 1 of 4 heads.* 20.0%.* 80.0%/);
+});
+
+test("no class is headlined for an unfamiliar photo", () => {
+  const sides = [false, true].map((unfamiliar) => ({ model: "m", top: [dog], unfamiliar }));
+  assert.equal(
+    plain(compare.describe({ sides })),
+    "m says “dog” (60.0%), and m finds the photo unlike its training images.",
+  );
 });
 
 test("a zero-shot sentence names the labels that are strong somewhere", () => {

@@ -18,12 +18,17 @@ from tests.views.subjects import CAPTIONER, CAT, SHIP, model
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.metrics import Matches
 from vitdemo.captioning.study import read_study
-from vitdemo.captioning.tree import grow_trees
+from vitdemo.captioning.tree import grow_trees, with_word_maps
 from vitdemo.data.labelled import open_set, splits_of
 from vitdemo.data.places import BUNDLED_200
 from vitdemo.data.samples import CIFAR10, PHOTOS
 from vitdemo.evaluation.audit import AuditSettings, audit_set
+from vitdemo.explanations.ablation import ablate_photo, ablation_curve
+from vitdemo.explanations.block import block_sum
+from vitdemo.explanations.heads import layer_predictions
+from vitdemo.explanations.patches import Alteration, Embedding, alter_photo
 from vitdemo.explanations.photo import explain_labels, explain_photo
+from vitdemo.explanations.traced_photo import trace_photo
 from vitdemo.models.predictions import top_predictions
 from vitdemo.models.profile import profile
 from vitdemo.progress import finish
@@ -36,20 +41,38 @@ from vitdemo.views.captioners import BestCaption, Captioners
 from vitdemo.views.class_maps import ClassMaps
 from vitdemo.views.compare import Compare, Side
 from vitdemo.views.evaluation import Evaluation
-from vitdemo.views.experiment import Experiment, ExperimentChoice
+from vitdemo.views.experiment import Experiment
 from vitdemo.views.features import Features
 from vitdemo.views.heads import Heads
-from vitdemo.views.inside_head import InsideHead
+from vitdemo.views.inside_head import InsideHead, InsideHeadChoice
 from vitdemo.views.predictions import PredictedImage, Predictions
 from vitdemo.views.registers import Received, Registers
 from vitdemo.views.rollout import Rollout
+from vitdemo.views.switches import Switches
 from vitdemo.views.wire import encode
 from vitdemo.views.zero_shot import ZeroShot
 
 
+def traced(image=SHIP):
+    return trace_photo(model(), image)
+
+
+def inside_head():
+    photo = traced()
+    choice = InsideHeadChoice().on(photo)
+    block = block_sum(model(), photo.pixels, choice.layer, choice.token_in(photo))
+    return InsideHead.of(photo, choice, block)
+
+
+def switches():
+    result = ablate_photo(model(), SHIP, None, [(0, 1)])
+    curve = ablation_curve(model(), result.photo.pixels, result.target, result.effects)
+    return Switches.of(replace(result, curve=tuple(curve)))
+
+
 def tree(width):
     (grown,) = finish(grow_trees(model(CAPTIONER), [CAT], BeamSettings(width), words=True))
-    return grown
+    return with_word_maps(model(CAPTIONER), CAT, grown, 0)
 
 
 def captioners():
@@ -110,7 +133,7 @@ def findings():
 MESSAGES = {
     **renew_attacks.MESSAGES,
     **renew_training.MESSAGES,
-    "anatomy": lambda: Anatomy.of(model(), SHIP),
+    "anatomy": lambda: Anatomy.of(traced(), Embedding.of(model())),
     "audit": lambda: Audit.of(findings()),
     "beams": lambda: Beams.of(CAPTIONER, CAT, tree(2), BeamSettings(2)),
     "caption_comparison": captioners_compared,
@@ -122,15 +145,16 @@ MESSAGES = {
     "compare": lambda: Compare((side("cifar10-vit"), side("cifar10-vit-robust"))),
     "comparison": compared,
     "evaluation": lambda: Evaluation(findings().model, findings().scores, ()),
-    "experiment": lambda: Experiment.of(model(), SHIP, ExperimentChoice(dropped=(0, 9))),
-    "features": lambda: Features.of(model(), SHIP, CAT),
-    "heads": lambda: Heads.of(model(), SHIP),
-    "inside_head": lambda: InsideHead.of(model(), SHIP),
+    "experiment": lambda: Experiment.of(alter_photo(model(), SHIP, Alteration(dropped=(0, 9)))),
+    "features": lambda: Features.of(traced(), traced(CAT)),
+    "heads": lambda: Heads.of(traced()),
+    "inside_head": inside_head,
     "predictions": lambda: Predictions(
         model().name, (predicted("ship.png", SHIP), predicted("cat.jpg", CAT))
     ),
-    "registers": lambda: Registers((Received.of(model("dinov2-s-reg"), CAT),)),
-    "rollout": lambda: Rollout.of(model(), SHIP),
+    "registers": lambda: Registers((Received.of(trace_photo(model("dinov2-s-reg"), CAT)),)),
+    "rollout": lambda: Rollout.of(traced(), layer_predictions(model(), traced().trace)),
+    "switches": switches,
     "zero_shot": zero_shot,
 }
 

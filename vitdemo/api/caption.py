@@ -5,18 +5,30 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, Unpack
 
-from vitdemo.api.inputs import AnyImage, AnyModel, InputImage, ModelKeywords, any_images, any_model
+from torch import Tensor
+
+from vitdemo.api.inputs import (
+    AnyImage,
+    AnyModel,
+    InputImage,
+    ModelKeywords,
+    any_images,
+    any_model,
+    image_notices,
+)
 from vitdemo.api.models import as_captioner
 from vitdemo.api.results import Result, about
 from vitdemo.caller import setting
 from vitdemo.captioning.beam import BeamSettings
-from vitdemo.captioning.tree import Tree, grow_trees
+from vitdemo.captioning.tree import Tree, grow_trees, with_word_maps
 from vitdemo.data.images import to_image
 from vitdemo.errors import InputError, check_range
 from vitdemo.notices import announce
 from vitdemo.progress import with_progress_bar
+from vitdemo.storage import claims
 
 MAX_BEGIN = 2000  # characters
+MAX_BEAMS, MAX_TOKENS = 32, 256
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,8 @@ class CaptionedImage:
 class Captions(Result):
     suffixes = (".json", ".csv", ".html")
     images: tuple[CaptionedImage, ...]
+    # For the first image's best caption. A map lies over the whole photo. An LSTM has none.
+    word_maps: list[tuple[str, Tensor]]
     settings: BeamSettings = field(repr=False, kw_only=True)
 
     @property
@@ -71,6 +85,7 @@ class Captions(Result):
         return Beams.of(self.model, to_image(first.source.open()), first.tree, self.settings)
 
 
+@claims("out")
 def caption(
     model: AnyModel,
     image: AnyImage | Sequence[AnyImage],
@@ -87,26 +102,32 @@ def caption(
     """Captions by beam search, for an image or for each of several."""
     settings = beam_settings(beams, length_penalty, no_repeat, max_tokens)
     _check_begin(begin)
-    if out:
-        Captions.check_path(out, [model])
     images = any_images(image)
+    if out:
+        Captions.check_path(out, [model, *images])
     loaded = as_captioner(any_model(model, "captioner", keywords, map(InputImage.open, images)))
     announce(loaded.notices)
+
     photos = (to_image(each.open()) for each in images)
-    trees = with_progress_bar(
-        grow_trees(loaded, photos, settings, begin=begin, words=len(images) == 1),
+    first, *others = with_progress_bar(
+        grow_trees(loaded, photos, settings, begin=begin, words=True),
         loaded.name,
         lambda so_far: sum(bool(tree.stop) for tree in so_far) / len(images),
     )
+    first = with_word_maps(loaded, to_image(images[0].open()), first, 0)
     found = (
         CaptionedImage(each.file, Caption.all_of(tree), source=each, tree=tree)
-        for each, tree in zip(images, trees, strict=True)
+        for each, tree in zip(images, [first, *others], strict=True)
     )
+    words = first.captions[0].words
     result = Captions(
         images=tuple(found),
+        word_maps=[(word.text, word.map) for word in words if word.map is not None],
         settings=settings,
         **about(
             loaded,
+            *image_notices(images),
+            inputs=images,
             beams=beams,
             length_penalty=length_penalty,
             max_tokens=max_tokens,
@@ -115,6 +136,7 @@ def caption(
             seed=seed,
         ),
     )
+    announce(result.notices, said=loaded.notices)
     if out:
         result.save(out)
     return result
@@ -134,8 +156,8 @@ def _check_begin(begin: str) -> None:
 def beam_settings(
     beams: int, length_penalty: float, no_repeat: int, max_tokens: int = BeamSettings.max_tokens
 ) -> BeamSettings:
-    check_range("beams", beams, 1, 32)
+    check_range("beams", beams, 1, MAX_BEAMS)
     check_range("length_penalty", length_penalty, -5, 5)
-    check_range("no_repeat", no_repeat, 0)
-    check_range("max_tokens", max_tokens, 1, 256)
+    check_range("no_repeat", no_repeat, 0, MAX_TOKENS)
+    check_range("max_tokens", max_tokens, 1, MAX_TOKENS)
     return BeamSettings(beams, length_penalty, max_tokens, no_repeat)

@@ -9,14 +9,23 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from vitdemo.api.inputs import AnyImage, AnyModel, ModelKeywords, any_images, any_model
+from vitdemo.api.inputs import (
+    AnyImage,
+    AnyModel,
+    ModelKeywords,
+    any_images,
+    any_model,
+    image_notices,
+)
 from vitdemo.api.models import as_image_model
 from vitdemo.api.results import Result, about
 from vitdemo.errors import InputError
 from vitdemo.explanations import trace as recording
 from vitdemo.explanations.ablation import Effects, head_effects
 from vitdemo.explanations.trace import Head
+from vitdemo.explanations.traced_photo import is_unfamiliar
 from vitdemo.models.base import ImageModel
+from vitdemo.models.familiarity import unfamiliar_notice
 from vitdemo.models.labels import class_index
 from vitdemo.models.preprocess import Pixels
 from vitdemo.notices import announce
@@ -71,10 +80,10 @@ def trace(
     `heads_off` lists (layer, head), counted from 0. The output of those heads is set to zero.
     """
     off = _pairs(heads_off)
-    given, *others = any_images(image)
-    if others:
-        raise InputError(f"trace takes one image, and got {1 + len(others)}.")
-    photo = given.open()
+    images = any_images(image)
+    if len(images) > 1:
+        raise InputError(f"trace takes one image, and got {len(images)}.")
+    photo = images[0].open()
     loaded = as_image_model(any_model(model, "classifier", keywords, [photo]))
     announce(loaded.notices)
     pixels = loaded.view(photo)
@@ -82,6 +91,10 @@ def trace(
     loaded.require_numbers(traced.logits)
     if len({layer.shape for layer in traced.attention}) > 1:
         raise InputError(f"The layers of {loaded.name} differ in their number of heads.")
+    notices = image_notices(images)
+    if is_unfamiliar(loaded, pixels):
+        notices.append(unfamiliar_notice(loaded))
+    announce(notices)
     return Traced(
         attention=torch.cat(traced.attention).cpu(),
         tokens=torch.cat(traced.tokens).cpu(),
@@ -91,7 +104,7 @@ def trace(
         heads_off=off,
         traced_model=loaded,
         pixels=pixels,
-        **about(loaded, inputs=[given.file], heads_off=off),
+        **about(loaded, *notices, inputs=images, heads_off=off),
     )
 
 

@@ -26,16 +26,8 @@ class Candidate(Beam):
     forced: bool = False  # the user's first words, or the model's rule, left no free choice
 
 
-@dataclass(frozen=True)
-class Alternatives:
-    """What the decoder made of one beam, before the search chose from it."""
-
-    likeliest: list[tuple[int, float]]  # tokens, with their probabilities
-    attention: Tensor | None
-
-
 @dataclass
-class Search:
+class BeamState:
     """The search for one image."""
 
     settings: BeamSettings
@@ -44,7 +36,8 @@ class Search:
     live: list[Candidate] = field(default_factory=lambda: [Candidate()])
     finished: list[Candidate] = field(default_factory=list)  # the best first
     steps: list[list[Candidate]] = field(default_factory=list)
-    alternatives: dict[tuple[int, ...], Alternatives] = field(default_factory=dict)  # by beam
+    # For each beam, its likeliest next tokens and their probabilities, before any rule applies.
+    alternatives: dict[tuple[int, ...], list[tuple[int, float]]] = field(default_factory=dict)
     stop: Stop | None = None
 
     def advance(self, log_probabilities: Tensor) -> list[int]:
@@ -54,7 +47,8 @@ class Search:
         totals = self._rule_out(so_far[:, None] + log_probabilities, choices).flatten()
         # Enough candidates that `width` go on even if every beam's best moves are to end.
         best = totals.topk(min((1 + len(self.end_tokens)) * self.settings.width, len(totals)))
-        beams, parents = self.live, []
+        beams = self.live
+        parents: list[int] = []
         self.live = []
         self.steps.append([])
         ranked = zip(best.values.tolist(), best.indices.tolist(), strict=True)
@@ -64,8 +58,13 @@ class Search:
             parent, token = divmod(index, log_probabilities.shape[1])
             beam = beams[parent]
             fate = self._fate(token, rank)
-            own, forced = total - beam.log_probability, choices[parent] is not None
-            candidate = Candidate((*beam.tokens, token), total, own, fate, forced)
+            candidate = Candidate(
+                tokens=(*beam.tokens, token),
+                log_probability=total,
+                token_log_probability=total - beam.log_probability,
+                fate=fate,
+                forced=choices[parent] is not None,
+            )
             self.steps[-1].append(candidate)
             if fate == "kept":
                 self.live.append(candidate)
@@ -79,19 +78,19 @@ class Search:
             self.live, parents = [], []
         return parents
 
-    def record(self, log_probabilities: Tensor, attention: Tensor | None) -> None:
+    def record(self, log_probabilities: Tensor) -> None:
         likeliest = log_probabilities.topk(min(SHOWN_TOKENS, log_probabilities.shape[1]))
-        tokens, chances = likeliest.indices.tolist(), likeliest.values.exp().tolist()
+        tokens, probabilities = likeliest.indices.tolist(), likeliest.values.exp().tolist()
         for row, beam in enumerate(self.live):
-            possible = [pair for pair in zip(tokens[row], chances[row], strict=True) if pair[1]]
-            self.alternatives[beam.tokens] = Alternatives(
-                possible, None if attention is None else attention[row]
-            )
+            pairs = zip(tokens[row], probabilities[row], strict=True)
+            self.alternatives[beam.tokens] = [(token, each) for token, each in pairs if each > 0]
 
-    def _choices(self, said: tuple[int, ...]) -> frozenset[int] | None:
+    def _choices(self, tokens: tuple[int, ...]) -> frozenset[int] | None:
         """The only tokens that may follow, or None if any may."""
         forced = self.settings.forced
-        return frozenset({forced[len(said)]}) if len(said) < len(forced) else self.allowed(said)
+        return (
+            frozenset({forced[len(tokens)]}) if len(tokens) < len(forced) else self.allowed(tokens)
+        )
 
     def _rule_out(self, totals: Tensor, choices: list[frozenset[int] | None]) -> Tensor:
         """Rules a token out with minus infinity, which leaves the others' scores as they are."""
@@ -122,10 +121,10 @@ class Search:
         return None if best.score(penalty) > worst.score(penalty) else "beaten"
 
 
-def _repeats(said: tuple[int, ...], n: int) -> list[int]:
+def _repeats(tokens: tuple[int, ...], n: int) -> list[int]:
     """The tokens that would complete a run of `n` that has been said before."""
-    runs = (said[start : start + n] for start in range(len(said) - n + 1))
-    return [run[-1] for run in runs if run[:-1] == said[len(said) - n + 1 :]]
+    runs = (tokens[start : start + n] for start in range(len(tokens) - n + 1))
+    return [run[-1] for run in runs if run[:-1] == tokens[len(tokens) - n + 1 :]]
 
 
 @torch.no_grad()
@@ -135,14 +134,14 @@ def search_images(
     settings: BeamSettings,
     *,
     record: bool = False,
-) -> Iterator[list[Search]]:
+) -> Iterator[list[BeamState]]:
     yield from search_encoded(captioner, captioner.encode_images(images), settings, record=record)
 
 
 @torch.no_grad()
 def search_encoded(
     captioner: Captioner, encodings: Encodings, settings: BeamSettings, *, record: bool = False
-) -> Iterator[list[Search]]:
+) -> Iterator[list[BeamState]]:
     """The searches of all images, after each step. Their live beams share one batch."""
     if (room := captioner.max_length - len(settings.forced)) < 1:
         raise InputError(
@@ -150,10 +149,10 @@ def search_encoded(
             f"make {len(settings.forced)}."
         )
     settings = replace(settings, max_tokens=int(min(settings.max_tokens, room)))
-    searches = [Search(settings, captioner.end_tokens, captioner.allowed) for _ in encodings]
-    following, advance = captioner.start(encodings, maps=record)
+    searches = [BeamState(settings, captioner.end_tokens, captioner.allowed) for _ in encodings]
+    logits, advance = captioner.start(encodings)
     while True:
-        log_probabilities, attention = following.logits.float().log_softmax(-1), following.attention
+        log_probabilities = logits.float().log_softmax(-1)
         if log_probabilities.isnan().any():
             raise InputError(
                 f"{captioner.name} is broken: its scores are not numbers (NaN). Its weights may be "
@@ -163,13 +162,11 @@ def search_encoded(
         for search in (search for search in searches if search.live):
             own = slice(first, first + len(search.live))
             if record:
-                search.record(
-                    log_probabilities[own], None if attention is None else attention[own].cpu()
-                )
+                search.record(log_probabilities[own])
             rows += [first + parent for parent in search.advance(log_probabilities[own])]
             first = own.stop
         yield searches
         if not rows:
             return
         tokens = [beam.tokens[-1] for search in searches for beam in search.live]
-        following = advance(*torch.tensor([rows, tokens], device=log_probabilities.device))
+        logits = advance(*torch.tensor([rows, tokens], device=log_probabilities.device))

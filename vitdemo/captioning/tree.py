@@ -10,8 +10,16 @@ from torch import Tensor
 
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.encodings import encode_once
-from vitdemo.captioning.search import Candidate, Fate, Search, Stop, search_encoded, search_images
-from vitdemo.captioning.sinks import CaptionSinks
+from vitdemo.captioning.search import (
+    BeamState,
+    Candidate,
+    Fate,
+    Stop,
+    search_encoded,
+    search_images,
+)
+from vitdemo.captioning.word_maps import word_maps
+from vitdemo.captioning.words import main_noun, whole_words
 from vitdemo.errors import InputError
 from vitdemo.models.captioner import Captioner
 
@@ -30,10 +38,13 @@ class Node:
 
 @dataclass(frozen=True)
 class Word:
-    """What else the decoder thought of at one token of a caption, and where it looked."""
+    """A whole word of a caption."""
 
-    alternatives: tuple[tuple[str, float], ...]
-    attention: Tensor | None
+    text: str
+    step: int  # of its first token
+    length: int  # in tokens
+    alternatives: tuple[tuple[str, float], ...]  # the likeliest tokens at that step, if recorded
+    map: Tensor | None = None  # see `with_word_maps`
 
 
 @dataclass(frozen=True)
@@ -43,8 +54,9 @@ class Caption:
     finished: bool  # False if it reached the length limit without ending
     step: int
     place: int  # with `step`, where its last node stands in the tree
-    words: tuple[Word, ...]
-    sinks: CaptionSinks
+    tokens: tuple[int, ...]
+    words: tuple[Word, ...]  # once the search has stopped, if they were asked for
+    noun: int  # which of the words the caption is about
 
 
 @dataclass(frozen=True)
@@ -64,16 +76,16 @@ def grow_trees(
     begin: str = "",
     words: bool = False,
 ) -> Iterator[tuple[Tree, ...]]:
-    """The trees of the images so far, after each step. `words` has them explain each token."""
+    """The trees of the images so far, after each step. `words` records each word's alternatives."""
     if begin.strip():
         settings = replace(settings, forced=tuple(model.tokens(begin.strip())))
     if (forced := len(settings.forced)) > MAX_FORCED:
         raise InputError(f"The first words make {forced} tokens. Force at most {MAX_FORCED}.")
-    seedling = Tree((), (), forced, model.rule(begun=forced > 0))
+    empty = Tree(steps=(), captions=(), forced=forced, rule=model.rule(begun=forced > 0))
     finished: tuple[Tree, ...] = ()
     waiting = iter(images)
     while batch := list(islice(waiting, model.batch_size)):
-        trees = [seedling] * len(batch)
+        trees = [empty] * len(batch)
         if len(batch) == 1:  # a photo on its own is likely to come again, with other settings
             steps = search_encoded(model, encode_once(model, batch[0]), settings, record=words)
         else:
@@ -84,18 +96,31 @@ def grow_trees(
         finished += tuple(trees)
 
 
-def _grown(model: Captioner, tree: Tree, search: Search) -> Tree:
+def with_word_maps(model: Captioner, image: Image.Image, tree: Tree, index: int) -> Tree:
+    """The finished tree, with a map for each word of one of its captions."""
+    caption = tree.captions[index]
+    if model.image_attention is None:
+        return tree
+    spans = [range(word.step, word.step + word.length) for word in caption.words]
+    maps = word_maps(model, encode_once(model, image), caption.tokens, spans)
+    words = (replace(word, map=each) for word, each in zip(caption.words, maps, strict=True))
+    captions = list(tree.captions)
+    captions[index] = replace(caption, words=tuple(words))
+    return replace(tree, captions=tuple(captions))
+
+
+def _grown(model: Captioner, tree: Tree, search: BeamState) -> Tree:
     if len(tree.steps) == len(search.steps):
         return tree
-    places = {c.tokens: place for step in search.steps for place, c in enumerate(step)}
+    places = {each.tokens: place for step in search.steps for place, each in enumerate(step)}
     nodes = tuple(
         Node(
-            _last_word(model, candidate.tokens),
-            places.get(candidate.tokens[:-1]),
-            math.exp(candidate.token_log_probability),
-            candidate.log_probability,
-            candidate.fate,
-            candidate.forced,
+            word=_last_word(model, candidate.tokens),
+            parent=places.get(candidate.tokens[:-1]),
+            probability=math.exp(candidate.token_log_probability),
+            log_probability=candidate.log_probability,
+            fate=candidate.fate,
+            forced=candidate.forced,
         )
         for candidate in search.steps[-1]
     )
@@ -103,26 +128,30 @@ def _grown(model: Captioner, tree: Tree, search: Search) -> Tree:
     return replace(tree, steps=(*tree.steps, nodes), captions=captions, stop=search.stop)
 
 
-def _caption(model: Captioner, search: Search, found: Candidate, place: int) -> Caption:
-    words = _words(model, search, found) if search.alternatives and search.stop else ()
+def _caption(model: Captioner, search: BeamState, found: Candidate, place: int) -> Caption:
+    words = _words(model, search, found.tokens) if search.alternatives and search.stop else ()
     return Caption(
-        model.text(found.tokens),
-        found.score(search.settings.length_penalty),
-        found.fate == "finished",
-        len(found.tokens) - 1,
-        place,
-        words,
-        CaptionSinks.of([word.attention for word in words if word.attention is not None]),
+        text=model.text(found.tokens),
+        score=found.score(search.settings.length_penalty),
+        finished=found.fate == "finished",
+        step=len(found.tokens) - 1,
+        place=place,
+        tokens=found.tokens,
+        words=words,
+        noun=main_noun([word.text for word in words]),
     )
 
 
-def _words(model: Captioner, search: Search, caption: Candidate) -> tuple[Word, ...]:
-    def word(before: tuple[int, ...]) -> Word:
-        options = search.alternatives[before]
-        named = ((_last_word(model, (*before, token)), p) for token, p in options.likeliest)
-        return Word(tuple(named), options.attention)
-
-    return tuple(word(caption.tokens[:length]) for length in range(len(caption.tokens)))
+def _words(model: Captioner, search: BeamState, tokens: tuple[int, ...]) -> tuple[Word, ...]:
+    words = []
+    for span in whole_words(model, tokens):
+        before = tokens[: span.steps.start]
+        alternatives = tuple(
+            (_last_word(model, (*before, token)), probability)
+            for token, probability in search.alternatives[before]
+        )
+        words.append(Word(span.text, span.steps.start, len(span.steps), alternatives))
+    return tuple(words)
 
 
 def _last_word(model: Captioner, tokens: tuple[int, ...]) -> str:

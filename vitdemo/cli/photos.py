@@ -11,7 +11,10 @@ from vitdemo.cli.model_flags import NO_FLAGS, ModelFlags
 from vitdemo.cli.output import show
 from vitdemo.explanations.catalog import METHODS
 
-METHOD = f"One of {', '.join(METHODS)}. [default: the best that the model allows]"
+METHOD = (
+    f"One of {', '.join(METHODS)}. Repeat it, or use commas, for several in one figure. "
+    "[default: the best that the model allows]"
+)
 
 
 def classify(
@@ -28,7 +31,7 @@ def classify(
 
 def explain(
     image: Annotated[Path, typer.Argument(metavar="IMAGE")],
-    method: Annotated[str | None, typer.Option(help=METHOD)] = None,
+    method: Annotated[list[str] | None, typer.Option(help=METHOD)] = None,
     target: Annotated[
         str | None, typer.Option(help="A class's name or number. [default: the predicted one]")
     ] = None,

@@ -90,14 +90,6 @@ def tinted(photo: Image.Image, values: Tensor) -> Image.Image:
     return Image.blend(photo.convert("L").convert("RGB"), heat, 0.62)
 
 
-def overlay(framing: Framing, values: Tensor, title: str) -> Figure:
-    figure = Figure(figsize=(7, 5.6), layout="compressed")
-    axes = figure.subplots()
-    figure.colorbar(draw_map(axes, framing, values), shrink=0.8)
-    axes.set_title(fill(title, 60, max_lines=3), parse_math=False)
-    return figure
-
-
 def robustness_curves(
     curves: Mapping[str, Sequence[CurvePoint]],
     title: str,

@@ -11,10 +11,13 @@ from statistics import fmean
 
 import torch
 from jaxtyping import Float
+from PIL import Image
 from torch import Tensor
 
 from vitdemo.explanations.trace import Head, Trace, trace
+from vitdemo.explanations.traced_photo import TracedPhoto, trace_photo
 from vitdemo.models.base import ImageModel, Logits
+from vitdemo.models.labels import class_index
 from vitdemo.models.preprocess import Pixels
 
 Effects = Float[Tensor, "layers heads"]
@@ -29,6 +32,35 @@ class AblationPoint:
     count: int
     ranked: float  # those that give it most
     random: float  # the mean of several random choices
+
+
+@dataclass(frozen=True)
+class Ablation:
+    target: int
+    label: str
+    effects: Effects  # with all heads on
+    before: float  # the class's probability with all heads on
+    after: float  # and with the chosen heads off
+    photo: TracedPhoto  # with the chosen heads off
+    curve: tuple[AblationPoint, ...] = ()
+
+
+def ablate_photo(
+    model: ImageModel, photo: Image.Image, target: str | None, heads_off: Iterable[Head]
+) -> Ablation:
+    """With no `target`, the class is the one that the model predicts with all heads on."""
+    model.require_labels()
+    whole = trace(model, model.view(photo), gradients=True)
+    index = class_index(model, target) if target else int(whole.logits.argmax())
+    altered = trace_photo(model, photo, heads_off=heads_off)
+    return Ablation(
+        target=index,
+        label=model.labels[index],
+        effects=head_effects(model, whole, index),
+        before=model.probabilities(whole.logits)[0, index].item(),
+        after=model.probabilities(altered.trace.logits)[0, index].item(),
+        photo=altered,
+    )
 
 
 def log_odds(model: ImageModel, logits: Logits, target: int) -> Tensor:

@@ -15,6 +15,7 @@ from vitdemo.models.preprocess import Pixels
 
 STEPS = 10
 BATCH = 9
+LEAST_LEAD = 0.02  # between two scores near zero, a tenth is no real difference
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,11 @@ class Curves:
 
     def wins_over(self, chance: "Curves") -> tuple[bool, bool]:
         """Whether deletion and insertion each beat a random map's by a tenth of its score."""
+        deletion_lead = chance.deletion_auc - self.deletion_auc
+        insertion_lead = self.insertion_auc - chance.insertion_auc
         return (
-            self.deletion_auc < 0.9 * chance.deletion_auc,
-            self.insertion_auc > 1.1 * chance.insertion_auc,
+            deletion_lead > max(0.1 * chance.deletion_auc, LEAST_LEAD),
+            insertion_lead > max(0.1 * chance.insertion_auc, LEAST_LEAD),
         )
 
 

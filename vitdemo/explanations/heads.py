@@ -10,6 +10,7 @@ from vitdemo.explanations.focused_rollout import focused_rollout
 from vitdemo.explanations.sinks import find_sinks
 from vitdemo.explanations.trace import Trace
 from vitdemo.models.base import ImageModel
+from vitdemo.models.predictions import Prediction, top_predictions
 
 
 def query_maps(trace: Trace, patch: int | None) -> Float[Tensor, "layers heads rows columns"]:
@@ -40,22 +41,29 @@ def logit_lens(model: ImageModel, trace: Trace) -> Float[Tensor, "layers classes
     return model.read_out(torch.cat(trace.tokens))
 
 
+def layer_predictions(model: ImageModel, trace: Trace) -> tuple[tuple[Prediction, ...], ...]:
+    return tuple(top_predictions(model, logits[None]) for logits in logit_lens(model, trace))
+
+
 def telling_query(trace: Trace) -> int:
-    """A patch in the thick of what the model looks at, rather near the middle, and no sink."""
+    """A patch that the model attends to, near the middle, and not a sink."""
     y, x = (torch.hann_window(side + 2, periodic=False)[1:-1] for side in trace.layout.grid)
-    looked_at = (blurred(focused_rollout(trace)).cpu() * y[:, None] * x).flatten()
+    centrality = y[:, None] * x
+    looked_at = (blurred(focused_rollout(trace)).cpu() * centrality).flatten()
     return int(looked_at.masked_fill(find_sinks(trace).cpu(), -1).argmax())
 
 
-def telling_head(trace: Trace, patch: int) -> tuple[int, int]:
+def telling_head(trace: Trace, query: int | None) -> tuple[int, int]:
     """The layer and head in which this patch attends most to patches like it, but not next to it.
 
     Many heads look only at their neighbours, or at the sinks, and show nothing of the photo. The
     root favours a head that covers a part of the photo over one that picks out a single patch.
     """
+    patch = telling_query(trace) if query is None else query
     features, grid = patch_features(trace), trace.layout.grid
     alike = likeness(features, patch, features)[-1]
     places = torch.cartesian_prod(*map(torch.arange, grid))
-    counts = ((places - places[patch]).abs().amax(1) > 1) & ~find_sinks(trace).cpu()
-    scores = query_maps(trace, patch).flatten(2).cpu().sqrt() @ ((alike - alike.mean()) * counts)
+    is_apart = (places - places[patch]).abs().amax(1) > 1
+    worth = (alike - alike.mean()) * (is_apart & ~find_sinks(trace).cpu())
+    scores = query_maps(trace, patch).flatten(2).cpu().sqrt() @ worth
     return divmod(int(scores.argmax()), scores.shape[1])

@@ -5,6 +5,7 @@ from importlib import import_module
 
 import torch
 
+from vitdemo.caller import setting
 from vitdemo.errors import InputError
 from vitdemo.explanations.catalog import DEFAULTS, METHODS, Need
 from vitdemo.explanations.cells import Saliency, grid_of
@@ -49,6 +50,18 @@ def check_methods(model: ImageModel, names: Sequence[str]) -> None:
                 f"{model.name} has no {lacking[0]}, which {name} needs. The methods that it can "
                 f"use are {usable}."
             )
+
+
+def check_target(model: ImageModel, names: Sequence[str]) -> None:
+    """Refuses a class to explain where none of these methods would look at it."""
+    if any(METHODS[name].needs_class for name in names):
+        return
+    model.require_labels()
+    by_class = ", ".join(name for name in usable_methods(model) if METHODS[name].needs_class)
+    raise InputError(
+        f"The map of {' or '.join(names)} is the same for every class. Leave out "
+        f"{setting('target')}, or choose a method that explains a class: {by_class}."
+    )
 
 
 @torch.inference_mode(False)  # which also lifts a caller's `no_grad`

@@ -1,19 +1,48 @@
 """What a ViT has learned about patches and their places, and what happens without them."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float, Int
+from PIL import Image
 from torch import Tensor, nn
 
+from vitdemo.data.images import to_image
 from vitdemo.errors import InputError
+from vitdemo.explanations.cells import keep_cells
 from vitdemo.explanations.trace import require_layout
+from vitdemo.explanations.traced_photo import is_unfamiliar, subject_of
 from vitdemo.models.adapters.timm import TimmClassifier
-from vitdemo.models.base import Logits, shared_copy
+from vitdemo.models.base import ImageModel, Logits, shared_copy
 from vitdemo.models.networks.depthwise import DepthwiseMix
-from vitdemo.models.preprocess import Pixels
+from vitdemo.models.predictions import Prediction, top_predictions
+from vitdemo.models.preprocess import Framing, Pixels
+
+
+def plain_vit(model: ImageModel) -> TimmClassifier:
+    if not isinstance(model, TimmClassifier) or model.layout is None:
+        raise InputError(
+            f"The patch embedding of {model.name} is not in a known place. This view opens ViTs "
+            "from timm, transformers and vitdemo. The Attention tab opens others too."
+        )
+    return model
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """How a ViT turns patches into tokens."""
+
+    has_cls: bool
+    position_similarity: Float[Tensor, "patches patches"] | None
+    filters: Float[Tensor, "count c p p"] | None
+
+    @classmethod
+    def of(cls, model: ImageModel) -> Self:
+        vit = plain_vit(model)
+        return cls(vit.has_cls, position_similarity(vit), main_filters(vit))
 
 
 def position_similarity(model: TimmClassifier) -> Float[Tensor, "patches patches"] | None:
@@ -83,3 +112,61 @@ def altered_logits(
             layer.register_forward_pre_hook(spread)
             layer.register_forward_hook(lambda _layer, _inputs, output: select(output))
     return altered(pixels)
+
+
+@dataclass(frozen=True)
+class Alteration:
+    dropped: tuple[int, ...] = ()  # in the photo's own order, wherever a shuffle then puts them
+    shuffled: bool = False
+    positions: bool = True
+
+
+@dataclass(frozen=True)
+class AlteredPhoto:
+    """The prediction before and after an `Alteration`, whose fields come last."""
+
+    model: str
+    subject: str
+    framing: Framing
+    grid: tuple[int, int]
+    altered: Image.Image
+    before: tuple[Prediction, ...]
+    after: tuple[Prediction, ...]
+    first_after: float  # the probability, afterwards, of the class that led before
+    unfamiliar: bool  # the photo as it was
+    tokens: int
+    dropped: tuple[int, ...]
+    shuffled: bool
+    positions: bool
+
+
+def alter_photo(model: ImageModel, photo: Image.Image, alteration: Alteration) -> AlteredPhoto:
+    vit, layout = plain_vit(model), require_layout(model)
+    original = pixels = vit.view(photo)
+    before = after = altered_logits(vit, original)
+
+    order = torch.arange(layout.patches)
+    if alteration.shuffled:
+        order = torch.randperm(layout.patches, generator=torch.Generator().manual_seed(0))
+        pixels = shuffle_patches(pixels, layout.grid, order)
+    is_dropped = torch.tensor([patch in alteration.dropped for patch in order.tolist()])
+    dropped = is_dropped.nonzero()[:, 0].tolist()
+    if dropped or alteration.shuffled or not alteration.positions:
+        after = altered_logits(vit, pixels, dropped=dropped, positions=alteration.positions)
+
+    kept = (~is_dropped).float().view(1, *layout.grid)
+    return AlteredPhoto(
+        model=vit.name,
+        subject=subject_of(vit, photo),
+        framing=vit.preprocess.framing(photo),
+        grid=layout.grid,
+        altered=to_image(keep_cells(pixels.cpu(), kept)[0]),
+        before=top_predictions(vit, before),
+        after=top_predictions(vit, after),
+        first_after=vit.probabilities(after)[0, before.argmax()].item(),
+        unfamiliar=is_unfamiliar(vit, original),
+        tokens=layout.tokens - len(dropped),
+        dropped=alteration.dropped,
+        shuffled=alteration.shuffled,
+        positions=alteration.positions,
+    )

@@ -10,12 +10,15 @@ from torch import Tensor
 from vitdemo.data.images import Picture
 from vitdemo.explanations.catalog import METHODS
 from vitdemo.explanations.faithfulness import Curves, FaithfulnessTest
-from vitdemo.explanations.methods import check_methods, cost, default_method, explain
+from vitdemo.explanations.methods import check_methods, check_target, cost, default_method, explain
 from vitdemo.explanations.read_out import label_maps
-from vitdemo.models.base import ImageModel
+from vitdemo.explanations.sinks import find_sinks
+from vitdemo.explanations.trace import trace
+from vitdemo.explanations.traced_photo import is_unfamiliar
+from vitdemo.models.base import ImageModel, Logits
 from vitdemo.models.labels import class_index
 from vitdemo.models.predictions import Prediction, top_predictions
-from vitdemo.models.preprocess import Framing
+from vitdemo.models.preprocess import Framing, Pixels
 from vitdemo.models.zero_shot import ZeroShot
 from vitdemo.progress import finish
 
@@ -37,6 +40,7 @@ class MapScores:
 @dataclass(frozen=True)
 class Map:
     title: str
+    by_class: bool = True  # False for a map that is the same for every class
     expected_seconds: float = 0.0
     values: Tensor | None = None
     done: float = 0.0
@@ -53,6 +57,8 @@ class Explanation:
     target: int | None  # None for a backbone, and for a map per label
     label: str | None
     maps: tuple[Map, ...]
+    sinks: tuple[int, ...] = ()  # patches
+    unfamiliar: bool = False
 
     def updated(self, place: int, changed: Map) -> "Explanation":
         return replace(self, maps=(*self.maps[:place], changed, *self.maps[place + 1 :]))
@@ -70,16 +76,30 @@ def explain_photo(
     """The costs first, then each map as it forms, then, if `tested`, each map's faithfulness."""
     methods = methods or [default_method(model)]
     check_methods(model, methods)
-    pixels, started = model.view(image), time.perf_counter()
-    with torch.no_grad():
-        top = top_predictions(model, model(pixels))
+    index = None if target is None or target == "" else class_index(model, target)
+    if index is not None and not tested:  # a test is of the class, whatever the map is of
+        check_target(model, methods)
+
+    pixels = model.view(image)
+    started = time.perf_counter()
+    logits, sinks = _logits_and_sinks(model, pixels)
     one_pass = time.perf_counter() - started
-    index = top[0].index if top else None
-    if target is not None and target != "":
-        index = class_index(model, target)
-    maps = tuple(Map(METHODS[name].title, one_pass * cost(model, name)) for name in methods)
-    label = None if index is None else model.labels[index]
-    result = Explanation(model.name, model.preprocess.framing(image), top, index, label, maps)
+    top = top_predictions(model, logits)
+    if index is None and top:
+        index = top[0].index
+    result = Explanation(
+        model=model.name,
+        framing=model.preprocess.framing(image),
+        top=top,
+        target=index,
+        label=None if index is None else model.labels[index],
+        maps=tuple(
+            Map(METHODS[name].title, METHODS[name].needs_class, one_pass * cost(model, name))
+            for name in methods
+        ),
+        sinks=sinks,
+        unfamiliar=is_unfamiliar(model, pixels),
+    )
     yield result
 
     for place, name in enumerate(methods):
@@ -88,7 +108,20 @@ def explain_photo(
             yield result
     if tested and index is not None:
         test = FaithfulnessTest(model, pixels, index, seed=seed)
-        yield from _tested(result, range(len(maps)), test)
+        yield from _tested(result, range(len(methods)), test)
+
+
+@torch.no_grad()
+def _logits_and_sinks(model: ImageModel, pixels: Pixels) -> tuple[Logits, tuple[int, ...]]:
+    if model.layout is None:
+        return model(pixels), ()
+    traced = trace(model, pixels)
+    return traced.logits, tuple(find_sinks(traced).nonzero()[:, 0].tolist())
+
+
+@torch.no_grad()
+def label_scores(model: ZeroShot, image: Picture) -> tuple[Prediction, ...]:
+    return top_predictions(model, model(model.view(image)), len(model.labels))
 
 
 def explain_labels(model: ZeroShot, image: Picture) -> Iterator[Explanation]:
@@ -116,6 +149,7 @@ def _tested(
     result: Explanation, places: Sequence[int], test: FaithfulnessTest
 ) -> Iterator[Explanation]:
     random = test.curves(test.random_map)
+    yield result  # between two tests, the work can be stopped
     for place in places:
         drawn = result.maps[place]
         assert drawn.values is not None

@@ -19,6 +19,8 @@ BACKGROUND = (
     *("background", "wall", "floor", "ground", "sky", "grass", "tree", "water", "building", "road"),
     *("object", "thing", "texture"),
 )
+# A label loses a patch only to one that fits it far better, so "tabby" leaves "cat" its patches.
+OTHER_LABELS = 0.05
 
 
 @torch.no_grad()
@@ -27,13 +29,17 @@ def label_maps(
 ) -> tuple[Logits, Float[Tensor, "labels rows columns"]]:
     """The logits, and maps from 0 to 1: a label's share of a patch, times its share of the photo.
 
-    The first share is among all labels and the background, and the second against the background
-    alone. So two things can both be there, and a label that is not has a dark map.
+    Both shares are against the background, so two things can both be there, and a label that is
+    not there has a dark map. In a patch, the other labels count a little too.
     """
     typed, count = {label.lower() for label in model.labels}, len(model.labels)
-    rivals = [word for word in BACKGROUND if word not in typed] or ["nothing"]
-    whole, patches = model.with_labels([*model.labels, *rivals]).patch_logits(pixels)
-    of_patch = blurred(patches.T.unflatten(1, grid_of(model))).softmax(0)[:count]
+    background = [word for word in BACKGROUND if word not in typed] or ["nothing"]
+    whole, patches = model.with_labels([*model.labels, *background]).patch_logits(pixels)
+
+    shares = blurred(patches.T.unflatten(1, grid_of(model))).softmax(0)
+    own, of_background = shares[:count], shares[count:].sum(0)
+    of_other_labels = own.sum(0) - own
+    of_patch = own / (own + of_background + OTHER_LABELS * of_other_labels)
     of_photo = (whole[:count] - whole[count:].logsumexp(0)).sigmoid()
     return whole[None, :count], (of_patch * of_photo[:, None, None]).cpu()
 

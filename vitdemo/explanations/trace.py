@@ -123,9 +123,11 @@ def trace(
 
     for block in hooked.blocks:
         block.register_forward_hook(after_block, with_kwargs=True)
+    # The weights are frozen, so only an input that requires a gradient builds the graph.
+    if not (gradients and pixels.requires_grad):
+        pixels = pixels.detach().clone().requires_grad_(gradients)
     with torch.set_grad_enabled(gradients), recorder:
-        # The weights are frozen, so only an input that requires a gradient builds the graph.
-        logits = hooked(pixels.detach().clone().requires_grad_(gradients))
+        logits = hooked(pixels)
 
     spans = [slice(start, end) for start, end in pairwise(recorder.ends)]
     recorded = [recorder.maps[span] for span in spans]

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import torch
 from PIL import Image
 
 from vitdemo.data.images import digest_of
 from vitdemo.explanations.trace import Head, Trace, trace
 from vitdemo.models.base import ImageModel
+from vitdemo.models.familiarity import logits_and_unfamiliar
 from vitdemo.models.predictions import Prediction, top_predictions
 from vitdemo.models.preprocess import Framing, Pixels
 
@@ -20,6 +22,7 @@ class TracedPhoto:
     pixels: Pixels
     trace: Trace
     top: tuple[Prediction, ...]  # empty for a backbone
+    unfamiliar: bool
 
 
 def subject_of(model: ImageModel, photo: Image.Image) -> str:
@@ -27,15 +30,20 @@ def subject_of(model: ImageModel, photo: Image.Image) -> str:
     return f"{model.name} {digest_of(photo)}"
 
 
+@torch.no_grad()
+def is_unfamiliar(model: ImageModel, pixels: Pixels) -> bool:
+    """Whether the photo is unlike the model's training images. False where it cannot tell."""
+    if model.feature_summary is None:
+        return False
+    _, (unfamiliar,) = logits_and_unfamiliar(model, pixels)
+    return bool(unfamiliar)
+
+
 def trace_photo(
-    model: ImageModel,
-    photo: Image.Image,
-    *,
-    gradients: bool = False,
-    heads_off: Iterable[Head] = (),
+    model: ImageModel, photo: Image.Image, *, heads_off: Iterable[Head] = ()
 ) -> TracedPhoto:
     pixels = model.view(photo)
-    traced = trace(model, pixels, gradients=gradients, heads_off=heads_off)
+    traced = trace(model, pixels, heads_off=heads_off)
     return TracedPhoto(
         model=model.name,
         subject=subject_of(model, photo),
@@ -43,4 +51,5 @@ def trace_photo(
         pixels=pixels,
         trace=traced,
         top=top_predictions(model, traced.logits),
+        unfamiliar=is_unfamiliar(model, pixels),
     )

@@ -15,23 +15,28 @@ from vitdemo.models.preprocess import Pixels, Preprocess
 
 Rows = Int[Tensor, " rows"]
 Encodings = Float[Tensor, "images tokens width"]
+NextLogits = Float[Tensor, "rows vocabulary"]
+# Given the row that each new row continues, and its new token, the logits of the token after that.
+Advance = Callable[[Rows, Rows], NextLogits]
 
 
 @dataclass(frozen=True)
-class NextToken:
-    """For each row, the logits of its next token, and where the decoder looked to find them."""
+class ImageAttention:
+    """Where the image is, among the attention maps that `logits_along` makes."""
 
-    logits: Float[Tensor, "rows vocabulary"]
-    attention: Float[Tensor, "rows h w"] | None = None  # over the whole photo
+    maps: slice  # those in which the caption attends to the image
+    keys: slice  # the cells of a square grid, in reading order
+    in_prompt: bool  # the image is a part of the text, and has no cross-attention of its own
 
 
-# Given the row that each new row continues, and its new token, what comes after that token.
-Advance = Callable[[Rows, Rows], NextToken]
+# Blocks that attend to the words and then to the image, whose first token is a summary.
+CROSS_ATTENTION = ImageAttention(maps=slice(1, None, 2), keys=slice(1, None), in_prompt=False)
 
 
 class Captioner(Model):
     end_tokens: frozenset[int]
     preprocess: Preprocess  # it squashes the photo, as a caption may speak of its edges
+    image_attention: ImageAttention | None = None  # None for an LSTM
     batch_size = 8  # images that are decoded together
     max_length = math.inf  # of a caption, in tokens
     trained_on: str | None = None  # its record of training images; None where they are unknown
@@ -75,7 +80,7 @@ class Captioner(Model):
         """The logits behind `log_probabilities`, from one pass of the decoder."""
         raise NotImplementedError
 
-    def start(self, encodings: Encodings, *, maps: bool = False) -> tuple[NextToken, Advance]:
+    def start(self, encodings: Encodings) -> tuple[NextLogits, Advance]:
         """What comes first for each image, and the function that carries on from there."""
         raise NotImplementedError
 

@@ -1,7 +1,7 @@
 """A captioner trained here: any encoder with either decoder, and its checkpoint's config."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor
 from vitdemo.data.words import words
 from vitdemo.errors import InputError, some_of
 from vitdemo.models.base import Model
-from vitdemo.models.captioner import Advance, Captioner, NextToken, Rows
+from vitdemo.models.captioner import CROSS_ATTENTION, Advance, Captioner, NextLogits, Rows
 from vitdemo.models.encoder import Encoder, Features
 from vitdemo.models.files.checkpoint import BASE64, FORMAT_VERSION, Checksum
 from vitdemo.models.networks.lstm_decoder import LSTMDecoder
@@ -80,6 +80,7 @@ class TrainedCaptioner(Captioner):
         with torch.no_grad():
             channels = self.encoder(torch.zeros(1, 3, *self.preprocess.size)).shape[-1]
         self.decoder = shape.built(channels, len(self.vocabulary))
+        self.image_attention = CROSS_ATTENTION if shape.kind == "transformer" else None
 
     def forward(self, images: Pixels | Features, owners: Rows, tokens: Tensor) -> Tensor:
         """The logits of every token after the first, row after row and without the padding.
@@ -96,8 +97,6 @@ class TrainedCaptioner(Captioner):
         return torch.cat(logits)
 
     def encode(self, pixels: Pixels) -> Features:
-        if not isinstance(pixels, Tensor):
-            return self.encode_images(pixels)
         return self.encoder(self.preprocess.fit(pixels))
 
     def logits_along(self, encodings: Features, tokens: Sequence[int]) -> Tensor:
@@ -105,12 +104,11 @@ class TrainedCaptioner(Captioner):
         owner = torch.zeros(1, dtype=torch.long, device=self.device)
         return _without_special(self.decoder(encodings, owner, inputs)[0])
 
-    def start(self, encodings: Features, *, maps: bool = False) -> tuple[NextToken, Advance]:
-        step = self.decoder.begin(encodings, maps=maps)
+    def start(self, encodings: Features) -> tuple[NextLogits, Advance]:
+        step = self.decoder.begin(encodings)
 
-        def advance(parents: Rows, tokens: Rows) -> NextToken:
-            following = step(parents, tokens)
-            return replace(following, logits=_without_special(following.logits))
+        def advance(parents: Rows, tokens: Rows) -> NextLogits:
+            return _without_special(step(parents, tokens))
 
         rows = torch.arange(len(encodings), device=self.device)
         return advance(rows, torch.full_like(rows, START)), advance

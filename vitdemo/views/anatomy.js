@@ -1,9 +1,9 @@
 // A photo's way through the model: patches, the token sequence, and each stage's shape.
 
-import { bars } from "./kit/bars.js";
 import { legend } from "./kit/colours.js";
 import { html, penOf, put, say } from "./kit/dom.js";
 import { mount } from "./kit/frame.js";
+import { titledBars } from "./kit/guesses.js";
 import { range } from "./kit/numbers.js";
 import { picture, rectangleOf } from "./kit/picture.js";
 import { DIVERGING } from "./kit/ramps.js";
@@ -62,7 +62,9 @@ export function describePatch({ layout, position_similarity }, { grid, own }, ce
   return [
     `The patch in ${placeOf(cell, grid)} is `,
     bold(`token ${layout.prefix + cell}`),
-    coloured ? ". Colour is the cosine between its position embedding and each other’s." : ".",
+    coloured
+      ? ". The colours show how similar its position embedding is to the others’ (cosine)."
+      : ".",
   ];
 }
 
@@ -119,10 +121,10 @@ function tokensOf({ framing, layout, has_cls }, { grid }, onpoint) {
 }
 
 /** @param {Anatomy} anatomy */
-const predictionOf = ({ model, top }) => [
-  html("h3", `What ${model} sees`),
-  top.length ? bars(top) : html("p.note", "It is a backbone, with no classifier."),
-];
+const predictionOf = ({ model, top, unfamiliar }) =>
+  top.length
+    ? titledBars(`What ${model} sees`, top, unfamiliar)
+    : html("p.note", `${model} is a backbone, with no classifier.`);
 
 /** @param {Anatomy} anatomy */
 const filtersOf = ({ filters }) =>
@@ -132,7 +134,10 @@ const filtersOf = ({ filters }) =>
       ".filters",
       filters.map((image) => image.cloneNode()),
     ),
-    html("p.note", "Its principal components: the patterns that a patch is measured against."),
+    html(
+      "p.note",
+      "Each patch is compared with patterns like these. They are the filters’ principal components.",
+    ),
   ];
 
 /** @type {(value: number, pixels: number, chosen: boolean) => HTMLOptionElement} */
@@ -208,7 +213,13 @@ function render(host) {
     html("label", "Patch ", patchSizes),
   );
   const tokens = html("div", html(".spread", html("h3", "The token sequence"), choices), sequence);
-  const figure = html("figure", photo.node, scale, sentence);
+  const figure = html(
+    "figure",
+    photo.node,
+    photo.arrows(() => pointed, point),
+    scale,
+    sentence,
+  );
   const body = [html(".split", figure, html(".stack", prediction, tokens)), stages, filters];
   return mount(host, { name: "anatomy", title: "From pixels to logits", body, draw });
 }

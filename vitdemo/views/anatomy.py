@@ -8,12 +8,10 @@ from PIL import Image
 from torch import Tensor
 
 from vitdemo.data.images import to_image
-from vitdemo.errors import InputError
-from vitdemo.explanations import patches
-from vitdemo.explanations.trace import trace
-from vitdemo.models.adapters.timm import TimmClassifier
-from vitdemo.models.base import ImageModel, TokenLayout
-from vitdemo.models.predictions import Prediction, top_predictions
+from vitdemo.explanations.patches import Embedding
+from vitdemo.explanations.traced_photo import TracedPhoto
+from vitdemo.models.base import TokenLayout
+from vitdemo.models.predictions import Prediction
 from vitdemo.models.preprocess import Framing
 
 
@@ -29,30 +27,25 @@ class Anatomy:
     heads: int
     classes: int
     top: tuple[Prediction, ...]
+    unfamiliar: bool
     position_similarity: Float[Tensor, "patches patches"] | None
     filters: tuple[Image.Image, ...]
 
     @classmethod
-    def of(cls, model: ImageModel, photo: Image.Image) -> Self:
-        vit, layout = plain_vit(model)
-        traced, filters = trace(vit, vit.view(photo)), patches.main_filters(vit)
+    def of(cls, photo: TracedPhoto, embedding: Embedding) -> Self:
+        traced, filters = photo.trace, embedding.filters
         return cls(
-            model=vit.name,
-            framing=vit.preprocess.framing(photo),
-            layout=layout,
-            has_cls=vit.has_cls,
-            channels=vit.preprocess.channels,
+            model=photo.model,
+            framing=photo.framing,
+            layout=traced.layout,
+            has_cls=embedding.has_cls,
+            channels=photo.pixels.shape[1],
             width=traced.tokens[0].shape[-1],
             depth=len(traced.tokens),
             heads=traced.attention[0].shape[1],
-            classes=len(vit.labels),
-            top=top_predictions(vit, traced.logits),
-            position_similarity=patches.position_similarity(vit),
+            classes=traced.logits.shape[1] if photo.top else 0,
+            top=photo.top,
+            unfamiliar=photo.unfamiliar,
+            position_similarity=embedding.position_similarity,
             filters=() if filters is None else tuple(map(to_image, filters)),
         )
-
-
-def plain_vit(model: ImageModel) -> tuple[TimmClassifier, TokenLayout]:
-    if not isinstance(model, TimmClassifier) or model.layout is None:
-        raise InputError(f"{model.name} is not a plain ViT, so it has no one sequence of patches.")
-    return model, model.layout

@@ -1,7 +1,6 @@
-// The beam search: its captions, each token's alternatives, and the tree, step by step.
+// The beam search: its captions, each word's map and alternatives, and the tree, step by step.
 
 import {
-  describeCaptionSinks,
   describeNode,
   describeSearch,
   describeStep,
@@ -12,16 +11,15 @@ import {
 import { COLUMN, treeKey, treeOf } from "./beams.tree.js";
 import { bars } from "./kit/bars.js";
 import { legend, scaleOf } from "./kit/colours.js";
-import { button, slider, toggle } from "./kit/controls.js";
+import { button, slider } from "./kit/controls.js";
 import { html, pressOnly, put } from "./kit/dom.js";
 import { mount } from "./kit/frame.js";
-import { indexOfLeast } from "./kit/numbers.js";
+import { cellsOf } from "./kit/numbers.js";
 import { picture, wholeOf } from "./kit/picture.js";
-import { withoutCells } from "./kit/sinks.js";
-import { distinctly, percent } from "./kit/text.js";
+import { distinctly, percent, quoted } from "./kit/text.js";
 
-/** @import { Grid, Host } from "./kit/types.js" */
-/** @import { Beams, Caption, Word } from "./messages.js" */
+/** @import { Host } from "./kit/types.js" */
+/** @import { Beams, Caption, Update, Word } from "./messages.js" */
 
 const STEP_MILLISECONDS = 900;
 
@@ -31,19 +29,27 @@ function captionItem({ text, finished }, score, onclick) {
   return html("li", html("button", { onclick }, words, html("span.value", score)));
 }
 
-/** @type {(word: Word, token: string) => HTMLElement[]} */
-function alternativesTo({ alternatives }, token) {
-  const rows = alternatives.map(([text, probability]) => ({ label: spelled(text), probability }));
-  const marked = alternatives.findIndex(([text]) => text === token);
-  return [html("h3", `Instead of “${spelled(token)}”`), bars(rows, { marked })];
+/** @type {(word: Word, firstToken: string) => HTMLElement[]} */
+function alternativesTo({ text, length, alternatives }, firstToken) {
+  const rows = alternatives.map(([token, probability]) => ({ label: spelled(token), probability }));
+  const marked = alternatives.findIndex(([token]) => token === firstToken);
+  const title =
+    length > 1 ? `Instead of the first token of ${quoted(text)}` : `Instead of ${quoted(text)}`;
+  return [html("h3", title), bars(rows, { marked })];
 }
 
-/** @type {(attention: Grid | null, token: string) => HTMLElement[]} */
-function attentionKey(attention, token) {
-  if (!attention) return [html("p.note", "This decoder has no attention to the image.")];
-  const note = html("p.note", `Attention to the image for “${spelled(token)}”.`);
-  return [legend(scaleOf(attention), percent), note];
+/** @type {(beams: Beams, word: Word, isWorking: boolean) => string} */
+export function describeMap({ model, captions }, { text, map }, isWorking) {
+  if (map && Math.max(...cellsOf(map)) === 0)
+    return `No part of the photo supports ${quoted(text)}.`;
+  if (map) return `Where ${model} finds ${quoted(text)}. Only a noun’s map can be checked.`;
+  if (isWorking) return "The maps are on their way.";
+  if (captions[0].words.some((word) => word.map)) return "Only the best caption has maps here.";
+  return "This decoder reads one summary of the photo, so it has no maps.";
 }
+
+/** @param {Beams} beams */
+const scoresOf = ({ captions }) => String(captions.map(({ score }) => score));
 
 /** @param {Host} host */
 function render(host) {
@@ -54,16 +60,16 @@ function render(host) {
   /** @type {number | undefined} */
   let timer;
   let shown = Infinity; // how many steps of the search are drawn
-  let explained = 0; // the token whose alternatives and attention show
+  let chosen = 0; // the caption whose words show
+  let explained = 0; // the word whose map and alternatives show
+  let isWorking = false;
 
-  const photo = picture("The photo, and where the decoder looked", 448);
-  const [attention, alternatives, words] = [html("div"), html("div"), html(".words")];
+  const photo = picture("The photo, and where the word is found", 448);
+  const [mapKey, alternatives, words] = [html("div"), html("div"), html(".words")];
   const [list, sentence] = [html("ol.captions"), html("p.sentence")];
   const tree = html(".scroll", { tabindex: 0, role: "group", "aria-label": "The search tree" });
   const detail = html("p.sentence.reserved");
-  const [rule, sinks] = [html("p.note"), html("p.note")];
-  const noSinks = toggle("Leave out sinks", () => explainToken(explained));
-  noSinks.input.checked = true;
+  const rule = html("p.note");
   const play = button("Play", () => (timer === undefined ? start() : pause()));
   const stepper = slider("Step", (step) => {
     pause();
@@ -100,43 +106,49 @@ function render(host) {
     play.textContent = "Play";
   }
 
-  /** The chosen caption's nodes, if the decoder's thoughts on them were kept. */
-  const tokens = () =>
-    caption?.words.length ? pathOf(beams, caption).map((at, step) => beams.steps[step][at]) : [];
-
-  /** @param {number} step */
-  function explainToken(step) {
-    const [word, token] = [caption?.words[step], tokens()[step]?.word];
-    const crossed = caption?.sinks.cells ?? [];
-    const whole = word?.attention ?? null;
-    const map = whole && noSinks.input.checked ? withoutCells(whole, crossed) : whole;
-    explained = step;
-    pressOnly(words.children, step);
-    photo.show(wholeOf(beams.photo), { map, crossed });
-    put(alternatives, word && alternativesTo(word, token));
-    put(attention, word && attentionKey(map, token));
-    put(sinks, caption && crossed.length > 0 && describeCaptionSinks(caption.sinks));
-    noSinks.node.hidden = !crossed.length;
+  /** @param {number} index */
+  function explainWord(index) {
+    const word = caption?.words[index];
+    explained = index;
+    pressOnly(words.children, index);
+    photo.show(wholeOf(beams.photo), { map: word?.map });
+    if (!caption || !word) {
+      put(alternatives);
+      put(mapKey);
+      return;
+    }
+    const firstToken = beams.steps[word.step][pathOf(beams, caption)[word.step]].word;
+    put(alternatives, alternativesTo(word, firstToken));
+    const note = html("p.note", describeMap(beams, word, isWorking));
+    put(mapKey, word.map && legend(scaleOf(word.map), percent), note);
   }
 
   /** @param {number} index */
   function select(index) {
+    chosen = index;
     caption = beams.stop ? beams.captions[index] : undefined;
     pressOnly(list.querySelectorAll("button"), index);
     drawTree();
-    const chips = tokens().map(({ word }, step) => {
-      const explain = () => explainToken(step);
-      return button(spelled(word), explain, { onpointerenter: explain, onfocus: explain });
+    const chips = caption?.words.map(({ text }, at) => {
+      const explain = () => explainWord(at);
+      return button(text, explain, { onpointerenter: explain, onfocus: explain });
     });
     put(words, chips);
-    // The least certain token has the most to show.
-    const certainty = tokens().map((node) => (node.forced ? 1 : node.probability));
-    explainToken(indexOfLeast(certainty));
+    explainWord(caption?.noun ?? 0);
   }
 
-  /** @param {Beams} message */
-  function draw(message) {
-    [beams, shown] = [message, Infinity];
+  /** @type {(message: Beams, update: Update) => void} */
+  function draw(message, { status }) {
+    // The maps come after the search, and must not move what the reader is looking at.
+    const isSameSearch =
+      isWorking && beams.stop && message.stop && scoresOf(beams) === scoresOf(message);
+    isWorking = status === "working";
+    beams = message;
+    if (isSameSearch) {
+      caption = beams.captions[chosen];
+      return explainWord(explained);
+    }
+    shown = Infinity;
     pause();
     play.disabled = stepper.input.disabled = !beams.steps.length;
     const scores = distinctly(
@@ -156,9 +168,9 @@ function render(host) {
     tree.scrollLeft = beams.stop ? 0 : tree.scrollWidth;
   }
 
-  const figure = html("figure", photo.node, attention, sinks, noSinks.node);
+  const figure = html("figure", photo.node, mapKey);
   const body = [
-    html(".overview", figure, html(".stack", list, words, sentence, rule), alternatives),
+    html(".overview", figure, html(".stack", words, list, sentence, rule), alternatives),
     html(".stepping", play, stepper.node),
     treeKey(),
     tree,

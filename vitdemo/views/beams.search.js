@@ -1,8 +1,8 @@
 // Reading a recorded beam search, and saying what happened in it.
 
-import { count, wholePercent } from "./kit/text.js";
+import { count } from "./kit/text.js";
 
-/** @import { Beams, CaptionSinks } from "./messages.js" */
+/** @import { Beams } from "./messages.js" */
 
 /** @param {string} word */
 export const spelled = (word) => (word === "" ? "⟨end⟩" : word.trim() || "␣");
@@ -103,8 +103,3 @@ export function describeSearch(beams) {
     `${best.score.toFixed(3)}.`
   );
 }
-
-/** @param {CaptionSinks} sinks */
-export const describeCaptionSinks = ({ cells, share }) =>
-  `× marks ${count(cells.length, "sink")}: ${wholePercent(share)} of the attention goes there, ` +
-  "whatever the word.";

@@ -9,13 +9,16 @@ import { bold, quoted } from "./kit/text.js";
 /** @import { ClassMaps, Update } from "./messages.js" */
 
 /** @type {(classMaps: ClassMaps, tested: boolean) => Sentence} */
-export function describe({ model, label }, tested) {
-  if (label === null) return [`${model} has no classifier, so its maps cannot be tested.`];
+export function describe({ model, label, predicted, unfamiliar, sinks }, tested) {
+  const marks = sinks.length > 0 && " × marks a sink.";
+  if (label === null) return [`${model} has no classifier, so its maps cannot be tested.`, marks];
+  const isGuess = unfamiliar && predicted;
   return [
     `The evidence that ${model} finds for `,
-    bold(quoted(label)),
+    isGuess ? `its guess, ${quoted(label)}` : bold(quoted(label)),
     ".",
     tested && " Each map is tested by greying out, or restoring, its brightest patches first.",
+    marks,
   ];
 }
 
@@ -25,11 +28,11 @@ function render(host) {
 
   /** @type {(message: ClassMaps, update: Update) => void} */
   function draw(message, { status }) {
-    const { framing, maps } = message;
+    const { framing, maps, sinks } = message;
     say(lead, describe(message, status === "working" || maps.some((map) => map.scores)));
     put(
       cards,
-      maps.map((map) => mapCard(framing, map)),
+      maps.map((map) => mapCard(framing, map, { sinks })),
     );
   }
 

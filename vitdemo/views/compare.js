@@ -1,9 +1,9 @@
 // Two classifiers on one photo.
 
-import { bars } from "./kit/bars.js";
 import { chart, MAIN, REFERENCE, shareTicks, swatch, ticksUpTo } from "./kit/chart.js";
 import { html, put, say } from "./kit/dom.js";
 import { mount } from "./kit/frame.js";
+import { titledBars } from "./kit/guesses.js";
 import { mapCard } from "./kit/map_card.js";
 import { bold, grouped, percent, quoted } from "./kit/text.js";
 
@@ -14,13 +14,15 @@ import { bold, grouped, percent, quoted } from "./kit/text.js";
 /** @type {(compare: Compare) => Sentence} */
 export function describe({ sides }) {
   const answering = sides.filter((side) => side.top.length);
-  const answers = answering.map(
-    ({ model, top: [first] }) =>
-      `${model} says ${quoted(first.label)} (${percent(first.probability)})`,
+  const answers = answering.map(({ model, top: [first], unfamiliar }) =>
+    unfamiliar
+      ? `${model} finds the photo unlike its training images`
+      : `${model} says ${quoted(first.label)} (${percent(first.probability)})`,
   );
+  const bothAnswer = answers.length === 2 && !answering.some((side) => side.unfamiliar);
   const agree = new Set(answering.map(({ top }) => top[0].label)).size === 1;
   return [
-    answers.length === 2 && bold(agree ? "They agree: " : "They differ: "),
+    bothAnswer && bold(agree ? "They agree: " : "They differ: "),
     answers.length > 0 && `${answers.join(", and ")}.`,
   ];
 }
@@ -81,8 +83,8 @@ function trainingCharts(history) {
 
 /** @param {Side} side */
 function column(side) {
-  const map = mapCard(side.framing, side.map, { curves: false });
-  const prediction = html("div", html("h3", "Prediction"), bars(side.top));
+  const map = mapCard(side.framing, side.map, { curves: false, sinks: side.sinks });
+  const prediction = html("div", titledBars("Prediction", side.top, side.unfamiliar));
   const facts = factsOf(side).map(([name, value]) =>
     html("div", html("dt", name), html("dd", value)),
   );

@@ -39,7 +39,9 @@ class Side:
     model: str
     framing: Framing
     top: tuple[Prediction, ...]
+    unfamiliar: bool
     map: Map
+    sinks: tuple[int, ...]
     parameters: int
     size: tuple[int, int]
     classes: int
@@ -53,7 +55,9 @@ class Side:
             model=explanation.model,
             framing=explanation.framing,
             top=explanation.top,
+            unfamiliar=explanation.unfamiliar,
             map=explanation.maps[0],
+            sinks=explanation.sinks,
             parameters=profile.parameters,
             size=profile.size,
             classes=profile.classes,

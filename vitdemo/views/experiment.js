@@ -1,9 +1,9 @@
 // Painting patches away, shuffling them, and switching their positions off.
 
-import { bars } from "./kit/bars.js";
 import { button, toggle } from "./kit/controls.js";
 import { html, put } from "./kit/dom.js";
 import { choose, hasPython, mount } from "./kit/frame.js";
+import { titledBars } from "./kit/guesses.js";
 import { picture, pointsAlong, wholeOf } from "./kit/picture.js";
 import { count, percent, quoted } from "./kit/text.js";
 
@@ -12,12 +12,14 @@ import { count, percent, quoted } from "./kit/text.js";
 
 /** @param {Experiment} experiment */
 export function describe({ model, before: [first], after: [leader], ...experiment }) {
-  const { dropped, shuffled, positions, tokens, first_after } = experiment;
+  const { dropped, shuffled, positions, tokens, first_after, unfamiliar } = experiment;
   const changes = [
     dropped.length > 0 && `${count(dropped.length, "patch", "patches")} dropped`,
     shuffled && "the patches shuffled",
     !positions && "no positions",
   ].filter(Boolean);
+  if (!changes.length && unfamiliar)
+    return `${model} reads all ${tokens} tokens, and can only guess.`;
   if (!changes.length) return `From all ${tokens} tokens, ${model} says ${quoted(first.label)}.`;
   return (
     `With ${changes.join(" and ")}, ${model} reads ${tokens} tokens, and ${quoted(first.label)} ` +
@@ -116,7 +118,7 @@ function render(host) {
     experiment = message;
     paint();
     altered.show(wholeOf(experiment.altered));
-    put(prediction, bars(experiment.after));
+    put(prediction, titledBars("Its prediction", experiment.after, experiment.unfamiliar));
     put(sentence, describe(experiment));
   }
 
@@ -127,7 +129,7 @@ function render(host) {
       ".thirds",
       html("figure", html("h3", live ? "Paint patches away" : "The photo"), photo.node),
       html("figure", html("h3", "What the model gets"), altered.node),
-      html("div", html("h3", "Its prediction"), prediction, sentence),
+      html("div", prediction, sentence),
     ),
   ];
   return mount(host, { name: "experiment", title: "What does it need?", body, draw });

@@ -1,4 +1,4 @@
-// The patches' features at each layer: as colours, and as likeness to one patch in two photos.
+// The patches' features at each layer: as colours, and as similarity to one patch in two photos.
 
 import { legend } from "./kit/colours.js";
 import { slider } from "./kit/controls.js";
@@ -16,8 +16,8 @@ import { bold, placeOf, wholePercent } from "./kit/text.js";
 /** @param {Features} features */
 const gridOf = ({ here: { maps } }) => [maps[0].length, maps[0][0].length];
 
-/** The likest cell, and its cosine. @type {(cells: number[], other?: number) => number[]} */
-export function likest(cells, other) {
+/** The most similar cell, and its cosine. @type {(cells: number[], other?: number) => number[]} */
+export function mostSimilar(cells, other) {
   const best = Math.max(...cells.filter((_, cell) => cell !== other));
   return [cells.findIndex((value, cell) => value === best && cell !== other), best];
 }
@@ -25,16 +25,15 @@ export function likest(cells, other) {
 /** @type {(features: Features, layer: number) => Sentence} */
 export function describe(features, layer) {
   const { model, width, explained, patch, here, there } = features;
-  const [, near] = likest(cellsOf(here.maps[layer]), patch);
-  const [match, far] = likest(cellsOf(there.maps[layer]));
+  const [, near] = mostSimilar(cellsOf(here.maps[layer]), patch);
+  const [match, far] = mostSimilar(cellsOf(there.maps[layer]));
   return [
-    `After layer ${layer + 1} of ${model}, each patch is ${width} numbers, and three directions `,
-    "among them hold ",
+    `After layer ${layer + 1} of ${model}, each patch is ${width} numbers. The three colours show `,
     bold(wholePercent(explained[layer])),
-    ` of how the patches differ. The patch in ${placeOf(patch, gridOf(features))} has a cosine of `,
-    `${near.toFixed(2)} with its likest here, and of `,
+    ` of their variance. The best match for the patch in ${placeOf(patch, gridOf(features))} has a `,
+    `cosine similarity of ${near.toFixed(2)} in this photo, and of `,
     bold(far.toFixed(2)),
-    ` with ${placeOf(match, gridOf(features))} of the second photo.`,
+    ` in the second, at ${placeOf(match, gridOf(features))}.`,
   ];
 }
 
@@ -46,9 +45,12 @@ function render(host) {
 
   const live = hasPython(host.model);
   const help = live ? " Arrow keys move, and Enter picks a patch." : "";
-  const coloured = picture(`The three main components as red, green and blue.${help}`, 560);
-  const first = picture(`Each patch’s likeness to the chosen one.${help}`, 560);
-  const second = picture("Likeness to the chosen patch, in the second photo", 560);
+  const coloured = picture(
+    `The first three principal components as red, green and blue.${help}`,
+    560,
+  );
+  const first = picture(`Each patch’s similarity to the chosen one.${help}`, 560);
+  const second = picture("Similarity to the chosen patch, in the second photo", 560);
   const [sentence, sinkNote, scales] = [
     html("p.sentence"),
     html("p.note"),
@@ -70,7 +72,7 @@ function render(host) {
 
     const [own, other] = [here.maps[layer], there.maps[layer]];
     const scale = { low: Math.min(...cellsOf(own), ...cellsOf(other)), high: 1, ramp: SEQUENTIAL };
-    const [pointed] = likest(cellsOf(other));
+    const [pointed] = mostSimilar(cellsOf(other));
     first.show(here.framing, { map: own, scale, ...marks });
     second.show(there.framing, { map: other, scale, crossed: there.sinks.patches, pointed });
     for (const node of scales)
@@ -108,16 +110,22 @@ function render(host) {
   }
   const meaning = html(
     "p.note",
-    "Patches of one colour have like features. No label made them so.",
+    "Patches of the same colour have similar features. No label was used to choose the colours.",
   );
   const figures = html(
     ".cards",
-    html("figure", html("h3", "The three main components, as colours"), coloured.node, meaning),
     html(
       "figure",
-      html("h3", live ? "Click a patch to see those like it" : "The patches like this one"),
+      html("h3", "The first three principal components, as colours"),
+      coloured.node,
+      meaning,
+    ),
+    html(
+      "figure",
+      html("h3", live ? "Click a patch to see similar ones" : "Patches similar to this one"),
       first.node,
       scales[0],
+      live && first.arrows(() => cursor, pick),
     ),
     html("figure", html("h3", "And in the second photo"), second.node, scales[1]),
   );

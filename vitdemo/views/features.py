@@ -4,16 +4,14 @@ from dataclasses import dataclass
 from typing import Self
 
 from jaxtyping import Float
-from PIL import Image
 from torch import Tensor
 
 from vitdemo.explanations.features import likeness, patch_features, principal_colours
 from vitdemo.explanations.heads import telling_query
 from vitdemo.explanations.sinks import Sinks, find_sinks
-from vitdemo.explanations.trace import Trace, trace
-from vitdemo.models.base import ImageModel
+from vitdemo.explanations.traced_photo import TracedPhoto
 from vitdemo.models.preprocess import Framing
-from vitdemo.views.heads import NO_CHOICE, HeadsChoice, subject_of
+from vitdemo.views.heads import NO_CHOICE, HeadsChoice
 
 
 @dataclass(frozen=True)
@@ -35,30 +33,23 @@ class Features:
     there: Likeness
 
     @classmethod
-    def of(
-        cls,
-        model: ImageModel,
-        photo: Image.Image,
-        second: Image.Image,
-        choice: HeadsChoice = NO_CHOICE,
-    ) -> Self:
-        traced, subject = trace(model, model.view(photo)), subject_of(model, photo)
-        chosen = choice.query_in(traced, subject)
-        patch = telling_query(traced) if chosen is None else chosen
-        features = patch_features(traced)
-        colours, explained = principal_colours(features, ~find_sinks(traced).cpu())
+    def of(cls, photo: TracedPhoto, second: TracedPhoto, choice: HeadsChoice = NO_CHOICE) -> Self:
+        chosen = choice.query_in(photo)
+        patch = telling_query(photo.trace) if chosen is None else chosen
+        features = patch_features(photo.trace)
+        colours, explained = principal_colours(features, ~find_sinks(photo.trace).cpu())
 
-        def likeness_in(image: Image.Image, its: Trace) -> Likeness:
-            maps = its.on_grid(likeness(features, patch, patch_features(its)))
-            return Likeness(model.preprocess.framing(image), Sinks.of(its), maps)
+        def likeness_in(other: TracedPhoto) -> Likeness:
+            cosines = likeness(features, patch, patch_features(other.trace))
+            return Likeness(other.framing, Sinks.of(other.trace), other.trace.on_grid(cosines))
 
         return cls(
-            model=model.name,
-            subject=subject,
+            model=photo.model,
+            subject=photo.subject,
             width=features.shape[-1],
             colours=colours,
             explained=explained,
             patch=patch,
-            here=likeness_in(photo, traced),
-            there=likeness_in(second, trace(model, model.view(second))),
+            here=likeness_in(photo),
+            there=likeness_in(second),
         )

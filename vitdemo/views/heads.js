@@ -38,7 +38,7 @@ export function describe(heads, layer, head, hidden = []) {
     ` of its attention to ${placeOf(cells.indexOf(peak), layout.grid)}, `,
     sinks.patches.length > 0 && `${wholePercent(sunk)} to the sinks, `,
     `and ${wholePercent(sum(all))} to all patches together. `,
-    `Patches here look ${Math.round(reach)} px away on average.`,
+    `The mean attention distance is ${Math.round(reach)} px.`,
   ];
 }
 
@@ -141,12 +141,9 @@ function render(host) {
   function draw(message) {
     const isNew = message.subject !== heads?.subject;
     heads = message;
-    if (isNew) {
-      [layer, head] = [heads.opening[0], heads.opening[1] + 1];
-      host.model.set("chosen_head", null);
-    }
+    if (isNew) [layer, head] = [heads.opening[0], heads.opening[1] + 1];
     // A link sets the query without a click.
-    else if (heads.query !== host.model.get("chosen_head")?.query) share(heads.query);
+    if (isNew || heads.query !== host.model.get("chosen_head")?.query) share(heads.query);
     say(sinkNote, describeSinks(heads.sinks));
     sinks.node.hidden = !heads.sinks.patches.length;
     thumbnails = heads.maps[0].map((_, index) => picture(`Head ${index + 1}`, 168));
@@ -171,10 +168,12 @@ function render(host) {
     html("h3", "Mean attention distance of each head, in pixels"),
     distances,
   );
+  const sliders = [layerSlider.node, headSlider.node];
+  const arrows = live && photo.arrows(() => cursor, pick);
   const body = html(
     ".split",
-    html("figure", prompt, photo.node, scale, sentence, sinkNote),
-    html(".stack", html(".tools", sinks.node), layerSlider.node, headSlider.node, tiles, reach),
+    html("figure", prompt, photo.node, scale, sliders, arrows, sentence, sinkNote),
+    html(".stack", html(".tools", sinks.node), tiles, reach),
   );
   return mount(host, { name: "heads", title: "Heads and layers", body, draw });
 }

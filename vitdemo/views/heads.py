@@ -4,20 +4,13 @@ from dataclasses import dataclass
 from typing import Self
 
 from jaxtyping import Float
-from PIL import Image
 from torch import Tensor
 
-from vitdemo.data.images import digest_of
 from vitdemo.explanations.heads import attention_distance, query_maps, telling_head, telling_query
 from vitdemo.explanations.sinks import Sinks
-from vitdemo.explanations.trace import Trace, trace
-from vitdemo.models.base import ImageModel, TokenLayout
+from vitdemo.explanations.traced_photo import TracedPhoto
+from vitdemo.models.base import TokenLayout
 from vitdemo.models.preprocess import Framing
-
-
-def subject_of(model: ImageModel, photo: Image.Image) -> str:
-    """A choice names its subject, since a patch means nothing on another photo or grid."""
-    return f"{model.name} {digest_of(photo)}"
 
 
 @dataclass(frozen=True)
@@ -25,9 +18,12 @@ class HeadsChoice:
     subject: str = ""
     query: int | None = None  # a patch, or None for what the model's head reads
 
-    def query_in(self, traced: Trace, subject: str) -> int | None:
-        stands = self.subject == subject and self.query in (None, *range(traced.layout.patches))
-        return self.query if stands else telling_query(traced)
+    def query_in(self, photo: TracedPhoto) -> int | None:
+        """A query that was chosen on another photo or model does not carry over."""
+        exists = self.query is None or self.query in range(photo.trace.layout.patches)
+        if exists and self.subject == photo.subject:
+            return self.query
+        return telling_query(photo.trace)
 
 
 NO_CHOICE = HeadsChoice()
@@ -46,17 +42,17 @@ class Heads:
     distance: Float[Tensor, "layers heads"]  # in pixels
 
     @classmethod
-    def of(cls, model: ImageModel, photo: Image.Image, choice: HeadsChoice = NO_CHOICE) -> Self:
-        traced, subject = trace(model, model.view(photo)), subject_of(model, photo)
-        query = choice.query_in(traced, subject)
+    def of(cls, photo: TracedPhoto, choice: HeadsChoice = NO_CHOICE) -> Self:
+        traced, query = photo.trace, choice.query_in(photo)
+        *_, height, width = photo.pixels.shape
         return cls(
-            model=model.name,
-            subject=subject,
-            framing=model.preprocess.framing(photo),
+            model=photo.model,
+            subject=photo.subject,
+            framing=photo.framing,
             layout=traced.layout,
             sinks=Sinks.of(traced),
             query=query,
-            opening=telling_head(traced, telling_query(traced) if query is None else query),
+            opening=telling_head(traced, query),
             maps=query_maps(traced, query),
-            distance=attention_distance(traced, model.preprocess.size),
+            distance=attention_distance(traced, (height, width)),
         )

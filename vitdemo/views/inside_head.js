@@ -46,16 +46,16 @@ export const describe = (head, { weights }, key) => [
   `In layer ${head.layer + 1} of ${head.model}, head ${head.head + 1}, `,
   `${tokenName(head, head.token)} takes `,
   bold(percent(weights[key])),
-  ` of its mix from ${tokenName(head, key)}. An even share is ${percent(1 / weights.length)}.`,
+  ` of its output from ${tokenName(head, key)}. An even share is ${percent(1 / weights.length)}.`,
 ];
 
 /** @type {(block: BlockSum) => Sentence} */
 export const describeBlock = ({ before, from_attention, from_mlp, after }) => [
-  `The token comes in with a length of ${number(lengthOf(before))}. Attention adds a vector of `,
+  `The token comes in with a norm of ${number(lengthOf(before))}. Attention adds a vector of norm `,
   bold(number(lengthOf(from_attention))),
-  ", and the MLP one of ",
+  ", and the MLP one of norm ",
   bold(number(lengthOf(from_mlp))),
-  `. It leaves at a cosine of ${number(cosine(before, after))} to what it was.`,
+  `. The cosine similarity of the token before and after is ${number(cosine(before, after))}.`,
 ];
 
 /**
@@ -107,7 +107,7 @@ function stepsOf({ query, keys, values, scale, bias }, attended, key) {
     step(
       `Mix the values: ${percent(weights[key])} of this key’s, and the rest from the others`,
       [],
-      strips(["value v", values[key]], ["the mix", mixed]),
+      strips(["value v", values[key]], ["output", mixed]),
     ),
   ];
 }
@@ -116,9 +116,16 @@ function stepsOf({ query, keys, values, scale, bias }, attended, key) {
 function blockOf({ block, heads }) {
   const title = html(
     "h3",
-    `Around it: the ${heads} heads’ mixes are joined, and added to the token`,
+    `The whole block: the outputs of all ${heads} heads are joined, and added to the token`,
   );
-  if (!block) return [title, html("p.note", "In this model a block is not a plain sum of parts.")];
+  if (!block)
+    return [
+      title,
+      html(
+        "p.note",
+        "In this model, the attention’s and the MLP’s parts of a block cannot be told apart.",
+      ),
+    ];
   const rows = strips(
     ["the token", block.before],
     ["+ attention", block.from_attention],
@@ -128,12 +135,18 @@ function blockOf({ block, heads }) {
   return [title, rows, say(html("p.sentence"), describeBlock(block))];
 }
 
+/** @type {(first: InsideHeadChoice, second: InsideHeadChoice) => boolean} */
+const sameChoice = (first, second) =>
+  first.layer === second.layer && first.head === second.head && first.query === second.query;
+
 /** @param {Host<InsideHeadChoice>} host */
 function render(host) {
   /** @type {InsideHead} */
   let head;
   /** @type {Attended} */
   let attended;
+  /** @type {InsideHeadChoice | null} */
+  let awaited = null;
   let [key, timer] = [0, 0];
 
   const photo = picture("Point at a patch to make it the key. Arrow keys move.");
@@ -168,16 +181,25 @@ function render(host) {
 
   /** @param {InsideHead} message */
   function draw(message) {
-    [head, attended] = [message, attend(message)];
+    [head, attended, awaited] = [message, attend(message), null];
     put(block, blockOf(head));
     show(openingKey(head, attended.weights));
+    follow();
   }
 
-  const unfollow = onChange(host.model, "chosen_head", () => {
-    const choice = host.model.get("chosen_head");
+  /** Asks for the head that "Heads and layers" shows, unless that one is here or on its way. */
+  function follow() {
+    const wanted = host.model.get("chosen_head");
     clearTimeout(timer);
-    if (choice) timer = setTimeout(() => choose(host.model, choice), SETTLE_MILLISECONDS);
-  });
+    if (!wanted || wanted.subject !== head?.choice.subject) return;
+    if (sameChoice(wanted, awaited ?? head.choice)) return;
+    timer = setTimeout(() => {
+      awaited = wanted;
+      choose(host.model, wanted);
+    }, SETTLE_MILLISECONDS);
+  }
+
+  const unfollow = onChange(host.model, "chosen_head", follow);
   photo.node.classList.add("clickable");
   photo.node.addEventListener("pointermove", (event) => point(photo.cellAt(event)));
   photo.node.addEventListener("pointerdown", (event) => point(photo.cellAt(event)));
@@ -189,9 +211,10 @@ function render(host) {
   const signs = legend({ low: -1, high: 1, ramp: DIVERGING }, (end) =>
     end < 0 ? "negative" : "positive",
   );
+  const arrows = photo.arrows(() => patchOf(key), point);
   const body = html(
     ".split",
-    html("figure", title, photo.node, scale, keySlider.node, sentence, help),
+    html("figure", title, photo.node, scale, keySlider.node, arrows, sentence, help),
     html(".stack", steps, block, signs),
   );
   const cleanups = [unfollow, () => clearTimeout(timer)];

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from typing import Self
 
 from jaxtyping import Float
-from PIL import Image
 from torch import Tensor
 
-from vitdemo.explanations.block import BlockSum, block_sum
+from vitdemo.errors import InputError
+from vitdemo.explanations.block import BlockSum
 from vitdemo.explanations.heads import telling_head, telling_query
 from vitdemo.explanations.sinks import Sinks
-from vitdemo.explanations.trace import trace
-from vitdemo.models.base import ImageModel, TokenLayout
+from vitdemo.explanations.traced_photo import TracedPhoto
+from vitdemo.models.base import TokenLayout
 from vitdemo.models.preprocess import Framing
-from vitdemo.views.heads import HeadsChoice, subject_of
+from vitdemo.views.heads import HeadsChoice
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,21 @@ class InsideHeadChoice(HeadsChoice):
     layer: int = 0
     head: int = 0
 
+    def on(self, photo: TracedPhoto) -> "InsideHeadChoice":
+        """This choice if it was made on this photo, or else the one that `Heads` opens on."""
+        attention, query = photo.trace.attention, self.query_in(photo)
+        layer, head = self.layer, self.head
+        exists = layer in range(len(attention)) and head in range(attention[layer].shape[1])
+        if not exists or self.subject != photo.subject:
+            layer, head = telling_head(photo.trace, query)
+        return InsideHeadChoice(photo.subject, query, layer, head)
 
-NO_CHOICE = InsideHeadChoice()
+    def token_in(self, photo: TracedPhoto) -> int:
+        """The query's place in the sequence. A model that pools its patches reads no one token."""
+        layout = photo.trace.layout
+        if self.query is not None:
+            return layout.prefix + self.query
+        return 0 if "token" in layout.pooling else layout.prefix + telling_query(photo.trace)
 
 
 @dataclass(frozen=True)
@@ -30,7 +43,7 @@ class InsideHead:
     """The view works the weights out for itself, from these operands."""
 
     model: str
-    subject: str
+    choice: InsideHeadChoice  # that it answers
     framing: Framing
     layout: TokenLayout
     sinks: Sinks
@@ -46,35 +59,29 @@ class InsideHead:
     block: BlockSum | None
 
     @classmethod
-    def of(
-        cls, model: ImageModel, photo: Image.Image, choice: InsideHeadChoice = NO_CHOICE
-    ) -> Self:
-        pixels, subject = model.view(photo), subject_of(model, photo)
-        traced = trace(model, pixels)
-        layout, patch = traced.layout, choice.query_in(traced, subject)
-        if patch is None and "token" not in layout.pooling:  # no one token is read out
-            patch = telling_query(traced)
-        token = 0 if patch is None else layout.prefix + patch
-        layer, head, heads = choice.layer, choice.head, traced.attention[0].shape[1]
-        chosen = layer in range(len(traced.attention)) and head in range(heads)
-        if choice.subject != subject or not chosen:
-            layer, head = telling_head(traced, patch or 0)
+    def of(cls, photo: TracedPhoto, choice: InsideHeadChoice, block: BlockSum | None) -> Self:
+        traced, layer, head, token = photo.trace, choice.layer, choice.head, choice.token_in(photo)
         operands, weights = traced.operands[layer], traced.attention[layer]
+        if operands is None:
+            raise InputError(
+                f"The attention of {photo.model} is not a plain product of queries and keys, so "
+                "its arithmetic cannot be shown."
+            )
         bias = None if operands.bias is None else operands.bias.expand_as(weights)[0, head, token]
         return cls(
-            model=model.name,
-            subject=subject,
-            framing=model.preprocess.framing(photo),
-            layout=layout,
+            model=photo.model,
+            choice=choice,
+            framing=photo.framing,
+            layout=traced.layout,
             sinks=Sinks.of(traced),
             layer=layer,
             head=head,
-            heads=heads,
+            heads=weights.shape[1],
             token=token,
             query=operands.query[0, head, token],
             keys=operands.key[0, head],
             values=operands.value[0, head],
             scale=operands.scale,
             bias=bias,
-            block=block_sum(model, pixels, layer, token),
+            block=block,
         )

@@ -1,5 +1,12 @@
 // Written by `make views`, from the Python sources. Do not edit.
 
+/** vitdemo.explanations.ablation.AblationPoint */
+export interface AblationPoint {
+  count: number;
+  ranked: number;
+  random: number;
+}
+
 /** vitdemo.views.anatomy.Anatomy */
 export interface Anatomy {
   model: string;
@@ -12,6 +19,7 @@ export interface Anatomy {
   heads: number;
   classes: number;
   top: Array<Prediction>;
+  unfamiliar: boolean;
   position_similarity: Float32Array[] | null;
   filters: Array<HTMLImageElement>;
 }
@@ -73,8 +81,9 @@ export interface Caption {
   finished: boolean;
   step: number;
   place: number;
+  tokens: Array<number>;
   words: Array<Word>;
-  sinks: CaptionSinks;
+  noun: number;
 }
 
 /** vitdemo.views.caption_comparison.CaptionComparison */
@@ -100,12 +109,6 @@ export interface CaptionScores {
   cider: number | null;
 }
 
-/** vitdemo.captioning.sinks.CaptionSinks */
-export interface CaptionSinks {
-  cells: Array<number>;
-  share: number;
-}
-
 /** vitdemo.views.caption_study.CaptionStudy */
 export interface CaptionStudy {
   rows: Array<StudyRow>;
@@ -121,7 +124,7 @@ export interface CaptionersChoice {
   requested: boolean;
 }
 
-/** vitdemo.attacks.checks.Check */
+/** vitdemo.attacks.sweep.checks.Check */
 export interface Check {
   passed: boolean;
   text: string;
@@ -139,7 +142,10 @@ export interface ClassMaps {
   model: string;
   framing: Framing;
   label: string | null;
+  predicted: boolean;
   maps: Array<Map>;
+  sinks: Array<number>;
+  unfamiliar: boolean;
 }
 
 /** vitdemo.evaluation.metrics.ClassScores */
@@ -203,8 +209,6 @@ export interface CurvePoint {
   accuracy: number;
   low: number;
   high: number;
-  right: number;
-  unsettled: number;
 }
 
 /** vitdemo.explanations.faithfulness.Curves */
@@ -254,6 +258,7 @@ export interface Experiment {
   before: Array<Prediction>;
   after: Array<Prediction>;
   first_after: number;
+  unfamiliar: boolean;
   tokens: number;
   dropped: Array<number>;
   shuffled: boolean;
@@ -262,10 +267,10 @@ export interface Experiment {
 
 /** vitdemo.views.experiment.ExperimentChoice */
 export interface ExperimentChoice {
-  subject: string | null;
   dropped: Array<number>;
   shuffled: boolean;
   positions: boolean;
+  subject: string | null;
 }
 
 /** vitdemo.views.features.Features */
@@ -327,7 +332,7 @@ export interface HeldOutScores {
 /** vitdemo.views.inside_head.InsideHead */
 export interface InsideHead {
   model: string;
-  subject: string;
+  choice: InsideHeadChoice;
   framing: Framing;
   layout: TokenLayout;
   sinks: Sinks;
@@ -361,6 +366,7 @@ export interface Likeness {
 /** vitdemo.explanations.photo.Map */
 export interface Map {
   title: string;
+  by_class: boolean;
   expected_seconds: number;
   values: Float32Array[] | null;
   done: number;
@@ -489,6 +495,7 @@ export interface Rollout {
   first: number;
   forms: Array<RolloutForm>;
   lens: Array<Array<Prediction>>;
+  unfamiliar: boolean;
 }
 
 /** vitdemo.views.rollout.RolloutForm */
@@ -545,7 +552,9 @@ export interface Side {
   model: string;
   framing: Framing;
   top: Array<Prediction>;
+  unfamiliar: boolean;
   map: Map;
+  sinks: Array<number>;
   parameters: number;
   size: [number, number];
   classes: number;
@@ -586,6 +595,30 @@ export interface StudyRow {
   repeated_subjects: number;
   unfinished: number;
   images_per_second: number;
+}
+
+/** vitdemo.views.switches.Switches */
+export interface Switches {
+  model: string;
+  subject: string;
+  framing: Framing;
+  unfamiliar: boolean;
+  target: number;
+  label: string;
+  effects: Float32Array[];
+  before: number;
+  curve: Array<AblationPoint>;
+  off: Array<[number, number]>;
+  after: number;
+  top: Array<Prediction>;
+  rollout: Float32Array[];
+  sinks: Sinks;
+}
+
+/** vitdemo.views.switches.SwitchesChoice */
+export interface SwitchesChoice {
+  subject: string;
+  off: Array<[number, number]>;
 }
 
 /** vitdemo.views.robustness.Tile */
@@ -643,8 +676,11 @@ export interface UseModel {
 
 /** vitdemo.captioning.tree.Word */
 export interface Word {
+  text: string;
+  step: number;
+  length: number;
   alternatives: Array<[string, number]>;
-  attention: Float32Array[] | null;
+  map: Float32Array[] | null;
 }
 
 /** vitdemo.views.zero_shot.Writing */

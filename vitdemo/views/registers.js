@@ -14,8 +14,9 @@ import { bold, count, percent, wholePercent } from "./kit/text.js";
 
 const ON_REGISTERS = { colour: seriesColour(1) };
 const LEAD =
-  "A softmax has to put its weight somewhere. A model with no place for it takes patches for " +
-  "the purpose. Registers are spare tokens that give it one (Darcet et al. 2024).";
+  "Attention weights must add up to 1, even when a head has nothing to look for. So a model " +
+  "puts the spare attention on a few patches, the sinks. Registers are extra tokens that can " +
+  "take it instead (Darcet et al. 2024).";
 
 /** The layer in which the registers take most. @param {Received} received */
 const busiestLayer = ({ on_registers }) => on_registers.indexOf(Math.max(...on_registers));

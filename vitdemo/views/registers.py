@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from jaxtyping import Float
-from PIL import Image
 from torch import Tensor
 
 from vitdemo.explanations.sinks import Sinks, attention_received
-from vitdemo.explanations.trace import trace
-from vitdemo.models.base import ImageModel
+from vitdemo.explanations.traced_photo import TracedPhoto
 from vitdemo.models.preprocess import Framing
 
 
@@ -23,12 +21,12 @@ class Received:
     on_registers: Float[Tensor, " layers"]
 
     @classmethod
-    def of(cls, model: ImageModel, photo: Image.Image) -> Self:
-        traced = trace(model, model.view(photo))
+    def of(cls, photo: TracedPhoto) -> Self:
+        traced = photo.trace
         layout, received = traced.layout, attention_received(traced)
         return cls(
-            model=model.name,
-            framing=model.preprocess.framing(photo),
+            model=photo.model,
+            framing=photo.framing,
             sinks=Sinks.of(traced),
             registers=layout.registers,
             maps=traced.on_grid(received),

@@ -1,10 +1,10 @@
 // Attention rollout through a range of layers, beside what the model would predict at its end.
 
-import { bars } from "./kit/bars.js";
 import { legend, scaleOf } from "./kit/colours.js";
 import { button, slider, toggle } from "./kit/controls.js";
 import { html, pressOnly, put, say } from "./kit/dom.js";
 import { mount } from "./kit/frame.js";
+import { titledBars } from "./kit/guesses.js";
 import { cellsOf, sum } from "./kit/numbers.js";
 import { picture } from "./kit/picture.js";
 import { describeSinks } from "./kit/sinks.js";
@@ -40,7 +40,7 @@ export function describe(rollout, form) {
   const [first, last] = [form.first + 1, form.last + 1];
   const layers = first === last ? `layer ${first}` : `layers ${first} to ${last}`;
   return [
-    `Through ${layers} of ${rollout.model}, the brightest tenth of the patches makes up `,
+    `Through ${layers} of ${rollout.model}, the brightest 10% of the patches supply `,
     bold(wholePercent(topTenth(mapOf(rollout, form)))),
     ` of what ${readoutName(rollout.layout)} takes from the photo. An even spread would give 10%.`,
   ];
@@ -50,19 +50,20 @@ export function describe(rollout, form) {
  * @param {Rollout} rollout
  * @param {number} layer
  */
-function lensOf({ lens }, layer) {
+function lensOf({ lens, unfamiliar }, layer) {
   const [winner] = lens[lens.length - 1];
   if (!winner) return html("p.note", "A backbone has no prediction to read out.");
+  const answer = unfamiliar ? null : winner.index;
   const leaders = lens.map(([leader], index) =>
     html(
-      `li.${leader.index === winner.index ? "agrees" : ""}.${index === layer ? "marked" : ""}`,
+      `li.${leader.index === answer ? "agrees" : ""}.${index === layer ? "marked" : ""}`,
       html("span.note", index + 1),
       worded(leader.label),
     ),
   );
   const heading = "The leading class after each layer (logit lens)";
   return [
-    html("div", html("h3", `If the model ended after layer ${layer + 1}`), bars(lens[layer])),
+    html("div", titledBars(`If the model ended after layer ${layer + 1}`, lens[layer], unfamiliar)),
     html("div", html("h3", heading), html("ol.lens", leaders)),
   ];
 }
@@ -117,9 +118,9 @@ function render(host) {
     paint();
   }
 
-  const figure = html("figure", photo.node, scale, sentence, sinkNote);
+  const figure = html("figure", photo.node, scale, from.node, to.node, sentence, sinkNote);
   const tools = html(".tools", presets, sinks.node, links.node);
-  const body = html(".split", figure, html(".stack", tools, from.node, to.node, lens));
+  const body = html(".split", figure, html(".stack", tools, lens));
   return mount(host, { name: "rollout", title: "Attention rollout", body, draw });
 }
 

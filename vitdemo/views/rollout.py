@@ -5,16 +5,14 @@ from itertools import product
 from typing import Self
 
 from jaxtyping import Float
-from PIL import Image
 from torch import Tensor
 
 from vitdemo.explanations.focused_rollout import DISCARD, first_layer, ranged_rollouts
-from vitdemo.explanations.heads import logit_lens
 from vitdemo.explanations.rollout import Fusion
 from vitdemo.explanations.sinks import Sinks, find_sinks
-from vitdemo.explanations.trace import trace
-from vitdemo.models.base import ImageModel, TokenLayout
-from vitdemo.models.predictions import Prediction, top_predictions
+from vitdemo.explanations.traced_photo import TracedPhoto
+from vitdemo.models.base import TokenLayout
+from vitdemo.models.predictions import Prediction
 from vitdemo.models.preprocess import Framing
 
 
@@ -36,17 +34,18 @@ class Rollout:
     first: int  # the layer at which the focused form starts
     forms: tuple[RolloutForm, ...]
     lens: tuple[tuple[Prediction, ...], ...]  # the prediction after each layer
+    unfamiliar: bool
 
     @classmethod
     def of(
         cls,
-        model: ImageModel,
-        photo: Image.Image,
+        photo: TracedPhoto,
+        lens: tuple[tuple[Prediction, ...], ...],
         *,
         fusion: Fusion = "mean",
         discard: float = DISCARD,
     ) -> Self:
-        traced = trace(model, model.view(photo))
+        traced = photo.trace
         sinks = find_sinks(traced)
 
         def form(without_sinks: bool, strong_links: bool) -> RolloutForm:
@@ -56,12 +55,13 @@ class Rollout:
             return RolloutForm(without_sinks, strong_links, tuple(maps))
 
         return cls(
-            model=model.name,
-            framing=model.preprocess.framing(photo),
+            model=photo.model,
+            framing=photo.framing,
             layout=traced.layout,
             sinks=Sinks.of(traced),
             discard=discard,
             first=first_layer(len(traced.attention)),
             forms=tuple(form(*each) for each in product((False, True), repeat=2)),
-            lens=tuple(top_predictions(model, each[None]) for each in logit_lens(model, traced)),
+            lens=lens,
+            unfamiliar=photo.unfamiliar,
         )

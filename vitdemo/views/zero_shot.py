@@ -3,11 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-import torch
-from PIL import Image
-
 from vitdemo.explanations.photo import Explanation, Map
-from vitdemo.models.predictions import Prediction, top_predictions
+from vitdemo.models.predictions import Prediction
 from vitdemo.models.preprocess import Framing
 from vitdemo.models.zero_shot import ZeroShot as Model
 
@@ -18,11 +15,6 @@ class Writing:
 
     word: str
     before: tuple[Prediction, ...]
-
-    @classmethod
-    @torch.no_grad()
-    def of(cls, model: Model, photo: Image.Image, word: str) -> Self:
-        return cls(word, top_predictions(model, model(model.view(photo)), len(model.labels)))
 
 
 @dataclass(frozen=True)

@@ -9,22 +9,25 @@ from vitdemo.api.cache import key_of
 from vitdemo.api.caption import Caption
 from vitdemo.app.page import Page
 from vitdemo.app.serving.context import Context
+from vitdemo.app.serving.queues import Queue
 from vitdemo.app.serving.replies import Progress, Work
-from vitdemo.app.serving.worker import Queue
+from vitdemo.app.tabs import caption_study
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.metrics import Matches
-from vitdemo.captioning.tree import Tree, grow_trees
+from vitdemo.captioning.tree import Tree, grow_trees, with_word_maps
 from vitdemo.errors import InputError
 from vitdemo.models.captioner import Captioner
 from vitdemo.models.loading import file_stamp
+from vitdemo.notices import About, Notice
 from vitdemo.views.beams import Beams
 from vitdemo.views.captioners import BestCaption, Captioners, CaptionersChoice
 from vitdemo.views.wire import Json
 
 MAX_FORCED, MAX_REFERENCES = 200, 5000  # characters
-FLICKR_NOTICE = (
+FLICKR_NOTICE = Notice(
+    About.DATA,
     "This small captioner learned from Flickr8k, which shows mostly people and dogs, so it sees "
-    "them everywhere. Pick smolvlm for one that knows far more."
+    "them everywhere. Pick smolvlm for one that knows far more.",
 )
 
 
@@ -53,6 +56,7 @@ def build(page: Page, tab: gr.Tab) -> None:
 
     controls = search | {"others": others, "references": references}
     page.serve(tab, captioners, Queue.PHOTO, choice=CaptionersChoice, **controls)
+    caption_study.build(page, tab)
 
 
 def beams(
@@ -68,6 +72,11 @@ def beams(
     for (tree,) in grow_trees(loaded, [photo], settings, begin=begin, words=True):
         message = Beams.of(loaded.name, message.photo, tree, settings)
         yield Progress(f"Searching, step {len(tree.steps)}", message=message)
+    for index in range(len(tree.captions)):
+        yield Progress("Finding each word in the photo", index / len(tree.captions), message)
+        tree = with_word_maps(loaded, photo, tree, index)
+        message = Beams.of(loaded.name, message.photo, tree, settings)
+    yield message
 
 
 def captioners(
@@ -100,7 +109,7 @@ def captioners(
                 rows[loaded.source, settings] = row
                 yield Progress(f"Running {loaded.name}", message=Captioners(tuple(rows.values())))
         except InputError as error:  # the other captioners are still worth having
-            context.notices.append(str(error))
+            context.notices.append(Notice(About.LEFT_OUT, str(error)))
 
 
 def _check_length(begin: str) -> None:

@@ -7,10 +7,10 @@ import gradio as gr
 from vitdemo.api.cache import cached_attack
 from vitdemo.app.page import Page
 from vitdemo.app.photo import PhotoStrip
-from vitdemo.app.serving.context import DEFAULT, Context
+from vitdemo.app.serving.context import BUILT_IN_SETS, DEFAULT, OPERATORS_SET, Context
+from vitdemo.app.serving.queues import Queue
 from vitdemo.app.serving.replies import Progress, Work
 from vitdemo.app.serving.visit import Visit
-from vitdemo.app.serving.worker import Queue
 from vitdemo.app.wiring import UNLISTED
 from vitdemo.data.places import BUNDLED_200
 from vitdemo.data.reader import skip_warnings
@@ -20,16 +20,23 @@ from vitdemo.evaluation.comparison import Evidence, evidence, paired
 from vitdemo.explanations.photo import explain_photo
 from vitdemo.models.catalog import Kind
 from vitdemo.models.classes import for_classes
+from vitdemo.models.familiarity import unfamiliar_notice
 from vitdemo.models.profile import profile
+from vitdemo.notices import About, Notice
 from vitdemo.views.compare import Compare, Side
 from vitdemo.views.comparison import Comparison
 
 LEAF_MODELS = ("tomato-vit", "tomato-cnn")
-LEAF_NOTICE = (
-    "The leaf models know only single tomato leaves on a plain background, and name a disease "
-    "for anything else. Upload a leaf, or start with --data and a folder of them, such as "
-    "PlantVillage's (github.com/spMohanty/PlantVillage-Dataset). The ViT was pre-trained, and saw "
-    "12% more leaf photos than the CNN."
+LEAF_NOTICE = Notice(
+    About.DATA,
+    "The leaf models know only single tomato leaves on a plain background, such as PlantVillage's "
+    "(github.com/spMohanty/PlantVillage-Dataset). Upload one. The ViT was pre-trained, and saw 12% "
+    "more leaf photos than the CNN.",
+)
+NEEDS_LEAVES = Notice(
+    About.DATA,
+    "The leaf models need a set of tomato leaves, with a folder for each disease. Upload a zip of "
+    "them under “Your model”, and then pick it here.",
 )
 
 
@@ -39,15 +46,7 @@ def build(page: Page, tab: gr.Tab, strip: PhotoStrip) -> None:
         right = page.model_picker("classifier", label="Right", usual="resnet50", own=False)
         leaves = gr.Button("Leaf ViT against leaf CNN")
 
-    def set_up_leaves(visit: Visit, changes: int) -> tuple[Any, ...]:
-        from_the_set = strip.paths[len(PHOTOS) :]
-        if from_the_set and visit.photo.is_example:
-            return *LEAF_MODELS, *strip.show(from_the_set[0], visit, changes)
-        return *LEAF_MODELS, gr.skip(), gr.skip()
-
     page.serve(tab, compare, Queue.PHOTO, left=left, right=right)
-    page.presets |= zip((left, right), LEAF_MODELS, strict=True)
-    leaves.click(set_up_leaves, strip.state, [left, right, *strip.outputs], **UNLISTED)
     with gr.Row(elem_classes="controls"):
         kinds: tuple[Kind, ...] = ("zero-shot", "classifier")
         first = page.model_picker(*kinds, label="First", usual="cifar10-vit")
@@ -57,6 +56,21 @@ def build(page: Page, tab: gr.Tab, strip: PhotoStrip) -> None:
         data = page.set_picker(BUNDLED_200)
     page.serve(tab, comparison, Queue.SET, uses_photo=False, first=first, second=second, data=data)
 
+    def set_up_leaves(visit: Visit, changes: int, chosen_set: str) -> tuple[Any, ...]:
+        """Both panels. No set of leaves is built in, so hers or the operator's is taken."""
+        own_sets = [*visit.sets] or ([OPERATORS_SET] if page.data else [])
+        if own_sets and chosen_set in BUILT_IN_SETS:
+            chosen_set = own_sets[-1]
+        photo = (gr.skip(), gr.skip())
+        from_the_set = strip.paths[len(PHOTOS) :]
+        if from_the_set and visit.photo.is_example:
+            photo = strip.show(from_the_set[0], visit, changes)
+        return *LEAF_MODELS, *LEAF_MODELS, chosen_set, *photo
+
+    pickers = [left, right, first, second]
+    page.presets |= zip((left, right), LEAF_MODELS, strict=True)
+    leaves.click(set_up_leaves, [*strip.state, data], [*pickers, data, *strip.outputs], **UNLISTED)
+
 
 def compare(context: Context, *, left: str, right: str) -> Work[Compare]:
     if {left, right} & set(LEAF_MODELS):
@@ -64,14 +78,20 @@ def compare(context: Context, *, left: str, right: str) -> Work[Compare]:
     finished: list[Side] = []
     for name in (left, right):
         loaded = yield from context.image_model(name, "classifier")
+        yield Progress(f"Running {loaded.name}")
         facts = profile(loaded)
         for result in explain_photo(loaded, context.photo.image, tested=True):
+            if result.unfamiliar and unfamiliar_notice(loaded) not in context.notices:
+                context.notices.append(unfamiliar_notice(loaded))
             side = Side.of(result, facts)
             yield Progress(f"Running {loaded.name}", message=Compare((*finished, side)))
         finished.append(side)
 
 
 def comparison(context: Context, *, first: str, second: str, data: str) -> Work[Comparison]:
+    if {first, second} & set(LEAF_MODELS) and data in BUILT_IN_SETS:
+        context.notices.append(NEEDS_LEAVES)
+        return
     images, models, rows, warnings = context.open_set(data), [], [], []
     for name in (first, second):
         model = for_classes((yield from context.image_model(name, "zero-shot")), images)

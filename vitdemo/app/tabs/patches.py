@@ -4,8 +4,11 @@ import gradio as gr
 
 from vitdemo.app.page import Page
 from vitdemo.app.serving.context import Context
+from vitdemo.app.serving.queues import Queue
 from vitdemo.app.serving.replies import Progress, Work
-from vitdemo.app.serving.worker import Queue
+from vitdemo.explanations.patches import Embedding, alter_photo
+from vitdemo.explanations.traced_photo import subject_of, trace_photo
+from vitdemo.models.familiarity import unfamiliar_notice
 from vitdemo.views.anatomy import Anatomy
 from vitdemo.views.experiment import Experiment, ExperimentChoice
 
@@ -21,10 +24,18 @@ def build(page: Page, tab: gr.Tab) -> None:
 def anatomy(context: Context, *, model: str) -> Work[Anatomy]:
     if loaded := (yield from context.vit(model, "classifier")):
         yield Progress("Following the photo through the model")
-        yield Anatomy.of(loaded, context.photo.image)
+        embedding = Embedding.of(loaded)
+        photo = trace_photo(loaded, context.photo.image)
+        if photo.unfamiliar:
+            context.notices.append(unfamiliar_notice(loaded))
+        yield Anatomy.of(photo, embedding)
 
 
 def experiment(context: Context, *, model: str, choice: ExperimentChoice) -> Work[Experiment]:
     if loaded := (yield from context.vit(model, "classifier")):
         yield Progress("Predicting")
-        yield Experiment.of(loaded, context.photo.image, choice)
+        image = context.photo.image
+        result = alter_photo(loaded, image, choice.on(subject_of(loaded, image)))
+        if result.unfamiliar:
+            context.notices.append(unfamiliar_notice(loaded))
+        yield Experiment.of(result)

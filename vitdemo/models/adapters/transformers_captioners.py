@@ -1,10 +1,8 @@
 """BLIP and SmolVLM, as beam search needs them."""
 
-import math
 import re
 import threading
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -14,9 +12,16 @@ from torch import Tensor
 
 from vitdemo.data.images import Picture, size_of, to_image
 from vitdemo.errors import InputError, some_of
-from vitdemo.models.captioner import Advance, Captioner, Encodings, NextToken, Rows
+from vitdemo.models.captioner import (
+    CROSS_ATTENTION,
+    Advance,
+    Captioner,
+    Encodings,
+    ImageAttention,
+    NextLogits,
+    Rows,
+)
 from vitdemo.models.preprocess import Pixels, Preprocess
-from vitdemo.models.recorder import AttentionRecorder
 
 # The point of an initial, a title or a decimal number does not end a sentence.
 _NO_END = r"(?<![ .][A-Za-z])(?<!\b(?:St|Mt|Mr|Ms|Dr|Jr|No|vs))(?<!\bMrs)(?<!\d)"
@@ -75,14 +80,10 @@ class _Pretrained(Captioner):
             return self.processor.tokenizer(self.lead + text, **options).input_ids
 
 
-def _mean_map(layers: Sequence[Tensor], keys: Tensor | slice) -> Tensor:
-    """The last query's attention to the image's tokens, over all layers and heads, as a square."""
-    attention = torch.stack([layer[:, :, -1, keys] for layer in layers]).mean((0, 2))
-    return attention.unflatten(1, (math.isqrt(attention.shape[1]), -1))
-
-
 class Blip(_Pretrained):
     """An encoder and a decoder: the words attend to the image through cross-attention."""
+
+    image_attention = CROSS_ATTENTION
 
     def __init__(self, name: str, network: Any, processor: Any) -> None:
         super().__init__(name, network, processor)
@@ -90,8 +91,6 @@ class Blip(_Pretrained):
         self.max_length = network.config.text_config.max_position_embeddings
 
     def encode(self, pixels: Pixels) -> Encodings:
-        if not isinstance(pixels, Tensor):
-            return self.encode_images(pixels)
         return self.network.vision_model(self._normalised(pixels)).last_hidden_state
 
     def logits_along(self, encodings: Encodings, tokens: Sequence[int]) -> Tensor:
@@ -100,10 +99,10 @@ class Blip(_Pretrained):
         decode = self.network.text_decoder
         return decode(inputs, encoder_hidden_states=encodings, use_cache=False).logits[0]
 
-    def start(self, encodings: Encodings, *, maps: bool = False) -> tuple[NextToken, Advance]:
+    def start(self, encodings: Encodings) -> tuple[NextLogits, Advance]:
         seen, cache = encodings, None
 
-        def advance(parents: Rows, tokens: Rows) -> NextToken:
+        def advance(parents: Rows, tokens: Rows) -> NextLogits:
             nonlocal seen, cache
             seen = seen[parents]
             if cache is not None:
@@ -113,11 +112,9 @@ class Blip(_Pretrained):
                 encoder_hidden_states=seen,
                 cache=cache,
                 use_cache=True,
-                output_attentions=maps,
             )
             cache = output.cache
-            attention = _mean_map(output.cross_attentions, slice(1, None)) if maps else None
-            return NextToken(output.logits[:, -1], attention)
+            return output.logits[:, -1]
 
         rows = torch.arange(len(encodings), device=encodings.device)
         begin = torch.full_like(rows, self.network.config.text_config.bos_token_id)
@@ -153,6 +150,8 @@ class ChatCaptioner(_Pretrained):
         self.form = form
         self.first_tokens = frozenset(self.tokens(word)[0] for word in form.openings)
         self.prompt_ids = self.prompt([Image.new("RGB", (64, 64))]).input_ids  # any photo's
+        first, last = self.image_tokens[[0, -1]].tolist()
+        self.image_attention = ImageAttention(slice(None), slice(first, last + 1), in_prompt=True)
 
     def allowed(self, said: Sequence[int]) -> frozenset[int] | None:
         if not said:
@@ -181,8 +180,6 @@ class ChatCaptioner(_Pretrained):
             ).to(self.network.device)
 
     def encode(self, pixels: Pixels) -> Encodings:
-        if not isinstance(pixels, Tensor):
-            return self.encode_images(pixels)
         seen = self.network.get_image_features(self._normalised(pixels)[:, None])
         return torch.stack(list(seen.pooler_output))
 
@@ -202,17 +199,14 @@ class ChatCaptioner(_Pretrained):
         where = self.image_tokens.to(encodings.device)
         return embeddings.index_copy(1, where, encodings.to(embeddings.dtype))
 
-    def start(self, encodings: Encodings, *, maps: bool = False) -> tuple[NextToken, Advance]:
+    def start(self, encodings: Encodings) -> tuple[NextLogits, Advance]:
         ids = self.prompt_ids.to(encodings.device).expand(len(encodings), -1)
-        image_tokens = self.image_tokens.to(encodings.device)
-        # The prompt's last token is the first step, as its attention is the first word's map.
-        before = self._embedded(ids[:, :-1], encodings)
-        cache = self.network(inputs_embeds=before, use_cache=True, logits_to_keep=1).cache
+        prompt = self._embedded(ids, encodings)
+        first = self.network(inputs_embeds=prompt, use_cache=True, logits_to_keep=1)
+        cache = first.cache
 
-        def advance(parents: Rows, tokens: Rows) -> NextToken:
+        def advance(parents: Rows, tokens: Rows) -> NextLogits:
             cache.reorder_cache(parents)
-            with AttentionRecorder() if maps else nullcontext() as recorder:
-                logits = self.network(tokens[:, None], cache=cache, use_cache=True).logits[:, -1]
-            return NextToken(logits, _mean_map(recorder.maps, image_tokens) if recorder else None)
+            return self.network(tokens[:, None], cache=cache, use_cache=True).logits[:, -1]
 
-        return advance(torch.arange(len(ids), device=ids.device), ids[:, -1]), advance
+        return first.logits[:, -1], advance

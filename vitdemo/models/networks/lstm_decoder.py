@@ -4,7 +4,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
-from vitdemo.models.captioner import Advance, NextToken, Rows
+from vitdemo.models.captioner import Advance, NextLogits, Rows
 from vitdemo.models.encoder import Features
 
 EMBEDDING, HIDDEN = 300, 512
@@ -34,14 +34,14 @@ class LSTMDecoder(nn.Module):
             outputs, _ = self.lstm(inputs.float())
         return self.head(self.drop(outputs[:, 1:]))
 
-    def begin(self, features: Features, *, maps: bool) -> Advance:
-        """Decoding a token at a time. The LSTM sees no grid, so it has no maps."""
+    def begin(self, features: Features) -> Advance:
+        """Decoding a token at a time."""
         _, state = self.lstm(self.image(features[:, :1]))
 
-        def advance(parents: Rows, tokens: Rows) -> NextToken:
+        def advance(parents: Rows, tokens: Rows) -> NextLogits:
             nonlocal state
             followed = tuple(part[:, parents] for part in state)
             outputs, state = self.lstm(self.words(tokens[:, None]), followed)
-            return NextToken(self.head(outputs[:, 0]))
+            return self.head(outputs[:, 0])
 
         return advance

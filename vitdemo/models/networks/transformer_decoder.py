@@ -4,7 +4,6 @@ In each block a word first attends to the words before it, and then to the image
 and values change when a word is added, so decoding keeps them in a cache.
 """
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +12,8 @@ import torch.nn.functional as F
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
-from vitdemo.models.captioner import Advance, NextToken, Rows
+from vitdemo.models.captioner import Advance, NextLogits, Rows
 from vitdemo.models.encoder import Features
-from vitdemo.models.recorder import AttentionRecorder
 
 States = Float[Tensor, "rows length width"]
 KeysValues = Float[Tensor, "rows 2 heads length head_width"]
@@ -29,12 +27,12 @@ class Attention(nn.Module):
         self.key_value = nn.Linear(width, 2 * width)
         self.proj = nn.Linear(width, width)
 
-    def offer(self, source: States) -> KeysValues:
+    def keys_and_values(self, source: States) -> KeysValues:
         return self.key_value(source).unflatten(-1, (2, self.heads, -1)).permute(0, 2, 3, 1, 4)
 
-    def forward(self, words: States, offered: KeysValues, *, causal: bool = False) -> States:
+    def forward(self, words: States, keys_values: KeysValues, *, causal: bool = False) -> States:
         query = self.query(words).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-        key, value = offered.unbind(1)
+        key, value = keys_values.unbind(1)
         mixed = F.scaled_dot_product_attention(query, key, value, is_causal=causal)
         return self.proj(mixed.transpose(1, 2).flatten(2))
 
@@ -61,7 +59,7 @@ class Block(nn.Module):
     def forward(self, words: States, cache: Cache) -> States:
         """Takes whole captions and an empty cache, or else the one word after those in it."""
         normed, earlier = self.norms[0](words), cache.words
-        new = self.to_words.offer(normed)
+        new = self.to_words.keys_and_values(normed)
         cache.words = new if earlier is None else torch.cat([earlier, new], dim=3)
         # The mask hides later words. A word that comes after the cache has none to hide.
         words = words + self.drop(self.to_words(normed, cache.words, causal=earlier is None))
@@ -69,8 +67,10 @@ class Block(nn.Module):
         return words + self.drop(self.mlp(self.norms[2](words)))
 
 
-def sinusoids(places: Tensor, width: int) -> Float[Tensor, "places width"]:
-    angles = places[:, None] * 1e-4 ** (torch.arange(0, width, 2, device=places.device) / width)
+def sinusoids(positions: Tensor, width: int) -> Float[Tensor, "positions width"]:
+    angles = positions[:, None] * 1e-4 ** (
+        torch.arange(0, width, 2, device=positions.device) / width
+    )
     return torch.cat([angles.sin(), angles.cos()], dim=1)[:, :width]
 
 
@@ -102,35 +102,30 @@ class TransformerDecoder(nn.Module):
         """The logits of the token after each of `tokens`. Row i is of the image `owners[i]`."""
         return self._decode(tokens, [Cache(image[owners]) for image in self._read(features)])
 
-    def begin(self, features: Features, *, maps: bool) -> Advance:
-        """Decoding a token at a time. A word's map is its mean attention to the grid."""
+    def begin(self, features: Features) -> Advance:
+        """Decoding a token at a time."""
         caches = [Cache(image) for image in self._read(features)]
         owners = torch.arange(len(features), device=features.device)
 
-        def advance(parents: Rows, tokens: Rows) -> NextToken:
+        def advance(parents: Rows, tokens: Rows) -> NextLogits:
             nonlocal owners
             # An image's beams share its keys, so those move only when a row changes its image.
             moved, owners = not torch.equal(owners[parents], owners), owners[parents]
             for cache in caches:
                 cache.image = cache.image[parents] if moved else cache.image
                 cache.words = None if cache.words is None else cache.words[parents]
-            with AttentionRecorder() if maps else nullcontext() as recorder:
-                logits = self._decode(tokens[:, None], caches)[:, 0]
-            if recorder is None:
-                return NextToken(logits)
-            attention = torch.stack(recorder.maps[1::2]).mean((0, 2))[:, 0, 1:]
-            return NextToken(logits, attention.unflatten(1, (self.side, self.side)))
+            return self._decode(tokens[:, None], caches)[:, 0]
 
         return advance
 
     def _read(self, features: Features) -> list[KeysValues]:
         seen = self.drop(self.image(features) + self.cells)
-        return [block.to_image.offer(seen) for block in self.blocks]
+        return [block.to_image.keys_and_values(seen) for block in self.blocks]
 
     def _decode(self, tokens: Tensor, caches: list[Cache]) -> Tensor:
         first = 0 if caches[0].words is None else caches[0].words.shape[3]
-        places = torch.arange(first, first + tokens.shape[1], device=tokens.device)
-        words = self.drop(self.words(tokens) * self.width**0.5 + sinusoids(places, self.width))
+        positions = torch.arange(first, first + tokens.shape[1], device=tokens.device)
+        words = self.drop(self.words(tokens) * self.width**0.5 + sinusoids(positions, self.width))
         for block, cache in zip(self.blocks, caches, strict=True):
             words = block(words, cache)
         return F.linear(self.norm(words), self.words.weight)  # the embeddings serve as the head

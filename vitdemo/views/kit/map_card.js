@@ -10,12 +10,16 @@ import { bold, percent } from "./text.js";
 /** @import { Sentence } from "./types.js" */
 
 const TOO_EASY = 0.9; // a random map's insertion score, beyond which no map can do much better
+const TOO_FAINT = 0.05; // the class's probability, below which deletion has nothing to take away
 
 /** @type {(scores: MapScores, random: MapScores) => Sentence[number]} */
-function verdictOf({ wins: [deletion, insertion] }, random) {
+function verdictOf({ wins: [deletion, insertion], curves }, random) {
   if (deletion && insertion) return bold("Better than random.", "good");
   if (deletion || insertion) {
     return bold(`Better than random at ${deletion ? "deletion" : "insertion"} only.`, "mixed");
+  }
+  if (curves.deletion[0] < TOO_FAINT) {
+    return bold("Cannot be tested: the model hardly sees this class in the photo.", "mixed");
   }
   if (random.insertion_auc > TOO_EASY) {
     return bold("Too easy to tell: a few random patches already give this answer.", "mixed");
@@ -66,18 +70,22 @@ function testCharts(scores, random) {
  * It shows the map's cost while the map is awaited, and its scores once it is tested.
  * @param {Framing} framing
  * @param {Heatmap} map
+ * @param {{ curves?: boolean, sinks?: number[] }} options
  */
-export function mapCard(framing, map, { curves = true } = {}) {
+export function mapCard(framing, map, { curves = true, sinks = [] } = {}) {
   const { title, values, scores, random_scores: random } = map;
   const { expected_seconds: seconds, completeness_error: error } = map;
+  const crossed = values ? sinks : [];
   const note = (/** @type {string} */ text) => html("p.note", text);
   return html(
     "figure.card",
     html("h3", title),
-    picture(`${title} over the photo`, 448).show(framing, { map: values }),
+    picture(`${title} over the photo`, 448).show(framing, { map: values, crossed }),
     values && legend(scaleOf(values)),
+    !map.by_class && note("This map is the same for every class."),
     map.done < 1 && seconds > 0 && note(`This takes about ${Math.ceil(seconds)} s.`),
-    error !== null && note(`Completeness error: ${percent(error)} of the logit's change.`),
+    error !== null &&
+      note(`Its values miss the logit’s change by ${percent(error)} (completeness error).`),
     scores && random && say(html("p.sentence"), describeTest(scores, random)),
     scores && random && curves && testCharts(scores, random),
   );

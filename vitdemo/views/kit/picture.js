@@ -1,6 +1,7 @@
 // A photo with a map, a grid or marks over the part that the model saw.
 
 import { colourOf, scaleOf } from "./colours.js";
+import { button } from "./controls.js";
 import { assign, html, penOf } from "./dom.js";
 import { cellsOf, clamp, range } from "./numbers.js";
 
@@ -26,6 +27,9 @@ import { cellsOf, clamp, range } from "./numbers.js";
  * @property {number | null} [marked]
  * @property {number | null} [pointed] A second cell, outlined in another colour.
  */
+
+const PHONE = "(max-width: 800px)";
+const ARROWS = { Left: "←", Up: "↑", Down: "↓", Right: "→" };
 
 /** @type {(image: HTMLImageElement) => Framing} */
 export const wholeOf = (image) => ({
@@ -162,6 +166,7 @@ export function picture(label, longest = 672) {
   /** @type {Rectangle} */
   let area = [0, 0, 1, 1];
   let grid = [1, 1];
+  let isPickable = false;
 
   /** @type {(cell: number, strokeStyle: string, lineWidth: number) => void} */
   function outline(cell, strokeStyle, lineWidth) {
@@ -179,16 +184,24 @@ export function picture(label, longest = 672) {
   function show({ frame, box: [left, top, right, bottom], stretch = 1 }, layers = {}) {
     const { map, scale, blocky, lines, covered = [], crossed = [], marked, pointed } = layers;
     const tint = map ? tintOf(map, scale ?? scaleOf(map)) : layers.tint;
-    const zoom = longest / Math.max(stretch * frame.naturalWidth, frame.naturalHeight);
-    const across = stretch * zoom;
-    node.width = Math.max(1, Math.round(frame.naturalWidth * across));
-    node.height = Math.max(1, Math.round(frame.naturalHeight * zoom));
+    // On a phone, patches that are to be touched get all the room: only the model's view is shown.
+    const isClose = isPickable && matchMedia(PHONE).matches;
+    /** @type {Rectangle} */
+    const shown = isClose
+      ? [left, top, right - left, bottom - top]
+      : [0, 0, frame.naturalWidth, frame.naturalHeight];
+    const [x, y, width, height] = shown;
+    const widening = isClose ? 1 : stretch;
+    const zoom = longest / Math.max(widening * width, height);
+    const across = widening * zoom;
+    node.width = Math.max(1, Math.round(width * across));
+    node.height = Math.max(1, Math.round(height * zoom));
     node.style.setProperty("--shape", String(node.width / node.height));
-    area = [left * across, top * zoom, (right - left) * across, (bottom - top) * zoom];
+    area = [(left - x) * across, (top - y) * zoom, (right - left) * across, (bottom - top) * zoom];
     grid = layers.grid ?? (map ? [map.length, map[0].length] : [1, 1]);
 
     pen.imageSmoothingEnabled = zoom < 6; // a tiny image is more honest as pixels than as a blur
-    pen.drawImage(frame, 0, 0, node.width, node.height);
+    pen.drawImage(frame, ...shown, 0, 0, node.width, node.height);
     hatchOutside(pen, area);
     if (tint) overlay(pen, area, heatOf(grid, tint), !blocky);
     pen.fillStyle = "#808080";
@@ -217,6 +230,7 @@ export function picture(label, longest = 672) {
    * @param {(cell: number) => void} [press]
    */
   function onKeys(current, move, press) {
+    isPickable = true;
     assign(node, { tabindex: 0, role: "application" });
     node.addEventListener("keydown", (event) => {
       const cell = current() ?? 0;
@@ -228,5 +242,18 @@ export function picture(label, longest = 672) {
     });
   }
 
-  return { node, show, cellAt, onKeys };
+  /**
+   * Arrow keys for a finger, which may miss a patch by one. They show on a phone only.
+   * @param {() => number | null} current
+   * @param {(cell: number) => void} move
+   */
+  function arrows(current, move) {
+    const buttons = Object.entries(ARROWS).map(([way, sign]) => {
+      const step = () => move(cellAfterKey(current() ?? 0, `Arrow${way}`, grid) ?? 0);
+      return button(sign, step, { "aria-label": `One patch ${way.toLowerCase()}` });
+    });
+    return html(".arrows", buttons);
+  }
+
+  return { node, show, cellAt, onKeys, arrows };
 }

@@ -13,10 +13,10 @@ export function describeSinks({ patches, layer, share, length }) {
   const one = patches.length === 1;
   return [
     bold(`× marks ${count(patches.length, "sink")}`),
-    `: ${one ? "a patch" : "patches"} where the model parks attention, whatever the photo shows `,
-    `there. ${one ? "It takes" : "They take"} ${wholePercent(share)} of layer ${layer + 1}’s`,
+    `: ${one ? "a patch" : "patches"} that ${one ? "draws" : "draw"} attention, whatever the photo `,
+    `shows there. ${one ? "It takes" : "They take"} ${wholePercent(share)} of layer ${layer + 1}’s`,
     " attention",
-    length >= LONG && `, and a token there is up to ${Math.round(length)} times as long as most`,
+    length >= LONG && `, and a token there has up to ${Math.round(length)} times the usual norm`,
     ".",
   ];
 }

@@ -35,6 +35,9 @@ def attack_set(
     `part` is the most images in a part. `start` is an earlier sweep of this plan, to go on from.
     """
     sweep = replace(start, cached=False) if start else Sweep(effort=_least_effort(plan))
+    if not plan.items:  # there are more processes than images
+        yield replace(sweep, done=1.0)
+        return
     runner, count = plan.runner(), len(plan.items)
     is_baseline = ATTACKS[plan.settings.attack].is_baseline
     has_surrogate = False

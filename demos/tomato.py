@@ -16,12 +16,14 @@ from matplotlib.figure import Figure
 from sklearn.ensemble import RandomForestClassifier
 
 from demos.publish import FIGURES, write_table
+from demos.summarise import add_summary, renew_card
 from demos.training import RUNS, cpu_seconds, ship, test_scores, train, with_interval
 from vitdemo import explain, load
 from vitdemo.data.labelled import LabelledSet, open_set
 from vitdemo.evaluation import figures
 from vitdemo.evaluation.metrics import Scores, score
 from vitdemo.models.catalog import CHECKPOINTS, MOVED
+from vitdemo.models.files.checkpoint import SUMMARY
 from vitdemo.models.labels import readable
 from vitdemo.models.profile import profile
 
@@ -49,10 +51,12 @@ CREDIT = (
 POOLED = (
     "This model also trained on 297 of the validation photos. Its validation scores are of the "
     "other 100, which may show the same leaves, and so flatter it. It trained on no test photo. "
-    "The short name `tomato-vit` opens this model. Its test score is the best of three looks at "
-    "that split."
+    "The short name `tomato-vit` opens this model. We scored three versions on the test set and "
+    "kept the best, so its test score is slightly high."
 )
-SECOND_LOOK = "Its test score is the better of two looks at that split."
+SECOND_LOOK = (
+    "We scored two versions on the test set and kept the better, so its score is slightly high."
+)
 UNNAMED = (
     "It is the model that trained on the same photos as `tomato-cnn`. The short name `tomato-vit` "
     f"opens `checkpoints/tomato-vit-2` instead, so give this folder's path. {SECOND_LOOK}"
@@ -69,6 +73,20 @@ def pooled(data: Path) -> Path:
             folder.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(example.path, folder / example.path.name)
     return copy
+
+
+def add_summaries(data: Path) -> None:
+    """Each threshold is set on the validation photos that the model did not train on."""
+    train_split, val = open_set(data, "train"), open_set(data, "val")
+    models = {
+        "tomato-cnn": (val, SECOND_LOOK),
+        MOVED["tomato-vit"]: (val.only(val.examples[::4]), POOLED),
+        "tomato-vit": (val, UNNAMED),
+    }
+    for name, (held_out, remark) in models.items():
+        if not (CHECKPOINTS / name / SUMMARY).exists():
+            add_summary(CHECKPOINTS / name, train_split, held_out)
+            renew_card(CHECKPOINTS / name, data=f"{CREDIT} {remark}")
 
 
 def border_scores(data: Path) -> Scores:
@@ -113,8 +131,7 @@ def accuracy_by_time(runs: dict[str, str]) -> Figure:
 
 def main(data: Path, scratch: bool = True) -> None:
     """`--no-scratch` leaves out the ViT from scratch, which trains for as long as the CNN did."""
-    base_terms = f"{TERMS} Its base, DINOv2, is under the Apache 2.0 licence."
-    plain = ship(data, "tomato-vit", PLAIN, credit=f"{CREDIT} {UNNAMED}", terms=base_terms)
+    plain = ship(data, "tomato-vit", PLAIN, credit=f"{CREDIT} {UNNAMED}", terms=TERMS)
     cnn = ship(
         data, "tomato-cnn", CNN_AGAIN, credit=f"{CREDIT} {SECOND_LOOK}", terms=TERMS, first=CNN
     )
@@ -128,7 +145,8 @@ def main(data: Path, scratch: bool = True) -> None:
         folder = train(data, "tomato-scratch", f"{SCRATCH} --epochs {epochs}")
         equals["ViT from scratch"] = str(folder), test_scores(folder, data)
     credit = f"{CREDIT} {POOLED}"
-    mixed = ship(pooled(data), MOVED["tomato-vit"], MIXED, credit=credit, terms=base_terms)
+    mixed = ship(pooled(data), MOVED["tomato-vit"], MIXED, credit=credit, terms=TERMS)
+    add_summaries(data)
     best = {"`tomato-vit`: DINOv2-S with LoRA, mixing and more photos": ("tomato-vit", mixed)}
 
     rows = []

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vitdemo.caller import setting
-from vitdemo.errors import some_of
+from vitdemo.errors import InputError, some_of
 from vitdemo.models.catalog import TRUNK
 from vitdemo.models.loading import load_base
 from vitdemo.models.networks.vit import ViTConfig
@@ -55,7 +55,10 @@ def choose(sets: Sequence[TrainingSet], out: Path, model: str | None, **given: A
     """`given` holds only the settings that the user set."""
     is_small = any(each.is_small for each in sets)
     defaults: dict[str, Any] = {}
-    if stored := stored_settings(out):  # a run goes on as it began
+    stored = stored_settings(out)
+    if stored and "model" not in stored:
+        raise InputError(f"{out} holds a captioner's run. Choose another {setting('out')}.")
+    if stored:  # a run goes on as it began
         model = model or stored["model"]
         defaults = {"tune": stored["tune"], "batch_size": stored["batch_size"]}
     elif model is None:

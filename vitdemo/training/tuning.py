@@ -91,7 +91,7 @@ def add_lora(network: nn.Module, rank: int, *, skip: set[str]) -> None:
     most = max(min(layers[name].weight.flatten(1).shape) for name in targets)
     if rank > most:
         raise InputError(
-            f"No layer of this model has a rank above {most}, so {setting('rank')} cannot be {rank}."
+            f"No layer has a rank above {most}, so {setting('rank')} cannot be {rank}."
         )
     _call_every_layer(network)
     # With alpha equal to the rank the update is plainly B A, which is how a checkpoint merges it.

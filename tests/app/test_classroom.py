@@ -127,7 +127,7 @@ def test_few_large_photos_are_decoded_at_once_and_a_small_one_passes_them(tmp_pa
     tiny.noise(0).save(tmp_path / "small.png")
     inside, let_go = [], threading.Event()
 
-    def open_image(path):
+    def open_image(path, among):
         if path.stem == "large":
             inside.append(path)
             let_go.wait(PATIENCE)

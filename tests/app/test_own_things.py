@@ -10,15 +10,17 @@ import zipfile
 from pathlib import Path
 
 import gradio as gr
+import numpy as np
 import pytest
 import timm
 import torch
+from PIL import Image
 
 from tests.app.updates import last_update, usual_values
 from vitdemo.app.launch import build
 from vitdemo.app.serving import uploads
 from vitdemo.app.serving.context import DEFAULT
-from vitdemo.app.serving.visit import Visit, as_hers
+from vitdemo.app.serving.visit import Visit, as_hers, open_photo
 from vitdemo.app.tabs.audit import Audited
 from vitdemo.data.places import BUNDLED
 from vitdemo.views.new_head import NewHeadChoice
@@ -191,4 +193,14 @@ def test_a_stored_audit_finds_its_images_again_after_a_restart(she):
     assert later.sees("audit", data=BUNDLED)["cached"]
     audited = Audited(**later.visit.views["audit"].saved)
     assert audited.offered_to(later.visit, "cpu") == "cifar10-vit"
-    assert audited.path_of("ship/01.png", she.page.usual, later.visit).is_file()
+    assert audited.example("ship/01.png", she.page.usual, later.visit).path.is_file()
+
+
+def test_a_dim_16_bit_mistake_is_opened_as_its_audit_read_it(she, tmp_path):
+    for label, value in (("dim", 800), ("bright", 60_000)):
+        (tmp_path / "deep" / label).mkdir(parents=True)
+        Image.fromarray(np.full((8, 8), value, np.uint16)).save(tmp_path / "deep" / label / "0.png")
+    shutil.make_archive(she.folder / "deep", "zip", tmp_path / "deep")
+    audited = Audited("cifar10-vit", None, she.upload_set("deep.zip"), None)
+    mistake = audited.example("dim/0.png", she.page.usual, she.visit)
+    assert open_photo(mistake.path, mistake.among).image.getpixel((0, 0)) == (3, 3, 3)

@@ -57,9 +57,9 @@ def build(*, data: str | None, own: ModelRef | None, device: str | None, local: 
             for title, fill in builders.items():
                 with gr.Tab(title, id=title.lower()) as tab:
                     fill(page, tab)
-        page.pickers.listen([page.photo_changes.change, *(tab.select for tab in tabs.children)])
         link.build(page, address, strip, tabs)
         endpoints.build(page)
+        page.pickers.listen([page.photo_changes.change, *(tab.select for tab in tabs.children)])
     blocks.queue(max_size=2048)
     return page
 

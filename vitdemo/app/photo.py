@@ -14,6 +14,7 @@ from vitdemo.app.page import Page
 from vitdemo.app.pickers import Choices
 from vitdemo.app.serving.visit import Visit, open_photo
 from vitdemo.app.wiring import UNLISTED
+from vitdemo.data.depth import SharedRange
 from vitdemo.data.images import open_image
 from vitdemo.data.labelled import FileExample, open_set
 from vitdemo.data.reader import Reader
@@ -52,13 +53,18 @@ class StripChoice:
 class PhotoStrip:
     def __init__(self, page: Page) -> None:
         examples = list(PHOTOS.items())
+        self._ranges: dict[Path, SharedRange | None] = {}  # of the images of the operator's set
         if page.data:
             sample = Reader(open_set(page.data).sample(DATA_EXAMPLES))
-            files = (example for example, _ in sample if isinstance(example, FileExample))
+            files = [example for example, _ in sample if isinstance(example, FileExample)]
             examples += [(readable(example.label), example.path) for example in files]
+            self._ranges = {example.path: example.among for example in files}
         self._page = page
         self.paths = [path for _, path in examples]
-        self._thumbnails = tuple(Thumbnail(name, small(open_image(p))) for name, p in examples)
+        self._thumbnails = tuple(
+            Thumbnail(name, small(open_image(path, among=self._ranges.get(path))))
+            for name, path in examples
+        )
         strip = component("photo", Update("done", encode(Strip(self._thumbnails))))
         # Unlike gr.Image, a file input hands over the file as it is, for our own loader to read.
         upload = gr.UploadButton(elem_id="upload", visible="hidden")
@@ -107,7 +113,7 @@ class PhotoStrip:
         """Makes `path` the visitor's photo. A file that cannot be read leaves the old one."""
         error = None
         try:
-            visit.photo = open_photo(path)
+            visit.photo = open_photo(path, (self._ranges | visit.ranges).get(path))
         except InputError as refusal:
             error = str(refusal)
         if (photo := visit.photo).path not in self.paths:

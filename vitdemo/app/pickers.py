@@ -115,7 +115,7 @@ class Pickers:
         return [*picker.choices, *self.her_choices(picker, visit)]
 
     def listen(self, triggers: list[Any]) -> None:
-        """Once the tabs are built. At these events the menus are brought up to date."""
+        """Once every picker is built. At these events the menus are brought up to date."""
         relayed(triggers).then(self.listed, self._visit, self.all, **ALL_AT_ONCE, **UNLISTED)
         for group in self._groups:
             for picker in group.intersection(self._leading):

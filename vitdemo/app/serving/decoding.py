@@ -7,18 +7,19 @@ from pathlib import Path
 
 from PIL import Image
 
+from vitdemo.data.depth import SharedRange
 from vitdemo.data.images import open_image
 
 LONGEST_SIDE = 1280
 SMALL_PIXELS, PHONE_PIXELS = 2_000_000, 16_000_000
 
 
-def scaled_down(path: Path) -> Image.Image:
+def scaled_down(path: Path, among: SharedRange | None = None) -> Image.Image:
     """The photo, at most `LONGEST_SIDE` pixels long. It waits only for photos of its own size."""
     small, phone, large = _decoders(os.getpid())
     pixels = _pixels_in(path)
     decoder = small if pixels <= SMALL_PIXELS else phone if pixels <= PHONE_PIXELS else large
-    return decoder.submit(_decode, path).result()
+    return decoder.submit(_decode, path, among).result()
 
 
 @cache
@@ -38,7 +39,7 @@ def _pixels_in(path: Path) -> int:
         return 0
 
 
-def _decode(path: Path) -> Image.Image:
-    image = open_image(path)
+def _decode(path: Path, among: SharedRange | None) -> Image.Image:
+    image = open_image(path, among=among)
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BICUBIC)
     return image

@@ -10,6 +10,7 @@ from PIL import Image
 
 from vitdemo.app.serving.decoding import scaled_down
 from vitdemo.app.serving.replies import OwnModel, Validity
+from vitdemo.data.depth import SharedRange
 from vitdemo.data.images import digest_of
 from vitdemo.data.samples import PHOTOS
 from vitdemo.models.catalog import Kind
@@ -34,12 +35,13 @@ class Photo:
         return self.path in PHOTOS.values()
 
 
-def open_photo(path: Path = FIRST_PHOTO) -> Photo:
-    return _example(path) if path in PHOTOS.values() else _opened(path)
+def open_photo(path: Path = FIRST_PHOTO, among: SharedRange | None = None) -> Photo:
+    """An image of a set is read `among` the others, so that 16 bits are scaled as in its audit."""
+    return _example(path) if path in PHOTOS.values() else _opened(path, among)
 
 
-def _opened(path: Path) -> Photo:
-    image = scaled_down(path)
+def _opened(path: Path, among: SharedRange | None = None) -> Photo:
+    image = scaled_down(path, among)
     return Photo(path, image, digest_of(image))
 
 
@@ -68,6 +70,7 @@ class Visit:
         self.offered: dict[int, list[tuple[str, str]]] = {}  # what each picker lists of these
         self.tab = FIRST_TAB
         self.uploads: dict[Path, Image.Image] = {}  # her latest photos' files, with thumbnails
+        self.ranges: dict[Path, SharedRange | None] = {}  # of those that she took from a set
         self.views: defaultdict[str, ViewState] = defaultdict(ViewState)
 
     @cached_property

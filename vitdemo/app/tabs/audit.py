@@ -45,11 +45,11 @@ class Audited:
         visit.models[as_hers(ref.title)] = OwnModel(ref, self.data)
         return as_hers(ref.title)
 
-    def path_of(self, name: str | None, usual: Context, visit: Visit) -> Path:
+    def example(self, name: str, usual: Context, visit: Visit) -> FileExample:
         context = replace(usual, her_sets=visit.sets, scratch=visit.scratch)
-        example = context.open_set(self.data, self.split).named(name or "")
+        example = context.open_set(self.data, self.split).named(name)
         assert isinstance(example, FileExample)
-        return example.path
+        return example
 
 
 def audit(

@@ -47,14 +47,15 @@ def build(page: Page, tab: gr.Tab, strip: PhotoStrip, tabs: gr.Tabs) -> None:
         """Makes a mistake the shared photo, and the audited model the other tabs' model."""
         audited = Audited(**visit.views["audit"].saved)
         try:
-            photo = audited.path_of(choice_in(event, OpenMistake).file, page.usual, visit)
+            mistake = audited.example(choice_in(event, OpenMistake).file, page.usual, visit)
         except InputError as error:
             raise gr.Error(escape(str(error)), print_exception=False) from None
         updates = page.pickers.turn_to(audited.offered_to(visit, page.usual.device), visit)
         for own in (boxes["model"], boxes["data"]):  # or the audit would start again
             updates.pop(own, None)
         visit.tab = "attention"
-        shown = dict(zip(strip.outputs, strip.show(photo, visit, changes), strict=True))
+        visit.ranges[mistake.path] = mistake.among
+        shown = dict(zip(strip.outputs, strip.show(mistake.path, visit, changes), strict=True))
         return updates | shown | {tabs: gr.Tabs(selected=visit.tab)}
 
     pickers = page.pickers.all

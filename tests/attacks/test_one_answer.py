@@ -11,7 +11,7 @@ from PIL import Image
 
 import vitdemo
 from vitdemo.attacks import saving
-from vitdemo.attacks.closeup import closeup
+from vitdemo.attacks.closeup import closeup, closeup_of_photo
 from vitdemo.attacks.norms import NORMS
 from vitdemo.attacks.plan import plan_attack, plan_photo
 from vitdemo.attacks.run import attack_set
@@ -56,6 +56,19 @@ def test_a_photo_can_be_made_to_become_a_class():
     assert found.file.predicted == truck
     (already,) = up_close(plan_photo(CIFAR, cat, AttackSettings(), CIFAR.labels.index("cat")))
     assert (already.outcome.breaks_at, already.file) == (0, None)
+
+
+@pytest.mark.parametrize("defence", ["bits:3", "noise:0.02"])
+def test_a_closeup_of_a_photo_is_scored_behind_the_defence(defence):
+    cat = vitdemo.open_image(CIFAR10 / "cat/00.png")
+    settings = AttackSettings(epsilons=(0, 0.25, 4, 16), defence=defence)
+    found = finish(closeup_of_photo(CIFAR, cat, settings))
+    answers = [CIFAR.labels.index(frame.answer) for frame in found.frames]
+    assert tuple(answers) == found.outcome.predictions
+    assert (found.fooled[0], found.fooled[-1]) == (False, True)
+    file = to_pixels(Image.open(BytesIO(found.file.png))).repeat(9, 1, 1, 1)
+    torch.manual_seed(0)
+    assert CIFAR(found.plan.defence(file)).argmax(1).mode().values != found.item.target
 
 
 @pytest.mark.parametrize("size", [(20, 20), (300, 451)])

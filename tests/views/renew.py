@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import vitdemo
-from tests.views import renew_attacks, renew_training
+from tests.views import renew_attacks, renew_fooling, renew_training
 from tests.views.stored import FOLDER
 from tests.views.subjects import CAPTIONER, CAT, SHIP, model
 from vitdemo.captioning.beam import BeamSettings
@@ -132,6 +132,7 @@ def findings():
 
 MESSAGES = {
     **renew_attacks.MESSAGES,
+    **renew_fooling.MESSAGES,
     **renew_training.MESSAGES,
     "anatomy": lambda: Anatomy.of(traced(), Embedding.of(model())),
     "audit": lambda: Audit.of(findings()),

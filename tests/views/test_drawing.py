@@ -262,6 +262,48 @@ def audit(view, message):
     expect(view.get_by_text("Look inside")).to_have_count(0)
 
 
+def assert_triptych(view, message):
+    """The outer pictures are the message's own pixels, and the middle one is their difference."""
+    clean, change, attacked = (np.asarray(each, int) for each in pictures(view, ".triptych canvas"))
+    assert np.array_equal(clean, opened(message["clean"]["$image"]))
+    assert np.array_equal(attacked, opened(message["attacked"]["$image"]))
+    gain = 127 // np.abs(attacked - clean).max()
+    expect(view).to_contain_text(f"Change × {gain}")
+    assert np.abs(change - 127.5 - gain * (attacked - clean)).max() <= 0.5
+
+
+@check
+def fooled(view, message):
+    assert_triptych(view, message)
+    assert_bars(view.locator(".bars").first, message["before"])
+    assert_bars(view.locator(".bars").last, message["after"])
+    expect(view.locator(".sentence")).to_contain_text('says "truck" in place of "cat"')
+
+
+@check
+def hijack(view, message):
+    first, *_, last = message["frames"]
+    expect(view.locator(".sentence")).to_contain_text(f"“{last['answer']}” in place of “cat”")
+    for index, frame in ((len(message["frames"]) - 1, last), (0, first)):
+        view.get_by_label("Step", exact=True).fill(str(index))
+        photo, patch, attention = pictures(view)
+        assert_bars(view.locator(".bars"), frame["top"][:3])
+        assert shows_photo(photo, opened(message["photo"]["$image"]))
+        assert shows_photo(patch, opened(frame["patch"]["$image"]))
+        assert attention.tobytes() != photo.tobytes()
+    expect(view.locator(".sentence")).to_contain_text("Only 1 patch of 64 (row 4, column 5)")
+    expect(view.locator(".clickable")).to_have_count(0)
+
+
+@check
+def dictation(view, message):
+    assert_triptych(view, message)
+    expect(view.locator(".sentence")).to_contain_text("says “a dog runs”.")
+    expect(view.locator(".meters b")).to_have_text(["a", "dog", "runs", "⟨end⟩"])
+    expect(view.locator(".tree .winning .word")).to_have_text(["a", "dog", "runs", "⟨end⟩"])
+    expect(view.locator(".said li").first).to_contain_text(message["said"][0]["text"])
+
+
 @check
 def predictions(view, message):
     for image, card in zip(message["images"], view.locator(".card").all(), strict=True):

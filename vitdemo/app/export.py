@@ -89,7 +89,7 @@ def export_site(page: Page, photos: Sequence[Photo], folder: Path) -> Iterator[P
 
         for binding in page.bindings:
             for number, photo in enumerate(photos if binding.uses_photo else photos[:1]):
-                for update in _updates(page, binding, photo):
+                for update in _updates(page, binding, photo, binding.example):
                     yield Progress(binding.name, (number + (update.done or 0)) / len(photos))
                 if update.status == "error":
                     say(f"Left out {binding.name}: {update.text}")

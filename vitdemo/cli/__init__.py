@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from vitdemo.caller import called_from
-from vitdemo.cli import attack, convert, photos, sets, train, warm
+from vitdemo.cli import attack, convert, fool, photos, sets, train, warm
 from vitdemo.cli.model_flags import NO_FLAGS, ModelFlags, with_model_flags
 from vitdemo.errors import InputError
 from vitdemo.progress import say
@@ -24,6 +24,7 @@ for command in (
     sets.faithfulness,
     sets.evaluate,
     attack.attack,
+    fool.fool,
     sets.compare,
     sets.audit,
     convert.convert,

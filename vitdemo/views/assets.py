@@ -28,8 +28,10 @@ def module_of(name: str) -> Path:
 
 
 def stylesheets(*names: str) -> list[Path]:
+    """The styles of a part, such as `beams.tree.css`, serve every view that draws that part."""
+    parts = sorted(FOLDER.glob("*.*.css"))
     own = (FOLDER / f"{name}.css" for name in names)
-    return [KIT / "kit.css", *filter(Path.exists, own)]
+    return [KIT / "kit.css", *parts, *filter(Path.exists, own)]
 
 
 def as_script(value: object) -> str:

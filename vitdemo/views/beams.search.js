@@ -9,7 +9,7 @@ export const spelled = (word) => (word === "" ? "⟨end⟩" : word.trim() || "�
 
 /**
  * The places, step by step, of the nodes that lead to one.
- * @type {(beams: Beams, node: { step: number, place: number }) => number[]}
+ * @type {(beams: Pick<Beams, "steps">, node: { step: number, place: number }) => number[]}
  */
 export function pathOf(beams, { step, place }) {
   const { parent } = beams.steps[step][place];

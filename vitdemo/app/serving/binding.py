@@ -30,6 +30,7 @@ class Binding:
     controls: dict[str, Any]  # by the keyword under which the work gets each one's value
     readers: dict[Any, Callable[[Visit, Any], Any]]  # for a control whose value stands for another
     choice: type | None  # the dataclass of what the view sends, which the work gets as `choice`
+    example: object = None  # of a view that waits to be asked: the choice that a static site shows
     queue: Queue
     gpu_seconds: Callable[..., int] | None  # from the work's arguments; at most the queue's
     uses_photo: bool

@@ -7,7 +7,9 @@ import { readAddress, writeAddress } from "./address.js";
 /** @import { Cleanup, Model } from "../../views/kit/types.js" */
 
 /** The field of each view's message that holds its query. @type {Record<string, string>} */
-const QUERIES = { heads: "query", features: "patch" };
+const QUERIES = { heads: "query", features: "patch", hijack: "query", dictation: "query" };
+/** These views compute nothing until they are sent a query, so a link holds it and sends it. */
+const ON_REQUEST = ["hijack", "dictation"];
 /** Where this slider starts depends on the results so far, so a link holds it even if untouched. */
 const ALWAYS_HELD = "Epsilon";
 /** Browsers refuse more than a few changes of the address a second. */
@@ -63,7 +65,7 @@ export function keepPosition(name, model, el) {
       ...controlsIn(el).map((control) => [labelOf(control), stateOf(control)]),
       ["pressed", pressed.join(" ")],
       ["tile", all(el, ".gallery [data-open]")[0]?.dataset.name],
-      ["query", name in QUERIES && String(message()[QUERIES[name]])],
+      ["query", name in QUERIES && String(message()[QUERIES[name]] ?? "")],
     ];
     return Object.fromEntries(
       parts.flatMap(([key, text]) => (text ? [[`${name}.${key}`, text]] : [])),
@@ -75,6 +77,7 @@ export function keepPosition(name, model, el) {
     const position = read();
     if (!isTouched || !untouched) untouched = position;
     for (const [key, text] of Object.entries(position)) {
+      if (ON_REQUEST.includes(name) && key === `${name}.query`) held.add(key);
       if (text !== untouched[key] || key === `${name}.${ALWAYS_HELD}`) held.add(key);
     }
     const parts = Object.entries(position).filter(([key]) => held.has(key));
@@ -125,6 +128,10 @@ export function keepPosition(name, model, el) {
     wanted = held.size ? readAddress() : null;
     isTouched ||= held.size > 0;
     askedOf = null;
+    const query = wanted?.get(`${name}.query`);
+    if (query && ON_REQUEST.includes(name) && hasPython(model) && !isDrawn()) {
+      choose(model, { query: Number.parseInt(query, 10) });
+    }
     sync();
   }
 

@@ -11,7 +11,7 @@ from vitdemo.app.page import Page
 from vitdemo.app.serving.context import Context
 from vitdemo.app.serving.queues import Queue
 from vitdemo.app.serving.replies import Progress, Work
-from vitdemo.app.tabs import caption_study
+from vitdemo.app.tabs import caption_study, dictation
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.metrics import Matches
 from vitdemo.captioning.tree import Tree, grow_trees, with_word_maps
@@ -56,6 +56,7 @@ def build(page: Page, tab: gr.Tab) -> None:
 
     controls = search | {"others": others, "references": references}
     page.serve(tab, captioners, Queue.PHOTO, choice=CaptionersChoice, **controls)
+    dictation.build(page, tab)
     caption_study.build(page, tab)
 
 

@@ -7,9 +7,10 @@ import pytest
 from tests.app.updates import last_update, usual_values
 from vitdemo.app.launch import build
 from vitdemo.app.serving.visit import Visit
-from vitdemo.app.tabs import attack
+from vitdemo.app.tabs.attack import curves
+from vitdemo.attacks.epsilons import FINE, stops
 from vitdemo.attacks.run import attack_set
-from vitdemo.attacks.settings import FINE, AttackSettings, stops
+from vitdemo.attacks.settings import AttackSettings
 from vitdemo.progress import finish
 from vitdemo.views.heads import HeadsChoice
 
@@ -33,7 +34,7 @@ def test_every_work_takes_its_controls_by_name(bindings):
 def test_the_tab_attacks_with_the_settings_of_the_command(bindings, monkeypatch, flags):
     plans = []
     monkeypatch.setattr(
-        attack, "cached_attack", lambda plan: plans.append(plan) or attack_set(plan)
+        curves, "cached_attack", lambda plan, part: plans.append(plan) or attack_set(plan)
     )
     typed = {name: value if name == "thorough" else str(value) for name, value in flags.items()}
     values = (

@@ -1,6 +1,7 @@
 """Starting the real app and driving its page, for the tests and the slider's benchmark."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -19,7 +20,7 @@ TABS = {
     "Features": ("features",),
     "Captions": ("beams",),
     "Zero-shot": ("zero_shot",),
-    "Attack": ("closeup", "robustness"),
+    "Attack": ("robustness",),
     "Compare": ("compare", "comparison"),
     "Your model": ("audit",),
 }
@@ -90,8 +91,15 @@ def small_models(page):
     """The Attack tab on the two CIFAR models. A pretrained model's curve would take minutes."""
     open_tab(page, "Attack")
     page.get_by_role("button", name="Standard against robust").click()
-    expect(page.locator("#robustness .vd")).to_contain_text("vit-robust, PGD", timeout=PATIENCE)
+    sentence = page.locator("#robustness .content:not(.stale) .lead")
+    expect(sentence).to_contain_text("cifar10-vit-robust is right", timeout=PATIENCE)
     return settled(page, "robustness")
+
+
+def up_close(card, subject):
+    """Waits for the Attack card's whole image. `subject` is a pattern of "model, attack, image"."""
+    panels = card.locator(".image[data-state=done] .panels")
+    expect(panels).to_have_attribute("data-subject", re.compile(f"^{subject}$"), timeout=PATIENCE)
 
 
 def type_into(page, label, text):

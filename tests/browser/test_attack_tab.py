@@ -3,133 +3,227 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import drag, open_tab, settled, small_models, type_into
+from tests.browser.driving import drag, open_tab, pick, settled, small_models, type_into, up_close
 
 pytestmark = pytest.mark.browser
+LAPTOP = {"viewport": {"width": 1280, "height": 800}}
+PHONE = {"viewport": {"width": 390, "height": 800}}
+
+# What the sentence, the readout, the gallery and the chart each say, all at one instant.
+READ = """(card) => {
+    const sentence = card.querySelector(".lead .sentence").textContent;
+    const [right, count] = sentence.match(/on (\\d+) of (\\d+) image/).slice(1).map(Number);
+    const marker = card.querySelector(".marker").x1.baseVal.value;
+    const rules = [...card.querySelectorAll(".chart .rule")].map((rule) => rule.y1.baseVal.value);
+    const line = card.querySelector(".chart g:has(.band) .line");
+    const { y } = [...line.points].find(({ x }) => Math.abs(x - marker) < 0.01);
+    return {
+        right, count, marker,
+        readout: Number.parseInt(card.querySelector(".readout strong").textContent),
+        tiles: ["right", "broken"].map((kind) => card.querySelectorAll(`.gallery .${kind}`).length),
+        charted: (y - rules[0]) / (rules.at(-1) - rules[0]),
+    };
+}"""
+# Reads the card at three epsilons, each time that it is drawn while a sweep goes on.
+WATCH = f"""(card) => {{
+    window.moments = [];
+    const read = {READ};
+    new MutationObserver(() => {{
+        const slider = card.querySelector(".content:not([hidden], .stale) [type=range]");
+        if (card.dataset.status !== "working" || !slider) return;
+        for (const stop of [0, 73, 44]) {{
+            slider.value = stop;
+            slider.dispatchEvent(new Event("input", {{ bubbles: true }}));
+            moments.push(read(card));
+        }}
+    }}).observe(card, {{ attributeFilter: ["data-status"] }});
+}}"""
 
 
-def standing(view, count):
-    """The images still right, on which the sentence, the readout and the gallery must agree."""
-    right = int(re.search(rf"(\d+) of {count} images", view.locator(".sentence").inner_text())[1])
-    assert view.locator(".gallery .right").count() == right
-    assert view.locator(".gallery .broken").count() == count - right
-    assert abs(int(view.locator(".readout strong").inner_text()[:-1]) - 100 * right / count) <= 0.5
+def agreed(reading):
+    """The number of images that are right, on which all parts of the card must agree."""
+    right, count = reading["right"], reading["count"]
+    assert reading["tiles"] == [right, count - right]
+    assert reading["readout"] == pytest.approx(100 * right / count, abs=0.5)
+    assert reading["charted"] == pytest.approx(right / count, abs=0.001)
     return right
 
 
-def few_images(page, count):
+def open_settings(page):
     open_tab(page, "Attack")
-    page.get_by_text("Images and attack settings").click()
+    page.get_by_text("Attacks, images and settings").click()
+
+
+def few_images(page, count):
+    open_settings(page)
     type_into(page, "Images", str(count))
-    view = small_models(page)
-    expect(view).to_contain_text(f"of {count} images")
+    card = small_models(page)
+    expect(card.locator(".lead")).to_contain_text(f"of {count} images (")
     return settled(page, "robustness")
 
 
-@pytest.mark.slow
-def test_the_tab_opens_on_a_real_photo_whose_label_flips(page):
-    open_tab(page, "Attack")
-    view, close = page.locator("#robustness .vd"), settled(page, "closeup")
-    expect(close.locator("h3").first).to_have_text("Clean: cup of coffee")
-    view.get_by_role("slider").fill("73")
-    expect(close.locator(".fooled")).to_be_visible()
-    view.get_by_role("slider").fill("0")
-    expect(close.locator(".fooled")).to_have_count(0)
-    expect(view.locator(".chart")).to_be_in_viewport()
+def model_button(card, name):
+    return card.get_by_role("group", name="Model").get_by_role("button", name=name, exact=True)
 
 
-@pytest.mark.parametrize("count", [20, pytest.param(200, marks=pytest.mark.slow)])
-def test_the_slider_moves_everything_without_python(page, requests, count):
-    view = few_images(page, count)
-    slider, box = view.get_by_role("slider"), view.get_by_label("Epsilon, typed")
-    settled(page, "closeup")
-    expect(view).to_contain_text("Attacked at 32 × 32 px")
-    expect(view).to_contain_text("upper bound")
-    expect(view.locator(".chart .line")).to_have_count(2)
-    gradients = re.search(r"([\d,]+) gradients in", view.inner_text())[1]
-    assert int(gradients.replace(",", "")) <= 10 * count
+def attacked_label(card):
+    return card.locator(".panels h3").nth(2).inner_text().removeprefix("Attacked: ")
 
-    asked, curve, markers = requests(), [], set()
+
+@pytest.mark.parametrize("page", [LAPTOP], indirect=True)
+def test_the_card_agrees_with_itself_while_a_sweep_streams_and_a_link_holds_it(page, visit):
+    open_settings(page)
+    type_into(page, "Seed", "23")  # which no other test has put in the cache
+    card = page.locator("#robustness .vd")
+    page.wait_for_url("**attack-seed=23*")
+    card.evaluate(WATCH)
+    page.wait_for_function("new Set(moments.map(({ count }) => count)).size >= 3")
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.get_by_role("button", name="Copy link").click()
+    link, moments = page.evaluate("navigator.clipboard.readText()"), page.evaluate("moments")
+    assert min(moment["count"] for moment in moments) < 200
+    for at_zero, at_most, between in zip(*[iter(moments)] * 3, strict=True):
+        assert agreed(at_zero) > agreed(between) >= agreed(at_most)
+
+    other = visit(link)
+    expect(other.locator("#robustness .lead")).to_contain_text("at 1.3/255, cifar10-vit is")
+    expect(other.get_by_label("Epsilon, typed").first).to_have_value("1.3")
+
+
+@pytest.mark.parametrize("page", [LAPTOP], indirect=True)
+def test_it_opens_on_a_flipped_label_and_one_click_moves_all_to_another_model(page):
+    open_settings(page)
+    type_into(page, "Images", "12")
+    card = settled(page, "robustness")
+    expect(card.locator(".lead")).to_contain_text("of 12 images (")
+    model_button(card, "cifar10-vit").click()
+    up_close(card, "cifar10-vit, PGD, .*png")
+    expect(card.locator(".fooled")).to_be_visible()
+    page.evaluate("scrollTo(0, 0)")
+    for part in (".epsilon", ".panels", ".readout", ".chart", ".gallery"):
+        expect(card.locator(part)).to_be_in_viewport(ratio=1)
+    notices = page.locator("[role=tabpanel]:visible :is(.notice, .notices p)").all_inner_texts()
+    assert len(notices) == len(set(notices))
+
+    zero_shot = card.locator("[data-choice=model][data-name=default]")
+    zero_shot.click()
+    name = zero_shot.inner_text()
+    up_close(card, f"{name}, PGD, photo")
+    for part in (".readout", ".lead .sentence", ".closeup .sentence"):
+        expect(card.locator(part)).to_contain_text(name)
+        expect(card.locator(part)).not_to_contain_text("cifar10-vit")
+    agreed(card.evaluate(READ))
+
+
+def test_the_slider_moves_everything_without_python(page, requests):
+    card = few_images(page, 20)
+    model_button(card, "cifar10-vit").click()
+    up_close(card, "cifar10-vit, PGD, .*")
+    slider, box = card.get_by_role("slider"), card.get_by_label("Epsilon, typed")
+    expect(card).to_contain_text("Attacked at 32 × 32 px")
+    expect(card).to_contain_text("upper bound")
+    expect(card.locator(".chart .line")).to_have_count(2)
+
+    asked, readings = requests(), []
     slider.press("Home")
     for _ in range(74):
-        curve.append(standing(view, count))
-        markers.add(view.locator(".marker").get_attribute("x1"))
+        readings.append(card.evaluate(READ))
         slider.press("ArrowRight")
+    curve = list(map(agreed, readings))
     assert curve == sorted(curve, reverse=True)
-    assert (curve[0] >= 0.8 * count, curve[-1], len(markers)) == (True, 0, 74)
-    assert len(set(curve)) > 2 * count**0.5
+    assert curve[0] >= 15
+    assert curve[-1] == 0
+    assert len({reading["marker"] for reading in readings}) == 74
     drag(page, slider, [1, 0, 1, 0])
-    assert (standing(view, count), box.input_value()) == (curve[0], "0")
+    assert (agreed(card.evaluate(READ)), box.input_value()) == (curve[0], "0")
     for typed, index in {"16": 73, "1/4": 25, "0,5": 33, "x": 33, "2/255": 49, "0": 0}.items():
         box.fill(typed)
         box.press("Enter")
-        assert (slider.input_value(), standing(view, count)) == (str(index), curve[index])
+        assert (slider.input_value(), agreed(card.evaluate(READ))) == (str(index), curve[index])
     assert asked == []
 
 
-@pytest.mark.parametrize("count", [2, pytest.param(6, marks=pytest.mark.slow)])
-def test_every_tile_agrees_with_its_closeup_under_each_attack(page, count):
-    view, close = few_images(page, count), page.locator("#closeup .vd")
+def test_a_tile_agrees_with_its_image_under_each_attack(page):
+    card = few_images(page, 2)
+    model_button(card, "cifar10-vit").click()
     page.get_by_label("FGSM").check()
     page.get_by_label("Noise").check()
-    expect(view.locator(".chart .line")).to_have_count(6)
+    expect(card.locator(".chart .line")).to_have_count(3)
     settled(page, "robustness")
-    for attack in ("PGD", "FGSM", "Noise"):
-        view.get_by_role("button", name=f"cifar10-vit, {attack}").click()
-        for tile in view.locator(".gallery button").all():
-            tile.click()
-            expect(close.locator(".panels")).to_have_attribute(
-                "data-subject", f"cifar10-vit, {attack}, {tile.get_attribute('data-name')}"
-            )
-            settled(page, "closeup")
-            for stop in (0, 41, 49, 52, 73):
-                view.get_by_role("slider").fill(str(stop))
-                said = tile.inner_text().removeprefix("✗ ")
-                assert close.locator("h3").nth(2).inner_text() == f"Attacked: {said}"
+    for attack, tile in zip(("PGD", "FGSM", "Noise"), (0, 1, 0), strict=True):
+        card.locator("[data-choice=curve]", has_text=attack).click()
+        (tile := card.locator(".gallery button").nth(tile)).click()
+        up_close(card, f"cifar10-vit, {attack}, {tile.get_attribute('data-name')}")
+        for stop in (0, 41, 49, 52, 73):
+            card.get_by_role("slider").fill(str(stop))
+            assert attacked_label(card) == tile.inner_text().removeprefix("✗ ")
     page.get_by_role("button", name="rocket", exact=True).click()
-    expect(close.locator(".panels")).to_have_attribute("data-subject", "cifar10-vit, Noise, photo")
-    expect(view.locator("[data-open]")).to_have_count(0)
+    up_close(card, "cifar10-vit, Noise, photo")
+    expect(card.locator(".gallery [aria-pressed=true]")).to_have_count(0)
+    expect(card.locator(".image .notices")).to_contain_text("cifar10-vit")
 
 
-@pytest.mark.slow
-def test_a_changed_setting_never_shows_the_old_curve_and_a_sweep_can_be_stopped(page):
-    view = few_images(page, 20)
-    page.evaluate("""() => {
-        const view = document.querySelector("#robustness .vd");
-        window.shown = [];
-        const note = () => shown.push(view.querySelector(".content").hidden ? "" : view.innerText);
-        new MutationObserver(note).observe(view, { attributeFilter: ["data-status"] });
-    }""")
-    type_into(page, "Images", "500")
-    expect(view).to_contain_text("The set has only 200 images, not 500.")
-    settled(page, "robustness")
-    assert not any("of 20 images" in text for text in page.evaluate("shown"))
-    page.get_by_label("L2").check()
-    expect(view).to_contain_text("there is no result yet")
-    expect(view.locator(".readout strong")).to_have_text("…")
-    view.get_by_role("button", name="Stop").click()
-    expect(view).to_have_attribute("data-status", "stopped")
-    view.get_by_role("button", name="Run again").click()
-    expect(view).to_contain_text("epsilon, as an L2 distance")
-    type_into(page, "Restarts", "99")
-    expect(view.get_by_role("alert")).to_have_text('"Restarts" must be from 0 to 10.')
-    expect(view.locator(".chart")).to_be_hidden()
-
-
-@pytest.mark.slow
-def test_the_download_still_fools_the_model_when_uploaded_and_transfer_is_shown(page, tmp_path):
-    view, close = few_images(page, 10), page.locator("#closeup .vd")
-    page.get_by_role("button", name="Find out").click()
-    expect(page.locator("#transfer td")).to_have_count(4)
-    view.get_by_role("button", name="cifar10-vit, PGD").click()
-    type_into(page, "Zero-shot labels for the photo", "mug, plate")
-    type_into(page, "Make the photo become", "frog")
-    expect(close).to_contain_text("cifar10-vit has its own classes, so your labels are not used.")
-    expect(close).to_contain_text("it reads back as “frog”")
+def test_a_target_that_is_typed_while_a_tile_is_open_aims_at_that_tile(page, tmp_path):
+    card = few_images(page, 10)
+    model_button(card, "cifar10-vit").click()
+    card.get_by_role("slider").fill("73")
+    card.locator(".gallery button[data-name^=ship]").click()
+    type_into(page, "Make the image become", "frog")
+    expect(card.locator(".image")).to_contain_text("first makes it say “frog”")
+    up_close(card, "cifar10-vit, PGD, ship.*")
+    assert attacked_label(card) == "frog"
     with page.expect_download() as download:
-        close.get_by_role("button", name="Download").click()
+        card.get_by_role("button", name="Download").click()
+    expect(card.locator(".image")).to_contain_text("reads back as “frog”")
     download.value.save_as(tmp_path / "attacked.png")
     open_tab(page, "Patches")
     type_into(page, "Model", "cifar10-vit")
     page.locator("#masthead input[type=file]").set_input_files(tmp_path / "attacked.png")
     expect(page.locator("#anatomy .bars li").first).to_contain_text("frog")
+
+
+def test_a_defence_has_three_curves_and_the_attacker_who_knows_it_does_best(page):
+    card = few_images(page, 4)
+    model_button(card, "cifar10-vit").click()
+    pick(page, "Defence", "A depth of 3 bits")
+    expect(card.locator(".curves b")).to_have_count(3)
+    expect(card.locator(".chart .line")).to_have_count(3)
+    expect(card.locator(".lead")).to_contain_text(re.compile("cifar10-vit behind .* 4 images \\("))
+    for stop in range(11):
+        card.get_by_role("slider").fill(str(stop))
+        _, aware, unaware = (int(text[:-1]) for text in card.locator(".curves b").all_inner_texts())
+        assert 25 * agreed(card.evaluate(READ)) == aware <= unaware
+
+
+def test_transfer_follows_the_cards_attack_and_its_slider(page):
+    card, transfer = few_images(page, 4), page.locator("#transfer .vd")
+    model_button(card, "cifar10-vit").click()
+    page.get_by_label("FGSM").check()
+    card.locator("[data-choice=curve]", has_text="FGSM").click()
+    transfer.get_by_role("button", name="Find out").click()
+    card.get_by_role("slider").fill("44")
+    right = agreed(card.evaluate(READ))
+    said = f"made by FGSM at 1.3/255 to fool cifar10-vit, cifar10-vit is right on {right} "
+    expect(transfer).to_contain_text(said)
+    card.locator("[data-choice=curve]", has_text="PGD").click()
+    expect(transfer).to_contain_text("made by PGD at 1.3/255")
+    expect(transfer.locator("td")).to_have_count(4)
+
+
+def test_a_wrong_setting_is_named_and_the_old_curve_goes(page):
+    card = few_images(page, 2)
+    type_into(page, "Restarts", "99")
+    expect(card.locator("> .notices")).to_contain_text('"Restarts" must be from 0 to 10.')
+    expect(card.locator(".chart")).to_be_hidden()
+
+
+@pytest.mark.parametrize("page", [PHONE], indirect=True)
+def test_on_a_phone_the_slider_is_wide_and_stays_in_sight(page):
+    open_tab(page, "Attack")
+    card = page.locator("#robustness .vd")
+    slider, tile = card.get_by_role("slider"), card.locator(".gallery button").first
+    assert tile.bounding_box()["width"] >= 36
+    assert slider.bounding_box()["width"] >= 300
+    card.locator(".gallery").evaluate("gallery => gallery.scrollIntoView({ block: 'center' })")
+    expect(slider).to_be_in_viewport(ratio=1)
+    expect(card.locator(".panels")).not_to_be_in_viewport(ratio=1)

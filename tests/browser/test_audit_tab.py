@@ -51,7 +51,7 @@ def test_from_a_zip_and_a_checkpoint_to_the_report_and_the_other_tabs(visit, add
     expect(page.locator("#photo [aria-pressed=true]")).to_have_attribute("title", re.compile("png"))
     expect(menu(page, "Model")).to_have_value("mine.pth (yours)")
     open_tab(page, "Attack")
-    expect(page.locator("#closeup")).to_contain_text("mine.pth says")
+    expect(page.locator("#robustness .closeup")).to_contain_text("mine.pth says")
     assert "mine" not in page.url
 
 

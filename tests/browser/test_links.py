@@ -7,8 +7,8 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import TABS, open_tab, settled, type_into
-from tests.browser.test_attack_tab import few_images
+from tests.browser.driving import TABS, open_tab, settled, type_into, up_close
+from tests.browser.test_attack_tab import few_images, model_button, open_settings
 from vitdemo.data.samples import PHOTOS
 
 pytestmark = pytest.mark.browser
@@ -82,13 +82,12 @@ def test_an_upload_keeps_its_name_to_itself_and_is_not_taken_for_an_example(page
 
 
 def test_a_link_made_during_a_sweep_or_after_stop_holds_the_epsilon(page):
-    open_tab(page, "Attack")
-    page.get_by_text("Images and attack settings").click()
+    open_settings(page)
     type_into(page, "Steps per epsilon", "200")
     view = page.locator("#robustness .vd[data-status=working]")
     view.get_by_role("slider", name="Epsilon").fill("30")
     page.wait_for_url("**robustness.Epsilon=30*")
-    view.get_by_role("button", name="Stop").click()
+    view.locator("header").get_by_role("button", name="Stop").click()
     stopped = page.locator("#robustness .vd[data-status=stopped]")
     stopped.get_by_role("slider", name="Epsilon").fill("31")
     page.wait_for_url("**robustness.Epsilon=31*")
@@ -96,12 +95,11 @@ def test_a_link_made_during_a_sweep_or_after_stop_holds_the_epsilon(page):
 
 def test_the_epsilon_the_curve_and_the_open_tile(page, visit):
     view = few_images(page, 6)
-    view.get_by_role("button", name="cifar10-vit-robust, PGD").click()
+    model_button(view, "cifar10-vit-robust").click()
     view.get_by_role("slider").fill("60")
     (tile := view.locator(".gallery button").nth(3)).click()
-    subject = f"cifar10-vit-robust, PGD, {tile.get_attribute('data-name')}"
-    expect(page.locator(".panels")).to_have_attribute("data-subject", subject)
-    assert_same(page, visit(page.url), "robustness", "closeup")
+    up_close(view, f"cifar10-vit-robust, PGD, {tile.get_attribute('data-name')}")
+    assert_same(page, visit(page.url), "robustness")
 
 
 def test_features_beams_and_labels(page, visit):

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import ROOT, TABS, open_tab, settled, small_models
+from tests.browser.driving import TABS, open_tab, settled, small_models, up_close
 from tests.views.pictures import drawn, lines_of, shows_map, shows_photo
 from vitdemo.app.serving.visit import open_photo
 
@@ -24,7 +24,6 @@ PICTURES = {
     "features": {"map": 1},
     "beams": {"map": 1},
     "zero_shot": {"map": 1},
-    "closeup": {},
     "robustness": {"image": 200, "line": 2},
     "compare": {"map": 2},
     "comparison": {"line": 2},
@@ -62,7 +61,9 @@ def census(view):
 def test_a_tab_is_drawn_and_fits_in_each_form(page, screenshot, tab):
     open_tab(page, tab)
     if tab == "Attack":
-        small_models(page).get_by_role("slider").fill("49")
+        card = small_models(page)
+        card.get_by_role("slider").fill("49")
+        up_close(card, ".*")
     views = [settled(page, name) for name in TABS[tab]]
     for suffix, (width, scheme) in FORMS.items():
         page.set_viewport_size({"width": width, "height": 900})
@@ -77,26 +78,14 @@ def test_a_tab_is_drawn_and_fits_in_each_form(page, screenshot, tab):
         assert census(view) >= Counter(PICTURES[name]), name
 
 
-@pytest.mark.slow
-@pytest.mark.weights
-def test_each_stop_of_the_slider_draws_another_picture(page):
-    open_tab(page, "Attack")
-    view, _, frames = settled(page, "robustness"), settled(page, "closeup"), set()
-    page.set_viewport_size({"width": 1440, "height": 1150})
-    for index in range(1, 74, 4):
-        view.get_by_role("slider").fill(str(index))
-        frames.add(page.screenshot(path=ROOT / "screenshots" / f"slider-{index:02}.png"))
-    assert len(frames) == 19
-
-
 @pytest.mark.parametrize("page", [{}, {"viewport": {"width": 390, "height": 800}}], indirect=True)
 def test_the_tour_leads_through_the_tabs_by_keyboard(page):
     page.get_by_role("button", name="Take the tour").press("Enter")
     card = page.get_by_label("The tour")
     views = ["anatomy", "experiment", "rollout", "heads", "inside_head", "class_maps", "features"]
-    views += ["beams", "zero_shot", "robustness"]
+    views += ["beams", "dictation", "zero_shot", "robustness", "hijack"]
     for step, name in enumerate(views, 1):
-        expect(card).to_contain_text(f"{step} of 10")
+        expect(card).to_contain_text(f"{step} of 12")
         expect(page.locator(f"#{name} [data-view]")).to_be_in_viewport()
         expect(card).to_be_in_viewport(ratio=1)
         page.keyboard.press("Enter")

@@ -35,18 +35,18 @@ def test_every_tab_the_closeups_and_the_links_work(vitdemo, saved, browser, tmp_
     page.get_by_role("tab", name="Attack").click()
     tile = page.locator(".gallery button").nth(3)
     tile.click()
-    page.get_by_role("slider").fill("73")
-    expect(page.locator(".panels")).to_have_attribute(
+    page.get_by_role("slider", name="Epsilon").fill("73")
+    expect(page.locator("#robustness .panels")).to_have_attribute(
         "data-subject", f"{saved('timm')}, PGD, {tile.get_attribute('data-name')}"
     )
-    expect(page.locator("#closeup h3").nth(2)).to_have_text(
+    expect(page.locator("#robustness .panels h3").nth(2)).to_have_text(
         f"Attacked: {tile.inner_text().removeprefix('✗ ')}"
     )
     page.wait_for_url("**robustness.Epsilon=73*")
     fresh = context.new_page()
     fresh.goto(page.url)
-    expect(fresh.locator("#robustness .sentence")).to_have_text(
-        page.locator("#robustness .sentence").inner_text()
+    expect(fresh.locator("#robustness .lead .sentence")).to_have_text(
+        page.locator("#robustness .lead .sentence").inner_text()
     )
     expect(fresh.get_by_role("button", name=NAME)).to_have_attribute("aria-pressed", "true")
     page.go_back()
@@ -54,6 +54,6 @@ def test_every_tab_the_closeups_and_the_links_work(vitdemo, saved, browser, tmp_
     fresh.goto(f"{(site / 'index.html').as_uri()}#tab=gone")
     expect(fresh.locator(".site .notice")).to_be_visible()
     fresh.get_by_role("button", name="Take the tour").click()
-    expect(fresh.get_by_label("The tour")).to_contain_text("1 of 9")
+    expect(fresh.get_by_label("The tour")).to_contain_text("1 of 11")
     context.close()
     assert faults == []

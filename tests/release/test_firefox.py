@@ -59,5 +59,5 @@ def test_every_tab_of_a_site_and_save_png(firefox, vitdemo, saved, colours, tmp_
             assert find(f"#{name} [data-status=done] .content").is_displayed()
     open_tab("Attack")
     find("#robustness [data-status=done] [type=range]").send_keys(Keys.END)
-    assert "At 16/255" in find("#robustness .sentence").text
+    assert "at 16/255" in find("#robustness .lead .sentence").text
     assert firefox.execute_script("return window.faults") == []

@@ -1,15 +1,15 @@
 """The stored messages of the attacks' views, for `renew.py`."""
 
 from tests.views.subjects import SHIP, model
-from vitdemo.attacks.closeup import closeup as attack_photo
-from vitdemo.attacks.plan import plan_attack, plan_photo
+from vitdemo.attacks.closeup import closeup_of_photo
+from vitdemo.attacks.plan import plan_attack
 from vitdemo.attacks.run import attack_set
 from vitdemo.attacks.settings import AttackSettings
 from vitdemo.attacks.transfer import transfer
 from vitdemo.data.labelled import open_set
 from vitdemo.data.samples import CIFAR10
 from vitdemo.progress import finish
-from vitdemo.views.closeup import Closeup
+from vitdemo.views.closeup import Closeup, CloseupChoice
 from vitdemo.views.robustness import Robustness
 from vitdemo.views.transfer import Transfer
 
@@ -20,9 +20,8 @@ def robustness():
 
 
 def closeup():
-    plan = plan_photo(model(), SHIP, AttackSettings())
-    (outcome,) = finish(attack_set(plan)).outcomes
-    return Closeup.of(finish(attack_photo(plan, plan.items[0], outcome)), None, "ship")
+    result = finish(closeup_of_photo(model(), SHIP, AttackSettings()))
+    return Closeup.of(result, CloseupChoice(model="0"), "ship")
 
 
 def transferred():

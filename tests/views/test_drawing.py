@@ -188,7 +188,7 @@ def robustness(view, message):
     for index, point in enumerate(series["curve"]):
         view.get_by_role("slider").fill(str(index))
         assert view.locator(".readout strong").inner_text() == f"{point['accuracy']:.0%}"
-        assert view.locator(".gallery .right").count() == point["right"]
+        assert view.locator(".gallery .right").count() == round(5 * point["accuracy"])
     widths = view.locator(".gallery img").evaluate_all("all => all.map((i) => i.naturalWidth)")
     assert widths == [32] * series["count"]
     expect(view.locator(".gallery button")).to_have_count(0)
@@ -207,7 +207,7 @@ def closeup(view, message):
     assert np.corrcoef((attacked - clean).ravel(), change.ravel())[0, 1] > 0.95
     view.get_by_label("Attention", exact=True).check()
     assert maps_on(opened(message["view"]["$image"]), pictures(view)) == 2
-    expect(view.locator(".content button")).to_have_text(["Play", "Download the attacked PNG"])
+    expect(view.locator(".content button")).to_have_text(["Play", "Download PNG"])
 
 
 @check
@@ -418,7 +418,8 @@ def hosted(bare_page):
                 return views[at].default.render({{ model, el }});
             }});
             </script>""")
-        expect(page.locator("[data-status=done]")).to_have_count(len(names), timeout=10_000)
+        drawing = sum(name != "closeup" for name in names)  # which only serves the Attack card
+        expect(page.locator("[data-status=done]")).to_have_count(drawing, timeout=10_000)
         return page, page.locator(".vd").all()
 
     return draw
@@ -427,22 +428,23 @@ def hosted(bare_page):
 def test_two_copies_of_a_view_do_not_disturb_each_other(hosted):
     page, (first, second, _, audit) = hosted("robustness", "robustness", "audit", "audit")
     first.get_by_role("slider").fill("9")
-    expect(first.locator(".sentence")).to_contain_text("At 8/255")
-    expect(second.locator(".sentence")).to_contain_text("At 1/255")
+    expect(first.locator(".lead .sentence")).to_contain_text("at 8/255")
+    expect(second.locator(".lead .sentence")).not_to_contain_text("at 8/255")
     audit.locator(".matrix .miss > button").first.click()
     expect(audit.locator(":popover-open")).to_have_count(1)
     page.evaluate("cleanups[0]()")
     expect(page.locator(".vd")).to_have_count(3)
 
 
-def test_linked_views_share_the_slider_and_a_tile_asks_for_its_closeup(hosted):
-    page, (curves, close) = hosted("robustness", "closeup", linked=True)
-    curves.get_by_role("button", name="Play").click()
-    expect(close.locator(".sentence")).to_contain_text("at 0.125/255")
-    curves.get_by_role("slider").fill("9")
-    expect(curves.get_by_role("button", name="Play")).to_be_visible()
-    expect(close.locator(".sentence")).to_contain_text("at 8/255")
-    curves.locator(".gallery button").nth(1).click()
+def test_the_card_draws_only_the_image_that_it_asked_for(hosted):
+    page, (card,) = hosted("robustness", "closeup", linked=True)
     (series,) = stored("robustness")["series"]
-    choice = {"search": series["search"], "tile": series["tiles"][1]["name"], "photo": "ship"}
-    assert page.evaluate("sent") == [{"event": "choose", "choice": choice}]
+    card.locator(".gallery button").nth(1).click()
+    asked = {"model": "0", "attack": "pgd", "defended": False}
+    tile = asked | {"tile": series["tiles"][1]["name"], "key": series["key"]}
+    assert page.evaluate("sent.at(-1)") == {"event": "choose", "choice": tile}
+    expect(card.locator(".pixels")).to_have_count(0)  # the stored close-up is of a photo
+    card.get_by_role("button", name="Play").click()
+    expect(card.locator(".lead .sentence")).to_contain_text("at 0.125/255")
+    card.get_by_role("slider").fill("9")
+    expect(card.get_by_role("button", name="Play")).to_be_visible()

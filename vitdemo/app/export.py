@@ -19,10 +19,10 @@ from vitdemo.progress import finish, say
 from vitdemo.storage import atomic_folder, check_empty_folder, write_bytes
 from vitdemo.views import assets
 from vitdemo.views.closeup import CloseupChoice
-from vitdemo.views.robustness import Search
 from vitdemo.views.wire import Update, encode
 
 DIGITS = 16
+ZERO_SHOT_TILES = 20  # that open up close. Each takes seconds on a CPU
 MARK = '<meta name="generator" content="vitdemo export">'
 INDEX = """<!doctype html>
 <html lang="en">
@@ -76,7 +76,7 @@ def export_site(page: Page, photos: Sequence[Photo], folder: Path) -> Iterator[P
     """
     check_site_folder(folder)
     contents = Contents([Thumbnail(photo.path.stem, small(photo.image)) for photo in photos])
-    tiles: list[tuple[str, CloseupChoice]] = []
+    closeups: list[tuple[str, Photo, CloseupChoice]] = []
     failed: set[str] = set()
     with atomic_folder(folder) as draft:
 
@@ -99,11 +99,13 @@ def export_site(page: Page, photos: Sequence[Photo], folder: Path) -> Iterator[P
                     views = contents.tabs.setdefault(binding.tab, [])
                     views += [binding.name] * (binding.name not in views)
                 if binding.name == "robustness" and update.message:
-                    tiles = list(_tiles(update.message))
+                    closeups = list(_closeups(update.message, photos))
         closeup = next(binding for binding in page.bindings if binding.name == "closeup")
-        for number, (key, choice) in enumerate(tiles):
-            keep(key, finish(_updates(page, closeup, photos[0], choice)))
-            yield Progress("close-ups", number / len(tiles))
+        if closeups:
+            contents.tabs[closeup.tab].append(closeup.name)
+        for number, (key, photo, choice) in enumerate(closeups):
+            keep(key, finish(_updates(page, closeup, photo, choice)))
+            yield Progress("close-ups", number / len(closeups))
         if not contents.files:
             raise InputError(f"No view could be drawn: {update.text}")
         contents.views = [view for views in contents.tabs.values() for view in views]
@@ -123,11 +125,19 @@ def _updates(page: Page, binding: Binding, photo: Photo, choice: object = None) 
     return (replace(reply.update, cached=False) for reply in replies if reply)
 
 
-def _tiles(robustness: dict[str, Any]) -> Iterator[tuple[str, CloseupChoice]]:
-    for series in robustness["series"]:
-        search = Search(**series["search"])
-        for tile in series["tiles"]:
-            yield f"closeup {search.key} {tile['name']}", CloseupChoice(search, tile["name"])
+def _closeups(
+    card: dict[str, Any], photos: Sequence[Photo]
+) -> Iterator[tuple[str, Photo, CloseupChoice]]:
+    """What the Attack card may ask for, each under the key by which `site.js` looks for it."""
+    attack = card["first_curve"]["attack"]
+    for model in card["models"]:
+        name, prefix = model["name"], f"closeup {model['name']} {attack}"
+        for number, photo in enumerate(photos):
+            yield f"{prefix} {number}", photo, CloseupChoice(name, attack)
+        for series in (each for each in card["series"] if each["model"] == name):
+            for tile in series["tiles"][: ZERO_SHOT_TILES if model["zero_shot"] else None]:
+                choice = CloseupChoice(name, attack, tile=tile["name"], key=series["key"])
+                yield f"{prefix} {tile['name']}", photos[0], choice
 
 
 def _index(contents: Contents) -> str:

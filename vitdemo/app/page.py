@@ -34,6 +34,7 @@ class Page:
         self.runs = Runs()
         self.bindings: list[Binding] = []
         self.presets: dict[gr.Dropdown, Any] = {}  # what a button sets a picker to
+        self.first_choices: dict[str, Any] = {}  # what a view asks for unprompted, by its name
         self.readers: dict[Any, Callable[[Visit, Any], Any]] = {}  # see `Binding`
         self.visit = gr.State(Visit())
         self.photo_changes = gr.State(0)

@@ -37,6 +37,7 @@ def example_replies(page: Page) -> Iterator[tuple[str, Reply]]:
         for values, photo in product(settings, photos):
             visit = Visit()
             visit.photo = open_photo(photo)
+            visit.views[binding.name].choice = page.first_choices.get(binding.name)
             replies = page.runs.follow(binding.request(visit, values))
             about = f"{title}, {photo.stem}" if binding.uses_photo else title
             yield from ((about, reply) for reply in replies if reply)

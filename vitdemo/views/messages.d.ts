@@ -27,15 +27,22 @@ export interface Anatomy {
 /** vitdemo.views.robustness.Answer */
 export interface Answer {
   since: number;
-  label: string | null;
-  right: boolean;
+  label: string;
+  right: number;
+}
+
+/** vitdemo.views.robustness.AttackedModel */
+export interface AttackedModel {
+  name: string;
+  title: string;
+  zero_shot: boolean;
+  problem: string | null;
 }
 
 /** vitdemo.views.audit.Audit */
 export interface Audit {
   html: string;
   csv: string;
-  checkpoint: string | null;
 }
 
 /** vitdemo.views.audit.AuditChoice */
@@ -124,12 +131,6 @@ export interface CaptionersChoice {
   requested: boolean;
 }
 
-/** vitdemo.attacks.sweep.checks.Check */
-export interface Check {
-  passed: boolean;
-  text: string;
-}
-
 /** vitdemo.evaluation.comparison.ClassChange */
 export interface ClassChange {
   label: string;
@@ -160,19 +161,19 @@ export interface ClassScores {
 
 /** vitdemo.views.closeup.Closeup */
 export interface Closeup {
+  subject: CloseupChoice;
+  photo: string;
   model: string;
+  defence: string | null;
   attack: string;
   stops: Stops;
-  tile: string | null;
-  photo: string;
   label: string;
   targeted: boolean;
   breaks_at: number | null;
   fooled: Array<boolean>;
   clean: HTMLImageElement;
   view: HTMLImageElement;
-  change: HTMLImageElement;
-  peak: number;
+  perturbations: Array<Perturbation>;
   frames: Array<Frame | null>;
   file: Download | null;
   file_sought: boolean;
@@ -180,9 +181,11 @@ export interface Closeup {
 
 /** vitdemo.views.closeup.CloseupChoice */
 export interface CloseupChoice {
-  search: Search | null;
+  model: string | null;
+  attack: string;
+  defended: boolean;
   tile: string | null;
-  photo: string | null;
+  key: string | null;
 }
 
 /** vitdemo.views.compare.Compare */
@@ -203,6 +206,12 @@ export interface Comparison {
   warnings: Array<string>;
 }
 
+/** vitdemo.views.robustness.CurveChoice */
+export interface CurveChoice {
+  attack: string;
+  defended: boolean;
+}
+
 /** vitdemo.evaluation.robustness.CurvePoint */
 export interface CurvePoint {
   epsilon: number;
@@ -215,6 +224,28 @@ export interface CurvePoint {
 export interface Curves {
   deletion: Array<number>;
   insertion: Array<number>;
+}
+
+/** vitdemo.views.dictation.Dictation */
+export interface Dictation {
+  model: string;
+  sentence: string;
+  words: Array<string>;
+  epsilon: number;
+  clean: HTMLImageElement;
+  attacked: HTMLImageElement;
+  away: boolean;
+  query: number | null;
+  step: number;
+  probabilities: Array<number>;
+  said: Array<Said>;
+  searched: Searched | null;
+  succeeded: boolean | null;
+}
+
+/** vitdemo.views.dictation.DictationChoice */
+export interface DictationChoice {
+  query: number | null;
 }
 
 /** vitdemo.evaluation.comparison.Differing */
@@ -285,6 +316,18 @@ export interface Features {
   there: Likeness;
 }
 
+/** vitdemo.views.fooled.Fooled */
+export interface Fooled {
+  clean: HTMLImageElement;
+  attacked: HTMLImageElement;
+  original: string;
+  answer: string;
+  succeeded: boolean;
+  summary: string;
+  before: Array<Prediction>;
+  after: Array<Prediction>;
+}
+
 /** vitdemo.attacks.closeup.Frame */
 export interface Frame {
   scale: number;
@@ -327,6 +370,36 @@ export interface HeldOutScores {
   high: number;
   macro_f1: number;
   loss: number;
+}
+
+/** vitdemo.views.hijack.Hijack */
+export interface Hijack {
+  model: string;
+  photo: HTMLImageElement;
+  grid: [number, number];
+  query: number;
+  original: string;
+  target: string | null;
+  frames: Array<HijackFrame>;
+  stride: number;
+  steps: number | null;
+  png: string | null;
+}
+
+/** vitdemo.views.hijack.HijackChoice */
+export interface HijackChoice {
+  query: number | null;
+}
+
+/** vitdemo.views.hijack.HijackFrame */
+export interface HijackFrame {
+  step: number;
+  patch: HTMLImageElement;
+  answer: string;
+  fooled: boolean;
+  top: Array<Prediction>;
+  followed: number;
+  attention: Float32Array[] | null;
 }
 
 /** vitdemo.views.inside_head.InsideHead */
@@ -417,7 +490,7 @@ export interface Node {
 
 /** vitdemo.views.audit.OpenMistake */
 export interface OpenMistake {
-  file: string | null;
+  file: string;
 }
 
 /** vitdemo.evaluation.caption_comparison.PairedScore */
@@ -427,6 +500,12 @@ export interface PairedScore {
   difference: number;
   low: number;
   high: number;
+}
+
+/** vitdemo.views.closeup.Perturbation */
+export interface Perturbation {
+  image: HTMLImageElement;
+  peak: number;
 }
 
 /** vitdemo.views.comparison.Pictured */
@@ -446,6 +525,7 @@ export interface PredictedImage {
   file: string | null;
   thumbnail: HTMLImageElement;
   top: Array<Prediction>;
+  unfamiliar: boolean | null;
 }
 
 /** vitdemo.models.predictions.Prediction */
@@ -480,6 +560,9 @@ export interface Registers {
 /** vitdemo.views.robustness.Robustness */
 export interface Robustness {
   stops: Stops;
+  models: Array<AttackedModel>;
+  first_curve: CurveChoice;
+  defence: string | null;
   thumbnails: Record<string, HTMLImageElement>;
   series: Array<Series>;
   caveat: string;
@@ -505,6 +588,12 @@ export interface RolloutForm {
   maps: Array<Float32Array[][]>;
 }
 
+/** vitdemo.views.dictation.Said */
+export interface Said {
+  step: number;
+  text: string;
+}
+
 /** vitdemo.evaluation.metrics.Scores */
 export interface Scores {
   count: number;
@@ -517,26 +606,33 @@ export interface Scores {
   confusion: Array<Array<number>>;
 }
 
-/** vitdemo.views.robustness.Search */
-export interface Search {
-  model: string;
-  attack: string;
-  key: string | null;
+/** vitdemo.views.dictation.Searched */
+export interface Searched {
+  step: number;
+  steps: Array<Array<Node>>;
+  best: [number, number];
 }
 
 /** vitdemo.views.robustness.Series */
 export interface Series {
   model: string;
   attack: string;
-  search: Search;
+  defended: boolean;
+  attack_title: string;
+  key: string;
+  stops: Stops;
   resolution: string;
   count: number;
+  planned: number;
+  random: boolean;
   curve: Array<CurvePoint>;
+  unaware: Array<CurvePoint> | null;
   tiles: Array<Tile>;
   gradients: number;
   seconds: number;
   cached: boolean;
-  checks: Array<Check>;
+  checks: Array<string>;
+  notices: Array<string>;
 }
 
 /** vitdemo.evaluation.metrics.Share */
@@ -641,6 +737,7 @@ export interface TokenLayout {
 export interface Transfer {
   models: Array<string>;
   attack: string;
+  defence: string | null;
   stops: Stops;
   count: number;
   curves: Array<Array<Array<CurvePoint>>>;
@@ -648,7 +745,8 @@ export interface Transfer {
 
 /** vitdemo.views.transfer.TransferChoice */
 export interface TransferChoice {
-  wanted: boolean;
+  curve: CurveChoice | null;
+  epsilon: number | null;
 }
 
 /** vitdemo.evaluation.caption_comparison.TwoCaptions */

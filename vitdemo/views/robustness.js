@@ -1,194 +1,202 @@
-// The robustness curves, the readout and the gallery, all moved by one slider.
+// The Attack card. One slider moves the image, the readout, the curve and the gallery of one model.
 
-import { chart, seriesColour, shareTicks, swatch } from "./kit/chart.js";
 import { button } from "./kit/controls.js";
-import { html, pressOnly, put, rewrite } from "./kit/dom.js";
-import { epsilonIndex, epsilonSlider, epsilonTicks, placesOf, withUnit } from "./kit/epsilon.js";
+import { html, put, rewrite } from "./kit/dom.js";
+import { epsilonIndex, epsilonSlider } from "./kit/epsilon.js";
 import { hasCloseups, mount } from "./kit/frame.js";
 import { onChange } from "./kit/model.js";
-import { clamp } from "./kit/numbers.js";
-import { count, wholePercent } from "./kit/text.js";
+import { wholePercent } from "./kit/text.js";
+import { curves, idOf } from "./robustness.curves.js";
 import { gallery } from "./robustness.gallery.js";
+import { imagePane } from "./robustness.image.js";
+import { exampleAt, openingIndex, openingModel, stopFrom } from "./robustness.opening.js";
+import { describe, describeCost, describeTiles, describeWait } from "./robustness.words.js";
 
-/** @import { Stroke } from "./kit/chart.js" */
 /** @import { Host } from "./kit/types.js" */
-/** @import { Check, Robustness, Series, Stops, Update } from "./messages.js" */
+/** @import { AttackedModel, Closeup, Robustness, Series, Update } from "./messages.js" */
 
-const DASHES = [null, "7 4", "2 4", "10 3 2 3"];
-
-/** @param {Series} series */
-export const nameOf = ({ model, attack }) => `${model}, ${attack}`;
+/** Stands for the page's shared photo, among the names of the tiles. */
+const PHOTO = "the photo";
 
 /**
- * The curve of the chosen name, or else the first of those with the most images.
- * @type {(all: Series[], chosen: string | null) => Series}
+ * The chosen curve of this model, or else its first. Undefined until the model has one.
+ * @type {(all: Series[], model: string, chosen: string | null) => Series | undefined}
  */
-export const followed = (all, chosen) =>
-  all.find((each) => nameOf(each) === chosen) ?? all.reduce((a, b) => (b.count > a.count ? b : a));
-
-/**
- * A colour for each model, and dashes for each attack.
- * @type {(series: Series, all: Series[]) => Stroke}
- */
-export function strokeOf(series, all) {
-  /** @param {"model" | "attack"} key */
-  const order = (key) => [...new Set(all.map((each) => each[key]))].indexOf(series[key]);
-  return { colour: seriesColour(order("model")), dashes: DASHES[order("attack") % DASHES.length] };
-}
-
-/** @type {(series: Series, index: number) => string} */
-export const accuracyText = ({ curve }, index) =>
-  curve[index].unsettled ? "…" : wholePercent(curve[index].accuracy);
-
-/** @type {(series: Series, stops: Stops, index: number) => string} */
-export function describe(series, stops, index) {
-  const { epsilon, right, unsettled, low, high } = series.curve[index];
-  const where = epsilon ? `At ${withUnit(epsilon, stops)}` : "With no attack";
-  const images = count(series.count, "image");
-  if (unsettled) return `${where} there is no result yet: ${unsettled} of ${images} to settle.`;
-  const verb = `${right === 1 ? "is" : "are"}${epsilon ? " still" : ""}`;
-  const interval = `${Math.round(100 * low)} to ${wholePercent(high)}`;
-  return `${where}, ${right} of ${images} ${verb} right (95% interval: ${interval}).`;
-}
-
-/**
- * The settled stops, in runs. A line may bridge one doubling, and no more.
- * @type {(series: Series, places: number[]) => number[][]}
- */
-export function settledRuns({ curve }, places) {
-  const runs = /** @type {number[][]} */ ([]);
-  for (const [index, { unsettled }] of curve.entries()) {
-    if (unsettled) continue;
-    const last = runs.at(-1)?.at(-1) ?? -2;
-    if (index - last === 1 || places[index] - places[last] < 1.001) runs.at(-1)?.push(index);
-    else runs.push([index]);
-  }
-  return runs;
-}
-
-/** @type {(series: Series, cached: boolean) => string} */
-function describeCost({ resolution, gradients, seconds, ...series }, cached) {
-  const cost = `${count(gradients, "gradient")} in ${seconds.toFixed(1)} s`;
-  return `Attacked at ${resolution}. ${cost}${cached || series.cached ? " (cached)" : ""}.`;
-}
-
-/** @param {Check} check */
-const checkItem = ({ text }) => html("li", html("b.good", "✓"), text);
-
-/**
- * @param {Robustness} robustness
- * @param {Series} series
- * @param {number} width
- */
-function curves({ series: all, stops }, series, width) {
-  const places = placesOf(stops);
-  const lines = all.flatMap((each) =>
-    settledRuns(each, places).map((run) => ({
-      ...strokeOf(each, all),
-      points: run.map((at) => [places[at], each.curve[at].accuracy]),
-      band:
-        each === series && run.map((at) => [places[at], each.curve[at].low, each.curve[at].high]),
-      dots: run.length < 12,
-      faint: each !== series,
-    })),
-  );
-  return chart({
-    label: "Accuracy against epsilon",
-    lines,
-    xTicks: epsilonTicks(stops, width),
-    yTicks: shareTicks([0, 0.25, 0.5, 0.75, 1]),
-    xTitle: `epsilon, ${stops.unit_name}; the band is a 95% interval`,
-    marker: places[0],
-    width,
-    height: clamp(0.36 * width, 210, 260),
-  });
+export function followed(all, model, chosen) {
+  const own = all.filter((each) => each.model === model);
+  return own.find((each) => idOf(each) === chosen) ?? own[0];
 }
 
 /** @param {Host} host */
 function render(host) {
-  const { model } = host;
+  const { model: state } = host;
   /** @type {Robustness} */
   let robustness;
-  /** @type {Series} */
+  /** @type {Update} */
+  let update;
+  /** @type {AttackedModel} */
+  let model;
+  /** @type {Series | undefined} */
   let series;
-  /** @type {ReturnType<typeof curves>} */
-  let drawn;
-  /** @type {string | null} */
-  let chosen = null;
-  let [cached, names] = [false, ""];
+  /** What the visitor has picked. Null leaves it to the card. */
+  const chosen = /** @type {Record<"model" | "curve" | "image", string | null>} */ ({
+    model: null,
+    curve: null,
+    image: null,
+  });
+  /** The tile that the card picked. It stays while the visitor compares models on it. */
+  let example = /** @type {string | null} */ (null);
+  /** Until its first image is drawn, the card may move the slider to where the label flips. */
+  let isOpening = state.get("epsilon") === undefined;
 
-  const epsilon = epsilonSlider(model);
-  const tiles = gallery(hasCloseups(model) ? (name) => model.set("closeup_tile", name) : null);
-  const [accuracy, name, sentence] = [html("strong"), html("span.note"), html("p.sentence")];
-  const [plot, keys, tilesNote] = [html(".plot"), html(".tools"), html("p.note")];
-  const [warnings, checks, footnote] = [html("div"), html("ul.checks"), html("p.note")];
+  const epsilon = epsilonSlider(state);
+  const photoButton = button("Attack the photo", () => pick("image", PHOTO), {
+    "data-choice": "tile",
+    "data-name": PHOTO,
+  });
+  const image = imagePane(state, { tools: photoButton, onDrawn: revealFlip, onNewPhoto });
+  const plot = curves((id) => pick("curve", id));
+  const tiles = gallery(hasCloseups(state) ? (name) => pick("image", name) : null);
+  const models = html(".tools.models", { role: "group", "aria-label": "Model" });
+  const [accuracy, name, sentence] = [html("strong"), html("span"), html("p.sentence")];
+  const [warnings, tilesNote] = [html(".warnings"), html("p.note")];
+  const [checks, cost] = [html("ul.checks"), html("p.note")];
+  const lead = html(".lead", html(".readout", accuracy, name), sentence);
+  const method = html("details", html("summary.note", "How this curve was checked"), checks, cost);
+  const galleryPane = html("div", tiles.node, html(".footer", tilesNote, method));
 
-  function paint() {
-    if (!robustness) return;
-    const index = epsilonIndex(model, robustness.stops);
-    epsilon.show(robustness.stops);
-    rewrite(accuracy, accuracyText(series, index));
-    rewrite(sentence, describe(series, robustness.stops, index));
-    drawn.mark(placesOf(robustness.stops)[index]);
-    tiles.paint(series.tiles, index);
+  const stopsNow = () => (series ?? robustness.series[0] ?? robustness).stops;
+
+  /** @type {(what: keyof typeof chosen, name: string) => void} */
+  function pick(what, name) {
+    chosen[what] = name;
+    isOpening = false;
+    show();
   }
 
-  function drawCurves() {
-    drawn = curves(robustness, series, Math.max(300, plot.clientWidth));
-    put(plot, drawn);
+  /** A model that takes any labels can say what a new photo shows. One with ten classes cannot. */
+  function onNewPhoto() {
+    const zeroShot = robustness.models.find((each) => each.zero_shot);
+    if (zeroShot && !chosen.model) model = zeroShot;
+    pick("image", PHOTO);
+  }
+
+  /** @param {Closeup} closeup */
+  function revealFlip({ breaks_at, stops }) {
+    if (isOpening && breaks_at !== null && breaks_at > epsilonIndex(state, stops)) {
+      state.set("epsilon", stops.epsilons[stopFrom(breaks_at, stops)]);
+    }
+    isOpening = false;
+  }
+
+  /** The name of the image to show: a tile's, or PHOTO. */
+  function imageNow() {
+    const has = (/** @type {string | null} */ name) =>
+      series?.tiles.some((tile) => tile.name === name);
+    if (chosen.image === PHOTO || has(chosen.image)) return chosen.image;
+    if (model.zero_shot || model.problem) return PHOTO;
+    if (!series) return null;
+    if (!has(example)) example = exampleAt(series.tiles, epsilonIndex(state, series.stops));
+    return example;
+  }
+
+  function showImage() {
+    const shown = imageNow();
+    photoButton.ariaPressed = String(shown === PHOTO);
+    tiles.point(shown);
+    const { attack, defended } = series ?? robustness.first_curve;
+    const subject = { model: model.name, attack, defended };
+    const isAttacked = series?.tiles.some((tile) => tile.name === shown && tile.answers.length);
+    if (shown === PHOTO) image.ask({ ...subject, tile: null, key: null });
+    else if (series && isAttacked) image.ask({ ...subject, tile: shown, key: series.key });
+    else image.ask(null);
+  }
+
+  function showModels() {
+    const chipOf = (/** @type {string} */ name) =>
+      button("", () => pick("model", name), { "data-choice": "model", "data-name": name });
+    const names = robustness.models.map(({ name }) => name);
+    const listed = [...models.children].map((chip) => chip.getAttribute("data-name"));
+    // The buttons are kept while results stream in, as a new one would lose a click.
+    if (String(listed) !== String(names)) put(models, names.map(chipOf));
+    for (const [place, each] of robustness.models.entries()) {
+      rewrite(models.children[place], each.title);
+      models.children[place].ariaPressed = String(each === model);
+    }
+  }
+
+  function showNotes() {
+    const said = series?.notices ?? [];
+    put(
+      warnings,
+      said.map((text) => html("p.notice", text)),
+    ).hidden = !said.length;
+    galleryPane.hidden = Boolean(model.problem);
+    method.hidden = !series;
+    rewrite(tilesNote, series && describeTiles(series, hasCloseups(state)));
+    if (!series) return;
+    put(
+      checks,
+      series.checks.map((text) => html("li", html("b.good", "✓"), text)),
+    );
+    put(cost, `${describeCost(series, update.cached)} ${robustness.caveat}`);
+  }
+
+  /** All that a move of the slider changes. */
+  function paint() {
+    if (!robustness) return;
+    const index = epsilonIndex(state, stopsNow());
+    epsilon.show(stopsNow());
+    rewrite(accuracy, series ? wholePercent(series.curve[index].accuracy) : "–");
+    rewrite(sentence, series ? describe(robustness, series, index) : describeWait(model, update));
+    plot.mark(stopsNow().epsilons[index]);
+    tiles.paint(series?.tiles ?? [], index);
+    image.paint();
+  }
+
+  /** All that a new message, or a click, changes. */
+  function show() {
+    const named = (/** @type {string | null | undefined} */ name) =>
+      robustness.models.find((each) => each.name === name);
+    model = named(chosen.model) ?? named(model?.name) ?? openingModel(robustness);
+    series = followed(robustness.series, model.name, chosen.curve);
+    const { attack, defended } = series ?? robustness.first_curve;
+    state.set("followed", { attack, defended });
+    put(name, model.title);
+    showModels();
+    showNotes();
+    tiles.fill(series?.tiles ?? [], robustness.thumbnails);
+    accuracy.style.color = plot.show(robustness, model, series);
+    if (series && state.get("epsilon") === undefined) {
+      state.set("epsilon", series.stops.epsilons[openingIndex(series)]);
+    }
+    showImage();
     paint();
   }
 
-  /** @param {string | null} wanted */
-  function followCurve(wanted) {
-    [chosen, series] = [wanted, followed(robustness.series, wanted)];
-    const now = { search: series.search, chosen: nameOf(series) === chosen };
-    if (JSON.stringify(now) !== JSON.stringify(model.get("followed"))) model.set("followed", now);
-    accuracy.style.color = strokeOf(series, robustness.series).colour;
-    put(name, nameOf(series));
-    pressOnly(keys.children, robustness.series.indexOf(series));
-    const failed = series.checks.filter(({ passed }) => !passed);
-    put(
-      warnings,
-      failed.map(({ text }) => html("p.notice", text)),
-    ).hidden = !failed.length;
-    put(checks, series.checks.filter(({ passed }) => passed).map(checkItem));
-    put(footnote, `${describeCost(series, cached)} ${robustness.caveat}`);
-    const which = series.tiles.length < series.count ? `The first ${series.tiles.length}. ` : "";
-    put(tilesNote, which, "Red is wrong.", hasCloseups(model) && " Click one to see it up close.");
-    tiles.fill(series.tiles, robustness.thumbnails);
-    tiles.point(model.get("closeup_tile"));
-    drawCurves();
+  /** @type {(message: Robustness, latest: Update) => void} */
+  function draw(message, latest) {
+    const isNew = (/** @type {AttackedModel} */ { name }) =>
+      robustness && !robustness.models.some((each) => each.name === name);
+    chosen.model = message.models.find(isNew)?.name ?? chosen.model;
+    [robustness, update] = [message, latest];
+    image.leaveOut([...latest.notices, ...message.models.flatMap(({ problem }) => problem ?? [])]);
+    show();
   }
 
-  /** @type {(message: Robustness, update: Update) => void} */
-  function draw(message, update) {
-    [robustness, cached] = [message, update.cached];
-    if (names !== String(message.series.map(nameOf))) {
-      names = String(message.series.map(nameOf));
-      const buttons = message.series.map((each, _, all) =>
-        button([swatch(strokeOf(each, all)), nameOf(each)], () => followCurve(nameOf(each))),
-      );
-      put(keys, buttons);
-    }
-    followCurve(chosen);
+  for (const type of ["input", "change", "click"]) {
+    epsilon.node.addEventListener(type, () => (isOpening = false), { capture: true });
   }
-
-  const resizing = new ResizeObserver(() => robustness && plot.clientWidth && drawCurves());
-  resizing.observe(host.el);
-  const left = html("div", html(".lead", html(".readout", accuracy, name), sentence), plot, keys);
-  const both = html(".split.even", left, html("div", tiles.node, tilesNote));
+  const results = html(".results", lead, plot.node);
+  const panes = hasCloseups(state)
+    ? [html(".split.even", image.node, results), warnings, galleryPane]
+    : [html(".split.even", results, galleryPane), warnings];
   return mount(host, {
     name: "robustness",
     title: "Accuracy under attack",
-    strict: true,
-    body: [epsilon.node, warnings, both, checks, footnote],
+    body: [html(".bar", models, epsilon.node), panes],
     draw,
-    cleanups: [
-      onChange(model, "epsilon", paint),
-      onChange(model, "closeup_tile", () => tiles.point(model.get("closeup_tile"))),
-      () => resizing.disconnect(),
-    ],
+    cleanups: [onChange(state, "epsilon", paint), image.cleanup, plot.cleanup],
   });
 }
 

@@ -1,104 +1,145 @@
-"""Accuracy against epsilon, and what becomes of the first images of the set."""
+"""The Attack card: accuracy against epsilon, and what becomes of the first images of the set."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from PIL import Image
 
 from vitdemo.attacks.catalog import ATTACKS
+from vitdemo.attacks.defences import parse_defence
 from vitdemo.attacks.outcome import Outcome, Sweep
 from vitdemo.attacks.plan import Plan
-from vitdemo.attacks.sweep.checks import UPPER_BOUND, Check, run_checks
-from vitdemo.evaluation.robustness import CurvePoint, robustness_curve
+from vitdemo.attacks.sweep.checks import UPPER_BOUND, run_checks
+from vitdemo.data.images import to_image
+from vitdemo.data.labelled import Example
+from vitdemo.evaluation.robustness import CurvePoint, attack_notices, robustness_curve
 from vitdemo.views.epsilon import Stops
 
 MAX_TILES = 200
-MAX_PIXELS = 3_000_000  # of all the tiles as attacked, since each one's change is kept
+MAX_PIXELS = 3_000_000  # of all the tiles as attacked, since each one's perturbation is kept
 TILE_SIDE = 96
 
 
 @dataclass(frozen=True)
 class Answer:
-    """What the model says from the stop `since` on. None is not yet settled."""
+    """What the model says of an image, from the stop `since` on."""
 
     since: int
-    label: str | None
-    right: bool  # two classes may share a label
+    label: str
+    right: float  # 1 or 0. For a random model, the share of draws
 
 
 @dataclass(frozen=True)
 class Tile:
     name: str
     label: str
-    answers: tuple[Answer, ...]
-
-    @classmethod
-    def of(cls, name: str, outcome: Outcome, labels: tuple[str, ...]) -> Self:
-        said = outcome.predictions
-        answers = (
-            Answer(index, None if now is None else labels[now], now == outcome.target)
-            for index, now in enumerate(said)
-            if not index or now != said[index - 1]
-        )
-        return cls(name, labels[outcome.target], tuple(answers))
+    answers: tuple[Answer, ...]  # none until the image has been attacked
 
 
 @dataclass(frozen=True)
-class Search:
-    """How the host finds a curve's sweep again, for a close-up."""
+class CurveChoice:
+    """One of a model's curves."""
 
-    model: str  # as its picker names it
     attack: str
-    key: str | None = None  # None until the sweep has ended
+    defended: bool = False
 
 
 @dataclass(frozen=True)
 class Series:
-    """One model under one attack."""
+    """One model under one attack, on the images that have been attacked so far."""
 
-    model: str
+    model: str  # the `name` of an `AttackedModel`
     attack: str
-    search: Search
+    defended: bool
+    attack_title: str
+    key: str  # changes when the outcomes become others, so that their close-ups are made anew
+    stops: Stops
     resolution: str
     count: int
+    planned: int
+    random: bool
     curve: tuple[CurvePoint, ...]
+    unaware: tuple[CurvePoint, ...] | None  # against an attacker who ignores the defence
     tiles: tuple[Tile, ...]
     gradients: int
     seconds: float
     cached: bool
-    checks: tuple[Check, ...]
+    checks: tuple[str, ...]  # those that passed
+    notices: tuple[str, ...]
 
     @classmethod
-    def of(cls, plan: Plan, sweep: Sweep, search: Search) -> Self:
-        outcomes, labels = sweep.outcomes, plan.model.answers
-        shown = zip(plan.items[: tile_count(plan)], outcomes, strict=False)
+    def of(cls, plan: Plan, sweep: Sweep, *, model: str, key: str = "") -> Self:
+        settings, outcomes = plan.settings, sweep.outcomes
+        unaware = None
+        if sweep.unaware:
+            unaware = tuple(robustness_curve(sweep.unaware, settings.epsilons))
         return cls(
-            model=plan.model.name,
-            attack=ATTACKS[plan.settings.attack].title,
-            search=search,
+            model=model,
+            attack=settings.attack,
+            defended=bool(settings.defence),
+            attack_title=ATTACKS[settings.attack].title,
+            key=key,
+            stops=Stops.of(settings.epsilons, settings.norm),
             resolution=plan.resolution,
             count=len(outcomes),
-            curve=tuple(robustness_curve(outcomes, plan.settings.epsilons)),
-            tiles=tuple(Tile.of(item.name, outcome, labels) for item, outcome in shown),
+            planned=len(plan.items),
+            random=plan.random,
+            curve=tuple(robustness_curve(outcomes, settings.epsilons)),
+            unaware=unaware,
+            tiles=_tiles(plan, outcomes),
             gradients=sum(outcome.gradients for outcome in outcomes),
             seconds=sweep.seconds,
             cached=sweep.cached,
-            checks=tuple(run_checks(plan.settings, sweep)) if sweep.finished else (),
+            checks=tuple(check.text for check in run_checks(settings, sweep) if check.passed),
+            notices=tuple(attack_notices(plan, sweep)),
         )
 
 
 @dataclass(frozen=True)
+class AttackedModel:
+    name: str
+    title: str
+    zero_shot: bool = False  # then it can name any photo, and the card opens on one
+    problem: str | None = None  # why it has no curve
+
+
+@dataclass(frozen=True)
 class Robustness:
-    stops: Stops
+    stops: Stops  # of the chart. A series may have fewer
+    models: tuple[AttackedModel, ...]
+    first_curve: CurveChoice  # the one that each model gets first
+    defence: str | None
     thumbnails: dict[str, Image.Image]  # by the tile's name
     series: tuple[Series, ...]
     caveat: str = UPPER_BOUND
 
     @classmethod
     def of(cls, plan: Plan, sweep: Sweep) -> Self:
-        settings = plan.settings
-        series = Series.of(plan, sweep, Search(plan.model.name, settings.attack))
-        return cls(Stops.of(settings.epsilons, settings.norm), thumbnails_of(plan), (series,))
+        return cls.of_all([(plan, sweep)])
+
+    @classmethod
+    def of_all(cls, attacked: Sequence[tuple[Plan, Sweep]]) -> Self:
+        """Several models, under the same settings and on the same images."""
+        plans = [plan for plan, _ in attacked]
+        settings = plans[0].settings
+        models = [AttackedModel(str(place), plan.model.name) for place, plan in enumerate(plans)]
+        series = [
+            Series.of(plan, sweep, model=model.name)
+            for model, (plan, sweep) in zip(models, attacked, strict=True)
+        ]
+        return cls(
+            stops=Stops.of(settings.epsilons, settings.norm),
+            models=tuple(models),
+            first_curve=CurveChoice(settings.attack, bool(settings.defence)),
+            defence=defence_title(settings.defence),
+            thumbnails=thumbnails_of(tile_examples(max(plans, key=tile_count))),
+            series=tuple(series),
+        )
+
+
+def defence_title(defence: str | None) -> str | None:
+    return str(parse_defence(defence)) if defence else None
 
 
 def tile_count(plan: Plan) -> int:
@@ -106,8 +147,32 @@ def tile_count(plan: Plan) -> int:
     return max(1, min(len(plan.items), MAX_TILES, MAX_PIXELS // largest))
 
 
-def thumbnails_of(plan: Plan) -> dict[str, Image.Image]:
-    images = {item.name: plan.image(item).copy() for item in plan.items[: tile_count(plan)]}
-    for image in images.values():
-        image.thumbnail((TILE_SIDE, TILE_SIDE))
-    return images
+def tile_examples(plan: Plan) -> list[Example]:
+    return [item.example for item in plan.items[: tile_count(plan)]]
+
+
+def thumbnails_of(examples: Iterable[Example]) -> dict[str, Image.Image]:
+    thumbnails = {}
+    for example in examples:
+        thumbnail = to_image(example.open()).copy()
+        thumbnail.thumbnail((TILE_SIDE, TILE_SIDE))
+        thumbnails[example.name] = thumbnail
+    return thumbnails
+
+
+def _tiles(plan: Plan, outcomes: Sequence[Outcome]) -> tuple[Tile, ...]:
+    labels, tiles = plan.model.answers, []
+    for place, item in enumerate(plan.items[: tile_count(plan)]):
+        answers = _answers(outcomes[place], labels) if place < len(outcomes) else ()
+        tiles.append(Tile(item.name, labels[item.target], answers))
+    return tuple(tiles)
+
+
+def _answers(outcome: Outcome, labels: Sequence[str]) -> tuple[Answer, ...]:
+    """One for each stop at which the prediction changes."""
+    at_stops = list(zip(outcome.predictions, outcome.robust, strict=True))
+    return tuple(
+        Answer(index, labels[prediction], right)
+        for index, (prediction, right) in enumerate(at_stops)
+        if index == 0 or at_stops[index] != at_stops[index - 1]
+    )

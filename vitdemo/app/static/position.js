@@ -1,5 +1,5 @@
-// Keeps a view's position in the address: its sliders, ticks and menus, its pressed buttons, its
-// open tile and its query patch. A link is opened by working those controls as a user would.
+// Keeps a view's position in the address: its sliders, ticks and menus, its pressed buttons and its
+// query patch. A link is opened by working those controls as a user would.
 
 import { choose, hasPython } from "../../views/kit/frame.js";
 import { readAddress, writeAddress } from "./address.js";
@@ -10,8 +10,10 @@ import { readAddress, writeAddress } from "./address.js";
 const QUERIES = { heads: "query", features: "patch", hijack: "query", dictation: "query" };
 /** These views compute nothing until they are sent a query, so a link holds it and sends it. */
 const ON_REQUEST = ["hijack", "dictation"];
-/** Where this slider starts depends on the results so far, so a link holds it even if untouched. */
-const ALWAYS_HELD = "Epsilon";
+/** Where these start depends on the results so far, so a link holds them even if untouched. */
+const ALWAYS_HELD = ["Epsilon", "model", "tile"];
+/** A link finds a button by its name where it has one, and else by its place among the others. */
+const [NAMED, UNNAMED] = ["[data-choice]", "[aria-pressed]:not([data-choice])"];
 /** Browsers refuse more than a few changes of the address a second. */
 const WRITE_MS = 350;
 
@@ -58,13 +60,16 @@ export function keepPosition(name, model, el) {
 
   /** @returns {Record<string, string>} */
   function read() {
-    const pressed = all(el, "[aria-pressed]").flatMap((each, at) =>
+    const pressed = all(el, UNNAMED).flatMap((each, at) =>
       each.ariaPressed === "true" ? [at] : [],
     );
     const parts = [
       ...controlsIn(el).map((control) => [labelOf(control), stateOf(control)]),
       ["pressed", pressed.join(" ")],
-      ["tile", all(el, ".gallery [data-open]")[0]?.dataset.name],
+      ...all(el, `${NAMED}[aria-pressed=true]`).map(({ dataset }) => [
+        dataset.choice,
+        dataset.name,
+      ]),
       ["query", name in QUERIES && String(message()[QUERIES[name]] ?? "")],
     ];
     return Object.fromEntries(
@@ -78,7 +83,8 @@ export function keepPosition(name, model, el) {
     if (!isTouched || !untouched) untouched = position;
     for (const [key, text] of Object.entries(position)) {
       if (ON_REQUEST.includes(name) && key === `${name}.query`) held.add(key);
-      if (text !== untouched[key] || key === `${name}.${ALWAYS_HELD}`) held.add(key);
+      const isAlwaysHeld = ALWAYS_HELD.some((part) => key === `${name}.${part}`);
+      if (text !== untouched[key] || isAlwaysHeld) held.add(key);
     }
     const parts = Object.entries(position).filter(([key]) => held.has(key));
     writeAddress(owned, Object.fromEntries(parts), "replaceState");
@@ -95,7 +101,7 @@ export function keepPosition(name, model, el) {
   function set(address) {
     const part = (/** @type {string} */ key) => address.get(`${name}.${key}`);
     const [query, { subject }] = [part("query"), message()];
-    // Buttons and tiles are found by their place, which is certain only in the finished view.
+    // A button's place is certain only in the finished view.
     const isFinished = !isWorking();
     const differs = name in QUERIES && query && query !== String(message()[QUERIES[name]]);
     if (isFinished && differs && hasPython(model) && askedOf !== subject) {
@@ -103,15 +109,18 @@ export function keepPosition(name, model, el) {
       return choose(model, { subject, query: Number.parseInt(query, 10) });
     }
     for (const at of (isFinished && part("pressed")?.split(" ")) || []) {
-      const pressable = all(el, "[aria-pressed]")[Number(at)];
+      const pressable = all(el, UNNAMED)[Number(at)];
       if (pressable?.ariaPressed === "false") pressable.click();
+    }
+    // One choice decides which others there are, so each is looked for anew.
+    for (const choice of ["model", "curve", "tile"]) {
+      const buttons = all(el, `[data-choice=${choice}]`);
+      buttons.find(({ dataset }) => dataset.name === part(choice))?.click();
     }
     for (const control of controlsIn(el)) {
       const state = part(labelOf(control));
       if (state && state !== stateOf(control)) setControl(control, state);
     }
-    const tiles = isFinished ? all(el, ".gallery button:not([data-open])") : [];
-    tiles.find((tile) => tile.dataset.name === part("tile"))?.click();
   }
 
   function sync() {
@@ -135,11 +144,18 @@ export function keepPosition(name, model, el) {
     sync();
   }
 
+  /** @param {URLSearchParams} address */
+  function hasReached(address) {
+    if (!isDrawn()) return false;
+    const position = read();
+    return !isWorking() || [...held].every((key) => position[key] === address.get(key));
+  }
+
   /** @param {Event} event */
   function onUse({ type, target }) {
     const isInside = target instanceof Node && el.contains(target);
     // A click elsewhere must not end a link's position before all of it could be set.
-    if (isSetting || (wanted && !isInside && (isWorking() || !isDrawn()))) return;
+    if (isSetting || (wanted && !isInside && !hasReached(wanted))) return;
     wanted = null;
     isTouched ||= isInside;
     if (type === "input") writeSoon();

@@ -92,23 +92,22 @@ export function show({ photos, tabs, files, views }, modules) {
 
   /** @param {string} name */
   function mount(name) {
-    const usual = `${name} ${`${name} ` in files ? "" : photo}`;
-    let wanted = usual;
+    let wanted = "";
     /** @param {string} key */
     async function fetchUpdate(key) {
       wanted = key;
       const update = await load(key);
       if (wanted === key) model.set("update", update);
     }
-    /** A tile's close-up is the one choice that was computed. @param {Sent<unknown>} sent */
+    /** The Attack card's images are the only choices that were computed. @param {Sent<unknown>} sent */
     function answer(sent) {
-      const { search, tile } = /** @type {CloseupChoice} */ (sent.choice ?? {});
-      fetchUpdate(tile ? `${name} ${search?.key} ${tile}` : usual);
+      const { model, attack, tile } = /** @type {CloseupChoice} */ (sent.choice);
+      fetchUpdate(`${name} ${model} ${attack} ${tile ?? photo}`);
     }
     /** @type {Model<unknown>} */
     const model = createModel({ has_python: false, has_closeups: true }, answer);
     const el = main.appendChild(html("div", { id: name }));
-    fetchUpdate(usual);
+    if (name !== "closeup") fetchUpdate(`${name} ${`${name} ` in files ? "" : photo}`);
     const view = modules[views.indexOf(name)];
     return [link(model, hub), view.render({ model, el }), keepPosition(name, model, el)];
   }
@@ -120,7 +119,7 @@ export function show({ photos, tabs, files, views }, modules) {
     notice.hidden = place >= 0 && names.includes(named);
     [tab, photo] = [names.includes(named) ? named : names[0], Math.max(0, place)];
     for (const cleanup of cleanups) cleanup();
-    hub.set("closeup_tile", null);
+    hub.set("closeups", null);
     for (const [at, each] of tabButtons.entries()) each.ariaSelected = String(names[at] === tab);
     pressOnly(photoButtons, photo);
     put(main);

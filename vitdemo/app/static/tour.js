@@ -53,6 +53,12 @@ const ALL_STEPS = [
     "A captioner keeps several sentences alive. Press Play to watch them compete.",
   ],
   [
+    "Captions",
+    "dictation",
+    "Type any sentence under “Make it say”. The photo changes invisibly until the captioner says it.",
+    "The photo was changed invisibly, to make the captioner say a sentence of our choice.",
+  ],
+  [
     "Zero-shot",
     "zero_shot",
     "These classes are only words. Type one that is in the photo, and one that is not.",
@@ -61,8 +67,14 @@ const ALL_STEPS = [
   [
     "Attack",
     "robustness",
-    "Drag epsilon: 1/255 is the least change that a file can hold. Then press “Standard against robust”.",
-    "Drag epsilon: 1/255 is the least change that a file can hold. Then click a tile.",
+    "Drag epsilon: 1/255 is the least change that a file can hold. Then choose a defence, or press “Standard against robust”.",
+    "Drag epsilon: 1/255 is the least change that a file can hold. Then click an image, or the other model.",
+  ],
+  [
+    "Attack",
+    "hijack",
+    "Press “Hijack a patch”, then click any other. Can one patch draw the attention and change the answer?",
+    "Can one patch draw the attention and change the answer? Drag Step to watch.",
   ],
 ];
 

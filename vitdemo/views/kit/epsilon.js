@@ -3,6 +3,7 @@
 import { button, slider } from "./controls.js";
 import { html, put } from "./dom.js";
 import { indexOfLeast } from "./numbers.js";
+import { grouped } from "./text.js";
 
 /** @import { Stops } from "../messages.js" */
 /** @import { Tick } from "./chart.js" */
@@ -38,8 +39,21 @@ export function nearestIndex(text, epsilons) {
 export const epsilonIndex = (model, { epsilons }) =>
   nearest(model.get("epsilon") ?? epsilons[epsilons.length - 1] / 16, epsilons);
 
-/** On an axis of doublings, with 0 one before the first. @type {(stops: Stops) => number[]} */
-export const placesOf = ({ epsilons }) => epsilons.map((at) => Math.log2(at || epsilons[1] / 2));
+/**
+ * On an axis of doublings, with 0 one before the first.
+ * @type {(stops: Stops, epsilon: number) => number}
+ */
+export const placeOn = ({ epsilons }, epsilon) => Math.log2(epsilon || epsilons[1] / 2);
+
+/** @type {(stops: Stops) => number[]} */
+export const placesOf = (stops) => stops.epsilons.map((epsilon) => placeOn(stops, epsilon));
+
+/** A random model's is no whole number. @type {(accuracy: number, images: number) => string} */
+export const imagesRight = (accuracy, images) => grouped(Math.round(10 * accuracy * images) / 10);
+
+/** @param {number} epsilon */
+const tickText = (epsilon) =>
+  epsilon < 1 && Number.isInteger(Math.log2(epsilon)) ? `1/${1 / epsilon}` : written(epsilon);
 
 /** @type {(stops: Stops, width: number) => Tick[]} */
 export function epsilonTicks(stops, width) {
@@ -49,7 +63,7 @@ export function epsilonTicks(stops, width) {
   const ticks = /** @type {Tick[]} */ ([]);
   for (const [index, place] of [...places.entries()].reverse()) {
     if (index && ticks.length && Math.min(last - place, place - places[0]) < apart) continue;
-    ticks.unshift([place, written(stops.epsilons[index])]);
+    ticks.unshift([place, tickText(stops.epsilons[index])]);
     last = place;
   }
   return ticks;

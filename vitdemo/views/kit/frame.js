@@ -37,7 +37,7 @@ export const hasCloseups = (model) => hasPython(model) || model.get("has_closeup
 export const choose = (model, choice) => model.send({ event: "choose", choice });
 
 /** @param {Model} model */
-function statusLine(model) {
+export function statusLine(model) {
   const [text, bar] = [html("span"), html("progress")];
   const stop = button("Stop", () => model.send({ event: "stop", choice: null }));
   const again = button("Run again", () => model.send({ event: "rerun", choice: null }));

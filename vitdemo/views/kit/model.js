@@ -3,7 +3,7 @@
 /** @import { Cleanup, Model, Sent, State } from "./types.js" */
 
 /** @type {(keyof State)[]} */
-const SHARED = ["chosen_head", "epsilon", "followed", "closeup_tile"];
+const SHARED = ["chosen_head", "epsilon", "followed", "closeups"];
 
 /**
  * @param {Partial<State>} initial

@@ -1,6 +1,6 @@
 // The contract between a view and its host: the part of anywidget's that the views use.
 
-import type { InsideHeadChoice, Search, Update } from "../messages.js";
+import type { CloseupChoice, CurveChoice, InsideHeadChoice, Update } from "../messages.js";
 
 /** What a host links between the models of views that belong together. */
 export interface Shared {
@@ -8,10 +8,10 @@ export interface Shared {
   chosen_head: InsideHeadChoice | null;
   /** Where the epsilon slider stands. */
   epsilon: number;
-  /** The curve that is followed, and whether that was the user's choice. */
-  followed: { search: Search; chosen: boolean };
-  /** The tile that is shown up close. Null is the shared photo. */
-  closeup_tile: string | null;
+  /** The curve that the Attack card shows. */
+  followed: CurveChoice;
+  /** The model through which the Attack card asks for its image. */
+  closeups: Model<CloseupChoice> | null;
 }
 
 export interface State extends Shared {

@@ -10,6 +10,7 @@ from tests import tiny
 from vitdemo import audit
 from vitdemo.api import audit as auditing
 from vitdemo.data.samples import CIFAR10
+from vitdemo.storage import UNFINISHED, claim
 
 SHIP = CIFAR10 / "ship/01.png"
 TRAIN = ("--patch", 8, "--width", 16, "--depth", 1, "--epochs", 1)
@@ -95,3 +96,49 @@ def test_evaluate_counts_the_images_that_were_trained_on(vitdemo, colours, tmp_p
     assert (found["count"], found["seen_in_training"], found["unseen"]["count"]) == (24, 21, 3)
     assert "trained on 21 of these 24 images" in found["warnings"][-1]
     assert "is unknown" in vitdemo("evaluate", CIFAR10, "--model", "cifar10-vit").out
+
+
+WRITERS = [
+    "classify {photo} --out out.csv",
+    "caption {photo} --out out.csv",
+    "explain {photo} --out out.png",
+    "fool {photo} --out out.png",
+    "attack {data} --out out.csv",
+    "attack {data} --save out",
+    "transfer cifar10-vit cifar10-vit {data} --out out.csv",
+    "compare cifar10-vit cifar10-vit {data} --out out.csv",
+    "audit {data} --out out.html",
+    "train classifier {data} --out out",
+    "train captioner {data} --out out",
+    "convert cifar10-vit out.onnx",
+    "export out",
+]
+
+
+@pytest.mark.parametrize("command", WRITERS)
+def test_a_second_run_with_the_same_output_is_refused(vitdemo, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    words = [word.format(photo=SHIP, data=CIFAR10) for word in command.split()]
+    with claim(words[-1]):
+        assert vitdemo(*words).refused("Another run is writing")
+    assert not list(tmp_path.glob("out*"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "classify",
+        "caption",
+        "evaluate",
+        "faithfulness",
+        "attack",
+        "audit --out out.html",
+        "compare cifar10-vit cifar10-vit",
+        "transfer cifar10-vit cifar10-vit",
+        "train classifier --out out",
+    ],
+)
+def test_a_half_moved_folder_is_not_read_as_whole(vitdemo, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    (shutil.copytree(CIFAR10, tmp_path / "saved") / UNFINISHED).write_text("[]")
+    assert vitdemo(*command.split(), "saved").refused("saved is unfinished")

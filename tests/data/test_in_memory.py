@@ -21,6 +21,7 @@ from torchvision.transforms.functional import to_tensor
 import vitdemo
 from tests import tiny
 from vitdemo import InputError
+from vitdemo.data.captioned import open_captions
 from vitdemo.data.in_memory import memory_set
 from vitdemo.data.labelled import open_set
 
@@ -140,6 +141,15 @@ def test_parquet_keeps_the_files_names_and_asks_for_an_unclear_column(tmp_path):
     file.write_bytes(file.read_bytes()[:-20])
     with pytest.raises(InputError, match="cannot be read as Parquet"):
         open_set(file)
+
+
+def test_parquet_may_hold_captions(tmp_path):
+    captions = [["A cat", "A pet"], [], ["A dog"]]
+    table = pd.DataFrame({"image": map(encoded, IMAGES[:3]), "caption": captions})
+    table.to_parquet(tmp_path / "test.parquet")
+    data = open_captions(tmp_path)
+    assert [each.captions for each in data.examples] == [("A cat", "A pet"), ("A dog",)]
+    assert (data.split, data.missing) == ("test", ("000001.png has no caption",))
 
 
 def test_a_folder_datasets_own_numbers_count(tmp_path):

@@ -105,6 +105,8 @@ def test_a_zip_may_hold_a_csv_beside_its_images(root, tmp_path):
         ("file,label\nred/0.png,red\nred/0.png,blue", 'both "red" and "blue"'),
         ("file,label\nred/0.png,", "labels.csv holds no labels"),
         ("file,label,split\nred/0.png,red,later", "splits other than"),
+        ("file,red,blue\nred/0.png,1,0\nblue/0.png,0,yes\ngreen/0.png,0,1", 'Line 3 .* "yes"'),
+        ("file,red,blue,note\nred/0.png,1,0,dark\nblue/0.png,0,1,", 'remove "note"'),
         ("file,label\nlost.png,red", "lost.png is not found"),
     ],
 )
@@ -123,6 +125,7 @@ def test_an_unclear_csv_is_refused_with_its_cause(root, text, cause):
         ("labels.csv", "label,name\n0,crane\n2,crane\n1,sea lion"),
         ("labels.csv", ",y,name,images\n0,0.0,crane,70\n1,2.0,crane,9\n2,1.0,sea lion,70"),
         ("labels.csv", "species;no\ncrane;3\ncrane;1\nsea lion;2"),
+        ("labels.tsv", "```\nlabel\tname\n0\tcrane\n2\tcrane\n1\tsea\u00a0lion\n```"),
         ("labels.csv", "2,crane\n0,crane\n1,sea lion"),
         ("labels.txt", "{2: 'crane',\n 1: \"sea lion\",\n 0: 'crane'}"),
         ("labels.txt", "['crane', 'sea lion', 'crane']"),
@@ -149,6 +152,12 @@ def test_numbered_lines_are_read_by_their_numbers(tmp_path, line):
 def test_a_number_may_be_a_part_of_a_name(tmp_path, names):
     (tmp_path / "labels.txt").write_text("\n".join(names))
     assert read_labels(tmp_path / "labels.txt") == names
+
+
+def test_a_damaged_number_is_refused_and_never_gives_the_rows_order(tmp_path):
+    (tmp_path / "labels.csv").write_text("label,name\n#REF!,bird\n0,cat\n1,dog")
+    with pytest.raises(InputError, match="from 0 to 2"):
+        read_labels(tmp_path / "labels.csv")
 
 
 def test_two_columns_that_number_the_labels_differently_are_refused(tmp_path):

@@ -1,12 +1,16 @@
+import shutil
+
 import pytest
 import torch
 from safetensors.torch import load_file
 
 from tests import tiny
 from tests.processes import on_two_processes
+from vitdemo import load
 from vitdemo.data.captioned import open_captions
 from vitdemo.storage import cache_folder
 from vitdemo.training.captioner import _Task
+from vitdemo.training.captioner_recipe import recipe_for
 from vitdemo.training.features import FeatureCache
 
 SMALL = "--width 32 --depth 1 --heads 2 --grid 2 --min-count 2 --batch-size 4 --dropout 0".split()  # noqa: SIM905
@@ -83,3 +87,45 @@ def test_two_processes_give_one_processs_loss_and_a_finished_run_resumes(
     two = on_two_processes(*command(tmp_path / "two", *flags))
     assert two["val_loss"] == pytest.approx(one["val_loss"], abs=1e-3)
     assert vitdemo(*command(tmp_path / "one", *flags, "--resume")).json == one
+
+
+def recaptioned(data, folder, caption):
+    shutil.copytree(data, folder)
+    images = sorted(folder.rglob("*.png"))
+    rows = (f"{f.parent.name}/{f.name},{caption(n, f.parent.name)}" for n, f in enumerate(images))
+    (folder / "captions.csv").write_text("\n".join(["image,caption", *rows]))
+    return folder
+
+
+def test_fine_tuning_keeps_the_old_words_and_learns_new_ones(vitdemo, command, data, tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    assert vitdemo(*command(old, "--epochs", 4, "--learning-rate", 0.01)).code == 0
+    tiles = recaptioned(data, tmp_path / "tiles", lambda _, colour: f"a {colour} tile")
+    tuning = ("train", "captioner", tiles, "--model", old, "--out", new, "--json")
+    assert vitdemo(*tuning, "--width", 64).refused("which fine-tuning keeps")
+    found = vitdemo(*tuning, "--epochs", 4, "--learning-rate", 0.01).json
+    assert "cover 100.0% of the captions" in " ".join(found["notices"])
+    assert load(new).vocabulary == (*load(old).vocabulary, "tile")
+    said = vitdemo("caption", data / "red/0.png", "--model", new, "--json").json
+    assert said["images"][0]["captions"][0]["text"] == "a red tile"
+
+
+def test_captions_that_are_too_few_for_their_words_are_refused(vitdemo, saved, data, tmp_path):
+    varied = recaptioned(data, tmp_path / "varied", lambda n, colour: f"a {colour} thing{n}")
+    ran = vitdemo("train", "captioner", varied, "--model", saved("timm"), "--out", tmp_path / "run")
+    assert ran.refused("16 captions are too few", "33% of their words occur only once")
+
+
+def test_few_english_captions_start_from_a_shipped_captioner(data, tmp_path):
+    recipe = recipe_for(data, None, tmp_path)
+    assert recipe.start == "flickr8k-resnet50-transformer"
+    assert "is fine-tuned" in recipe.notices[0]
+    assert recipe_for(data, None, tmp_path, decoder="lstm").start == "flickr8k-resnet50-lstm"
+    german = recaptioned(data, tmp_path / "german", lambda *_: "ein buntes Quadrat")
+    assert recipe_for(german, None, tmp_path).start is None
+
+
+def test_flickr8k_keeps_the_usual_recipe(shared, tmp_path):
+    recipe = recipe_for(shared / "flickr8k", None, tmp_path)
+    assert (recipe.start, recipe.encoder, recipe.min_count) == (None, "resnet50", 5)
+    assert (recipe.schedule.epochs, recipe.schedule.batch_size) == (10, 16)

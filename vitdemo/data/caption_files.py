@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from vitdemo.data.names import folded
+from vitdemo.data.names import composed, folded
+from vitdemo.data.parquet import ParquetTable
 from vitdemo.data.places import SPLIT_CALLED
 from vitdemo.data.tables import (
     FILE_COLUMN,
@@ -28,7 +29,7 @@ CAPTION_COLUMN = ("caption", "captions", "text", "comment", "sentence", "raw", "
 PREDICTION_COLUMN = ("prediction", "predicted", "predictedcaption", "generated", "hypothesis")
 PREDICTION_COLUMN += ("generatedcaption", "generatedtext", "pred")
 REFERENCE_COLUMN = ("reference", "references", "groundtruth")
-TOKEN_LINE = re.compile(r"^([^\t\n]+)#\d+(?:\t *([^\t\n]*))?$", re.MULTILINE)
+TOKEN_LINE = re.compile(r"^([^\t\n]+)#\d+ *(?:\t *([^\t\n]*))?$", re.MULTILINE)
 # Flickr30k's results.csv quotes nothing, and one of its lines has lost the second bar.
 BARRED_HEADER = re.compile(r"^ *image_name *\| *comment_number *\| *comment *$", re.M | re.I)
 BARRED_LINE = re.compile(r"([^|]+?) *\| *\d+(?: *\| *| +|$)(.*)")
@@ -54,12 +55,14 @@ def read_captions(path: Path, *, predicted: bool = False) -> list[Entry]:
 
     A table may hold both sides: `predicted` says which of its columns is meant.
     """
-    columns = (*REFERENCE_COLUMN, *CAPTION_COLUMN, *PREDICTION_COLUMN)
-    columns = (*PREDICTION_COLUMN, *CAPTION_COLUMN) if predicted else columns
+    if predicted:
+        columns = (*PREDICTION_COLUMN, *CAPTION_COLUMN)
+    else:
+        columns = (*REFERENCE_COLUMN, *CAPTION_COLUMN, *PREDICTION_COLUMN)
     text = read_text(path).rstrip()
     if path.suffix.lower() in (".json", ".jsonl"):
         entries = _from_json(path, columns)
-    elif "\t" in text and any(match[2] for match in TOKEN_LINE.finditer(text)):
+    elif any(match[2] for match in TOKEN_LINE.finditer(text)):
         entries = _grouped(_lines(path, text, TOKEN_LINE, '"image.jpg#0", tab, caption'))
     elif header := BARRED_HEADER.search(text):
         below = "\n" * text.count("\n", 0, header.end()) + text[header.end() :]
@@ -69,6 +72,22 @@ def read_captions(path: Path, *, predicted: bool = False) -> list[Entry]:
     if not entries or not (predicted or any(entry.captions for entry in entries)):
         raise InputError(f"{path.name} holds no captions.")
     return entries
+
+
+def from_parquet(table: ParquetTable) -> list[tuple[Path, tuple[str, ...]]]:
+    """Each row's image, with its captions."""
+    if not (places := _places(table.header, (*REFERENCE_COLUMN, *CAPTION_COLUMN))):
+        raise InputError(f"{table.files[0].name} has no column of captions.")
+    rows = zip(*(table.column(table.header[place]) for place in places), strict=True)
+    try:
+        captions = [_entry("", _flat(cells)).captions for cells in rows]
+    except AttributeError as error:
+        raise InputError(f"{table.files[0].name} should hold each caption as text.") from error
+    return list(zip(table.images(), captions, strict=True))
+
+
+def _flat(cells: Iterable[Any]) -> list[Any]:
+    return [text for cell in cells for text in (cell if isinstance(cell, list) else [cell])]
 
 
 def _entry(name: object, captions: Any, split: str | None = None) -> Entry:
@@ -89,7 +108,7 @@ def _entry(name: object, captions: Any, split: str | None = None) -> Entry:
 def _grouped(rows: Iterable[Entry]) -> list[Entry]:
     by_image = defaultdict(list)
     for row in rows:
-        by_image[row.split, row.name].append(row)
+        by_image[row.split, composed(row.name)].append(row)
     return [
         replace(own[0], captions=tuple(caption for row in own for caption in row.captions))
         for own in by_image.values()
@@ -148,8 +167,7 @@ def _record(row: dict[str, Any], columns: Sequence[str]) -> Entry:
         raise KeyError("image_id")
     if not (places := _places(keys, columns)):
         raise KeyError("caption")
-    cells = (values[place] for place in places)
-    texts = [text for cell in cells for text in (cell if isinstance(cell, list) else [cell])]
+    texts = _flat(values[place] for place in places)
     entry = _entry(values[images[0]], texts, row.get("split"))
     number = whole_number(str(row.get("image_id", entry.name)))
     return entry if number == entry.name else replace(entry, id=number)

@@ -4,16 +4,19 @@ import random
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from PIL import Image
 
-from vitdemo.data.caption_files import Entry, read_captions
+from vitdemo.data.caption_files import Entry, from_parquet, read_captions
 from vitdemo.data.depth import SharedRange
 from vitdemo.data.images import open_image
 from vitdemo.data.labelled import chosen_split
+from vitdemo.data.layouts import has_images
 from vitdemo.data.names import folded, printable
+from vitdemo.data.parquet import ParquetTable, deep_values_of_tables, parquet_files
 from vitdemo.data.places import SPLIT_NAMES, ImageIndex, locate, range_under
 from vitdemo.data.tables import read_text
 from vitdemo.errors import InputError, some_of
@@ -89,6 +92,8 @@ def holds_captions(source: str | Path) -> bool:
 def caption_splits(source: str | Path) -> dict[str | None, CaptionedSet]:
     """The sets in a folder or a caption file, by split. An undivided one stands under None."""
     path = locate(source)
+    if (tables := parquet_files(path)) and not (path.is_dir() and has_images(path)):
+        return _parquet_splits(tables)
     root = path if path.is_dir() else path.parent
     files = (_near(path, CAPTION_FILE) or sorted(path.glob(METADATA))) if path.is_dir() else [path]
     if not files:
@@ -117,6 +122,20 @@ def caption_splits(source: str | Path) -> dict[str | None, CaptionedSet]:
         for split, found in sets.items()
         if found
     }
+
+
+def _parquet_splits(files: dict[str | None, list[Path]]) -> dict[str | None, CaptionedSet]:
+    tables = {s: ParquetTable(files[s]) for s in (*SPLIT_NAMES, None) if s in files}
+    among = SharedRange(partial(deep_values_of_tables, tuple(tables.values())))
+    sets = {}
+    for split, table in tables.items():
+        rows = from_parquet(table)
+        missing = tuple(f"{path.name} has no caption" for path, captions in rows if not captions)
+        if examples := tuple(Captioned(path, own, among) for path, own in rows if own):
+            sets[split] = CaptionedSet(examples, missing, split, tuple(table.files), among)
+    if not sets:
+        raise InputError("The Parquet files hold no captions.")
+    return sets
 
 
 def _near(folder: Path, pattern: re.Pattern[str]) -> list[Path]:

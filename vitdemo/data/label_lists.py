@@ -58,7 +58,7 @@ def read_labels(path: Path) -> tuple[str, ...]:
         numbered = _from_value(path, read_json(path))
     else:
         numbered = _from_table(path)
-    if not numbered:
+    if not any(name for _, name in numbered):
         raise InputError(f"{path.name} holds no labels.")
     return _within_limits(_in_order(path, numbered))
 
@@ -106,13 +106,13 @@ def _name(path: Path, value: object) -> str:
     name = value[1] if isinstance(value, list) and len(value) == 2 else value
     if not isinstance(name, str | int | float):
         raise InputError(f"{path.name} should give each class one name, and not {value!r:.40}.")
-    return str(name).strip()
+    return str(name)
 
 
 def _from_table(path: Path) -> Numbered:
     header, rows = _table(path)
     columns = [[whole_number(row[place]) for row in rows] for place in range(len(header))]
-    numeric = [p for p, cells in enumerate(columns) if all(map(is_number, filter(None, cells)))]
+    numeric = [place for place, cells in enumerate(columns) if _is_mostly_numbers(cells)]
     worded = [place for place in range(len(header)) if place not in numeric]
     named = [header.index(name) for name in NAME_COLUMN if name in header]
     names = next((place for place in named if place in worded), None)
@@ -126,6 +126,11 @@ def _from_table(path: Path) -> Numbered:
     if numbers is None:
         return _by_position([row[names] for row in rows])
     return [(number, row[names]) for number, row in zip(numbers, rows, strict=True)]
+
+
+def _is_mostly_numbers(cells: Sequence[str]) -> bool:
+    """One damaged cell must not hide that a column numbers the labels."""
+    return 2 * sum(map(is_number, cells)) >= sum(map(bool, cells))
 
 
 def _table(path: Path) -> tuple[list[str], list[list[str]]]:
@@ -144,11 +149,10 @@ def _table(path: Path) -> tuple[list[str], list[list[str]]]:
 
 def _numbering(path: Path, columns: dict[str, list[str]]) -> list[str] | None:
     """The column that numbers the labels, whatever it is called. pandas adds the rows' own."""
-    filled_in = {name: cells for name, cells in columns.items() if any(cells)}
     numberings = {
         name: cells
-        for name, cells in filled_in.items()
-        if name in INDEX_COLUMN or (cells.count("0") + cells.count("1") and _differ(cells))
+        for name, cells in columns.items()
+        if any(cells) and (name in INDEX_COLUMN or _may_count(cells))
     }
     whole = {name: cells for name, cells in numberings.items() if _counts_up(cells)}
     reordering = {name: cells for name, cells in whole.items() if cells != sorted(cells, key=int)}
@@ -161,8 +165,8 @@ def _numbering(path: Path, columns: dict[str, list[str]]) -> list[str] | None:
     return next(iter((reordering or broken or whole).values()), None)
 
 
-def _differ(cells: Sequence[str]) -> bool:
-    return len(set(cells)) == len(cells)
+def _may_count(cells: Sequence[str]) -> bool:
+    return len(set(cells)) == len(cells) and ("0" in cells or "1" in cells)
 
 
 def _counts_up(numbers: Sequence[str]) -> bool:
@@ -179,7 +183,8 @@ def _in_order(path: Path, numbered: Numbered) -> tuple[str, ...]:
         raise InputError(
             f"{path.name} has to number its labels from 0 to {len(numbered) - 1}, each once."
         )
-    names = dict(zip(map(int, numbers), (name for _, name in numbered), strict=True))
+    tidy = (" ".join(name.split()) for _, name in numbered)
+    names = dict(zip(map(int, numbers), tidy, strict=True))
     return tuple(names[number] or f"class {index}" for index, number in enumerate(sorted(names)))
 
 

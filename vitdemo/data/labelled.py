@@ -32,6 +32,8 @@ from vitdemo.data.tables import plain_header
 from vitdemo.errors import InputError, some_of
 from vitdemo.notices import About, Notice
 
+SAVED_DATASET = ("dataset_dict.json", "data-00000-of-00001.arrow")
+
 
 @dataclass(frozen=True, slots=True)
 class Example:
@@ -149,6 +151,11 @@ def splits_of(source: str | Path, scratch: Path | None = None) -> Splits:
     columns = () if are_classes else columns
     if (tables := parquet_files(root)) and not (root.is_dir() and has_images(root)):
         return _from_parquet(tables, columns, scratch)
+    if root.is_dir() and any((root / name).exists() for name in SAVED_DATASET):
+        raise InputError(
+            f"{root.name} is in the Arrow format of `datasets`. Give what load_from_disk returns "
+            "to vitdemo in Python, or save it with to_parquet."
+        )
     if root.is_file() and root.suffix.lower() not in LIST_SUFFIXES:
         raise InputError(f"{root.name} is not a set. Give class folders, a zip, CSV or Parquet.")
 

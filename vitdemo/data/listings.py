@@ -148,14 +148,18 @@ class _Table:
         """One column, or one for each class."""
         places = [p for p in others if self.plain[p] not in BOOKKEEPING]
         places = [p for p in places if self.values[p] or self.plain[p] in LABEL_HEADERS]
-        is_bits = all(set(map(whole_number, self.values[p])) <= {"0", "1"} for p in places)
+        flags = [place for place in places if self.holds_flags(place)]
         named = [p for name in LABEL_HEADERS for p in places if self.plain[p] == name]
-        if is_bits and len(places) > 1 and self.has_header and not named:
+        if flags == places and len(places) > 1 and self.has_header and not named:
             return places, []
         if not self.has_header and len(places) > 1:  # boxes follow Tiny ImageNet's labels
             places = [p for p in places if not all(map(is_number, self.values[p]))] or places
         if not places:
             raise Unlabelled(f"{self.name} has no column of labels.")
+        if not named and len(flags) > 1 and self.has_header:
+            rest = some_of(f'"{self.header[p]}"' for p in places if p not in flags)
+            remedy = f"If its columns of 0 and 1 are the classes, remove {rest}."
+            raise InputError(f"{self.unclear('holds the labels', places, file)} {remedy}")
         if not named and len(places) > 1:
             raise self.unclear("holds the labels", places, file)
         place = (named or places)[0]
@@ -163,6 +167,11 @@ class _Table:
             return [place], []
         choice = f'The labels are those in column "{self.header[place]}" of {self.name}.'
         return [place], [Notice(About.DOUBT if len(named) > 1 else About.DATA, choice)]
+
+    def holds_flags(self, place: int) -> bool:
+        """A cell that is no number does not count here. It is refused later, by its line."""
+        numbers = {whole_number(cell) for cell in self.values[place] if is_number(cell)}
+        return bool(numbers) and numbers <= {"0", "1"}
 
     def unclear(self, what: str, places: list[int], file: int) -> InputError:
         choices = some_of((f'"{self.header[place]}"' for place in places), 8)

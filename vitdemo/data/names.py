@@ -1,6 +1,7 @@
 """When two spellings are one name."""
 
 import os
+import re
 import unicodedata
 
 
@@ -10,8 +11,8 @@ def composed(name: str) -> str:
 
 
 def folded(name: str) -> str:
-    """The key under which a name is looked up: in one Unicode form, and one letter case."""
-    return composed(composed(name).casefold())
+    """The key under which a name is looked up: one Unicode form, letter case and kind of space."""
+    return re.sub(r"\s", " ", composed(composed(name).casefold()))
 
 
 def printable(name: str) -> str:

@@ -18,8 +18,10 @@ TITLE_ROWS = 20  # the most that may stand above the header
 MAX_JSON_DEPTH = 100
 FILE_COLUMN = ("file", "image", "filename", "imagename", "path", "filepath", "imagepath", "imageid")
 LABEL_COLUMN = ("label", "class", "category", "target", "wnid", "classname", "name", "classindex")
-NO_VALUE = {"", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"}  # as programs write it
+# As programs write an empty cell.
+NO_VALUE = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"}
 
+_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)  # around text that was copied from Markdown
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED}|\d+\b)\s*(?:,\s*)?)*\]")
 _LIKE_A_FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -36,7 +38,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} cannot be opened: {str(error.strerror).lower()}.") from error
     if "\0" in text:
         raise _not_utf8(path)
-    return text
+    return _FENCE.sub("", text)
 
 
 def _not_utf8(path: Path) -> InputError:
@@ -114,7 +116,7 @@ def read_table(path: Path, required: Sequence[Sequence[str]]) -> tuple[list[str]
     """
     lines = io.StringIO(read_text(path)).readlines()
     for number, line in enumerate(lines[:TITLE_ROWS]):
-        for delimiter in DELIMITERS:
+        for delimiter in sorted(DELIMITERS, key=line.count, reverse=True):
             header = [plain_header(cell.strip(' "\r\n')) for cell in line.split(delimiter)]
             names = set(map(unnumbered, header))
             if all(names.intersection(group) for group in required):

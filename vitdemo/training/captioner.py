@@ -31,7 +31,6 @@ from vitdemo.models.trained_captioner import (
 )
 from vitdemo.training import store
 from vitdemo.training.captioner_recipe import Recipe, Start, training_sets
-from vitdemo.training.captioner_recipe import recipe_for as recipe_for
 from vitdemo.training.devices import accelerator_on, check_fits
 from vitdemo.training.features import FeatureCache
 from vitdemo.training.loop import Progress, Rows, fit

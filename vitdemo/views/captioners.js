@@ -31,7 +31,7 @@ function row({ model, width, text, finished, matches }, score) {
   const bleu =
     matches &&
     RUNS.map((n) =>
-      html("span", html("span.note", `BLEU-${n} `), matches.scores[`bleu_${n}`].toFixed(2)),
+      html("span", html("span.note", `BLEU-${n} `), matches.scores[`bleu_${n}`].toFixed(3)),
     );
   return html(
     ".row",

@@ -3,22 +3,22 @@
 import math
 from collections import Counter
 from dataclasses import asdict, dataclass, field, fields, replace
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PureWindowsPath
 from typing import Any, Literal, Self
-
-import torch
 
 from vitdemo.caller import setting
 from vitdemo.data.captioned import CaptionedSet, caption_splits
 from vitdemo.errors import InputError
 from vitdemo.models.catalog import CATALOG
 from vitdemo.models.files import checkpoint
-from vitdemo.models.loading import lasting_name, source_of
+from vitdemo.models.files.bases import open_base
+from vitdemo.models.loading import lasting_name, load, source_of
 from vitdemo.models.trained_captioner import CaptionerCheckpoint, DecoderConfig
 from vitdemo.notices import About, Notice
 from vitdemo.training import store
 from vitdemo.training.loop import Schedule
-from vitdemo.training.run import STATE
+from vitdemo.training.run import stored_settings
 from vitdemo.training.vocabulary import USUAL_MIN_COUNT, min_count_for, rare_share, word_counts
 
 ENCODER = "resnet50"
@@ -28,6 +28,7 @@ MOST_FOREIGN = 0.3  # of the captions' words, for a shipped captioner to be a fi
 MOST_SEEN_ONCE = 0.1  # of the captions' words. It estimates the new words in the next caption
 EPOCHS, BATCH_SIZE = 10, 16
 LEAST_STEPS = 300  # from scratch. With fewer, a decoder says "a a a dog"
+TUNING_STEPS_PER_EPOCH = 12
 SHAPE = {"decoder": "kind", "grid": "side", "width": "width", "depth": "depth", "heads": "heads"}
 
 
@@ -60,6 +61,13 @@ class Start:
         folder = Path(source_of(name))
         return cls(name, folder, checkpoint.read_config(folder, CaptionerCheckpoint))
 
+    def encoder(self) -> str:
+        """Its name, or where its folder now is."""
+        base, checksum = self.config.base, self.config.base_checksum
+        if not PureWindowsPath(base).anchor:
+            return base
+        return open_base(base, checksum, self.folder, partial(load, device="cpu")).source or base
+
     @property
     def terms(self) -> str:
         if self.name.startswith("flickr8k-"):
@@ -75,14 +83,16 @@ def recipe_for(data: str | Path, model: str | None, out: Path, **given: Any) -> 
     `model` is an encoder, or a captioner of ours to fine-tune. A run in `out` keeps its choices.
     """
     train, _ = training_sets(data, given.get("limit"), given.get("seed", 0))
-    counts, stored = word_counts(train), _stored_settings(out)
-    start, notices = _named_start(model), []
+    counts = word_counts(train)
+    stored = stored_settings(out) or {}
+    start = _named_start(model)
+    notices = []
     if model is None and stored.get("start"):
         start = Start.at(stored["start"])
     elif model is None and not stored and (start := _fitting_start(train, counts, given)):
         why = (
-            f"So few captions cannot teach a new decoder, so {start.name} is fine-tuned. It is for "
-            "non-commercial research and education."
+            f"These captions are too few for a new decoder, so {start.name} is fine-tuned. It is "
+            "for non-commercial research and education."
         )
         notices.append(Notice(About.METHOD, why))
 
@@ -93,7 +103,7 @@ def recipe_for(data: str | Path, model: str | None, out: Path, **given: Any) -> 
     chosen = defaults | {name: stored[name] for name in defaults.keys() & stored.keys()} | given
     schedule = {each.name: chosen[each.name] for each in fields(Schedule) if each.name in chosen}
     return Recipe(
-        encoder=start.config.base if start else model or ENCODER,
+        encoder=start.encoder() if start else model or ENCODER,
         decoder=_decoder(given, start),
         schedule=Schedule(**schedule),
         start=lasting_name(start.name) if start else None,
@@ -116,13 +126,6 @@ def training_sets(source: str | Path, limit: int | None, seed: int) -> list[Capt
         held_out = set(val.examples)
         train = train.only(example for example in train.examples if example not in held_out)
     return [train.sample(limit, seed=seed), val.sample(limit, seed=seed)]
-
-
-def _stored_settings(out: Path) -> dict[str, Any]:
-    try:
-        return torch.load(out / STATE, map_location="cpu", weights_only=True, mmap=True)["settings"]
-    except Exception:  # there is no run, or `Run` will say what is wrong with it
-        return {}
 
 
 def _named_start(model: str | None) -> Start | None:
@@ -173,13 +176,17 @@ def _caption_count(data: CaptionedSet) -> int:
 
 
 def _defaults(images: int, given: dict[str, Any], start: Start | None) -> dict[str, Any]:
-    steps_per_epoch = max(1, images // given.get("batch_size", BATCH_SIZE))
-    epochs, learning_rate = max(EPOCHS, math.ceil(LEAST_STEPS / steps_per_epoch)), 1e-3
+    """A small set gets enough steps: from smaller batches in fine-tuning, else from more epochs."""
     if start:
         epochs, learning_rate = EPOCHS, 2e-4
+        batch_size = min(max(2, images // TUNING_STEPS_PER_EPOCH), BATCH_SIZE)
+    else:
+        batch_size, learning_rate = BATCH_SIZE, 1e-3
+        steps_per_epoch = max(1, images // given.get("batch_size", batch_size))
+        epochs = max(EPOCHS, math.ceil(LEAST_STEPS / steps_per_epoch))
     if given.get("tune") == "all":
         learning_rate = 1e-4
-    return {"epochs": epochs, "batch_size": BATCH_SIZE, "learning_rate": learning_rate}
+    return {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
 
 
 def _decoder(given: dict[str, Any], start: Start | None) -> DecoderConfig:

@@ -21,11 +21,11 @@ class Channel(nn.Module):
 
 
 def wrapped(channel, **options):
-    return vitdemo.wrap(Channel(channel, **options), ["yes", "no"], size=4)
+    return vitdemo.wrap(Channel(channel, **options), ["yes", "no"], size=8)
 
 
 def images(*colours):
-    pixels = torch.tensor(colours).float()[..., None, None].expand(-1, 3, 4, 4)
+    pixels = torch.tensor(colours).float()[..., None, None].expand(-1, 3, 8, 8)
     return pixels, ["yes"] * len(pixels)
 
 

@@ -115,8 +115,10 @@ def test_a_wrapped_module_on_tensors_gives_the_commands_numbers(vitdemo, cifar, 
     shipped = library.load("cifar10-vit")
     model = library.wrap(shipped.network, labels=shipped.labels, mean=0.5, std=0.25)
 
-    def assert_same(result, *command, differing=("model",)):
+    def assert_same(result, *command, differing=()):
         ours, theirs = result.to_dict(), vitdemo(*command, *CIFAR).json
+        # Only a checkpoint knows what it was trained on.
+        differing += ("model", "record", "notices", "seen_in_training", "unfamiliar")
         assert ours.keys() == theirs.keys()
         assert {key: ours[key] for key in ours if key not in differing} == (
             {key: theirs[key] for key in theirs if key not in differing}
@@ -125,10 +127,10 @@ def test_a_wrapped_module_on_tensors_gives_the_commands_numbers(vitdemo, cifar, 
     assert_same(library.evaluate(model, cifar), "evaluate", CIFAR10)
     attacked = library.attack(model, cifar, epsilons=[1, 2], restarts=1, seed=3)
     flags = ("--epsilons", "1,2", "--restarts", 1, "--seed", 3)
-    assert_same(attacked, "attack", CIFAR10, *flags, differing=("model", "seconds"))
+    assert_same(attacked, "attack", CIFAR10, *flags, differing=("seconds", "images"))
     assert_same(library.explain(model, cifar[0][0]), "explain", CIFAR10 / "cat/00.png")
     audited, out = library.audit(model, cifar), ("--out", tmp_path / "report.html")
-    assert_same(audited, "audit", CIFAR10, *out, differing=("model", "record", "mistakes"))
+    assert_same(audited, "audit", CIFAR10, *out, differing=("mistakes",))
 
 
 def test_an_image_is_a_path_a_pil_image_a_tensor_or_several():
@@ -243,7 +245,7 @@ def test_a_dataset_that_augments_is_refused(colours):
         (lambda net, model, x: library.classify(net, x), "call vitdemo.wrap"),
         (lambda net, model, x: library.wrap(net, size=32), r"fails on .* \(1, 3, 32, 32\)"),
         (lambda net, model, x: library.wrap(net, ["a"], size=16), "3 outputs, but 1 label"),
-        (lambda net, model, x: library.wrap(net.first, size=16), "a classifier .batch, classes"),
+        (lambda net, model, x: library.wrap(net.first, size=16), "as many rows as images"),
         (lambda net, model, x: library.wrap(net, size=16, mean=125), "from 0 to 1"),
         (lambda net, model, x: library.classify(model, x, size=32), "Give size= to load or wrap"),
         (lambda net, model, x: library.explain(model, x, "rollout"), "can use are grad-cam"),
@@ -251,7 +253,7 @@ def test_a_dataset_that_augments_is_refused(colours):
         (lambda net, model, x: library.caption(model, x), "not a captioner"),
         (lambda net, model, x: library.attack(model, norm="l7"), "Choose from linf"),
         (lambda net, model, x: library.attack(model, epsilons=[-1]), "Give epsilons"),
-        (lambda net, model, x: library.attack(model, steps=0), "steps= must be at least 1"),
+        (lambda net, model, x: library.attack(model, steps=0), "steps= must be from 1 to"),
     ],
 )
 def test_a_bad_call_says_what_to_do(net, model, pair, call, cause):

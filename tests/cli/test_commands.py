@@ -173,7 +173,7 @@ def test_two_processes_give_one_processs_results(vitdemo):
         (["attack", "--attack", "magic"], "--attack cannot be"),
         (["attack", "nowhere"], "nowhere is not a folder"),
         (["attack", CIFAR10 / "cat"], "no class folders"),
-        (["attack", "--epsilons", "8/255"], 'leave out the "/255"'),
+        (["attack", *CIFAR, "--epsilons", "0.03"], "Epsilons are in 255ths"),
         (["attack", "--epsilons", "1,nan"], "Give epsilons"),
         (["attack", "--epsilons", "-1"], "Give epsilons"),
         (["evaluate", CIFAR10, "--model", "@timm"], 'no class "airplane"'),

@@ -99,19 +99,19 @@ def test_evaluate_counts_the_images_that_were_trained_on(vitdemo, colours, tmp_p
 
 
 WRITERS = [
-    "classify {photo} --out out.csv",
-    "caption {photo} --out out.csv",
-    "explain {photo} --out out.png",
-    "fool {photo} --out out.png",
-    "attack {data} --out out.csv",
-    "attack {data} --save out",
+    "classify {photo} --model none --out out.csv",
+    "caption {photo} --model none --out out.csv",
+    "explain {photo} --model none --out out.png",
+    "fool {photo} --model none --out out.png",
+    "attack {data} --model none --out out.csv",
+    "attack {data} --model none --save out",
     "transfer cifar10-vit cifar10-vit {data} --out out.csv",
     "compare cifar10-vit cifar10-vit {data} --out out.csv",
-    "audit {data} --out out.html",
+    "audit {data} --model none --out out.html",
     "train classifier {data} --out out",
     "train captioner {data} --out out",
     "convert cifar10-vit out.onnx",
-    "export out",
+    "export --photo none.png out",
 ]
 
 

@@ -18,7 +18,7 @@ CIFAR = ("--model", "cifar10-vit", "--limit", 6)
 def test_fail_under_sets_the_exit_code_and_still_prints(vitdemo, tmp_path):
     assert vitdemo("evaluate", CIFAR10, *CIFAR, "--fail-under", 0.3).code == 0
     attack = ("attack", *CIFAR, "--epsilons", 16, "--fail-under", 0.3, "--json")
-    assert vitdemo(*attack, "--fail-at", 0.1).code == 0
+    assert vitdemo(*attack, "--fail-at", "0.1/255").code == 0
     failed = vitdemo(*attack)
     assert (failed.code, json.loads(failed.out)["count"]) == (1, 6)
     assert "At an epsilon of 16, accuracy is 0.00%" in failed.err
@@ -69,7 +69,7 @@ def test_a_folder_is_classified_and_captioned_and_the_captions_scored(
         vitdemo("score-captions", tmp_path / f"said.{kind}", folder / "captions.csv", "--json").json
         for kind in ("csv", "json")
     ]
-    assert scores[0] == scores[1]
+    assert scores[0] | {"record": None} == scores[1] | {"record": None}
     assert scores[0]["count"] == 3
 
 

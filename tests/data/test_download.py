@@ -33,7 +33,7 @@ def archive(tmp_path, monkeypatch):
     for name, value in {
         "url": f"http://127.0.0.1:{server.server_port}/cifar.tar.gz",
         "tgz_md5": md5(tmp_path / "cifar.tar.gz"),
-        "train_list": [],
+        "train_list": [[batch.name, md5(batch)]],
         "test_list": [[batch.name, md5(batch)]],
         "meta": CIFAR10.meta | {"md5": md5(names)},
     }.items():

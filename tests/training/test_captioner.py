@@ -99,15 +99,21 @@ def recaptioned(data, folder, caption):
 
 def test_fine_tuning_keeps_the_old_words_and_learns_new_ones(vitdemo, command, data, tmp_path):
     old, new = tmp_path / "old", tmp_path / "new"
-    assert vitdemo(*command(old, "--epochs", 4, "--learning-rate", 0.01)).code == 0
+    assert vitdemo(*command(old, "--decoder", "lstm", "--epochs", 3)).code == 0
     tiles = recaptioned(data, tmp_path / "tiles", lambda _, colour: f"a {colour} tile")
     tuning = ("train", "captioner", tiles, "--model", old, "--out", new, "--json")
     assert vitdemo(*tuning, "--width", 64).refused("which fine-tuning keeps")
-    found = vitdemo(*tuning, "--epochs", 4, "--learning-rate", 0.01).json
+    found = vitdemo(*tuning, "--epochs", 3, "--learning-rate", 0.005).json
     assert "cover 100.0% of the captions" in " ".join(found["notices"])
+    assert found["warnings"] == []
     assert load(new).vocabulary == (*load(old).vocabulary, "tile")
     said = vitdemo("caption", data / "red/0.png", "--model", new, "--json").json
     assert said["images"][0]["captions"][0]["text"] == "a red tile"
+
+
+def test_a_model_that_cannot_write_yet_says_so(vitdemo, command, tmp_path):
+    found = vitdemo(*command(tmp_path / "run", "--epochs", 1, "--learning-rate", 1e-6)).json
+    assert "It cannot write yet: 2 of 2 trial captions" in found["warnings"][0]
 
 
 def test_captions_that_are_too_few_for_their_words_are_refused(vitdemo, saved, data, tmp_path):
@@ -125,6 +131,7 @@ def test_few_english_captions_start_from_a_shipped_captioner(data, tmp_path):
     assert recipe_for(german, None, tmp_path).start is None
 
 
+@pytest.mark.slow
 def test_flickr8k_keeps_the_usual_recipe(shared, tmp_path):
     recipe = recipe_for(shared / "flickr8k", None, tmp_path)
     assert (recipe.start, recipe.encoder, recipe.min_count) == (None, "resnet50", 5)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import torch
@@ -11,11 +12,13 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from vitdemo.caller import setting
+from vitdemo.captioning.beam import BeamSettings
 from vitdemo.data.captioned import CaptionedSet
 from vitdemo.data.images import LEVELS
 from vitdemo.data.reader import skip_warnings
 from vitdemo.data.words import words
 from vitdemo.errors import InputError
+from vitdemo.evaluation.captioner import caption_set
 from vitdemo.evaluation.card import OWN_TERMS, write_card
 from vitdemo.evaluation.seen import record_of
 from vitdemo.models.encoder import Encoder
@@ -29,6 +32,8 @@ from vitdemo.models.trained_captioner import (
     CaptionerCheckpoint,
     TrainedCaptioner,
 )
+from vitdemo.notices import About, Notice
+from vitdemo.progress import finish
 from vitdemo.training import store
 from vitdemo.training.captioner_recipe import Recipe, Start, training_sets
 from vitdemo.training.devices import accelerator_on, check_fits
@@ -39,6 +44,7 @@ from vitdemo.training.tuning import add_lora, changed_weights
 from vitdemo.training.vocabulary import describe, vocabulary_of, word_counts
 
 LABEL_SMOOTHING = 0.1
+TRIAL_IMAGES = 8
 LONGEST = 60  # words of a caption that are trained on
 
 
@@ -103,7 +109,27 @@ def train_captioner(
             terms=f"{OWN_TERMS} {start.terms}" if start else OWN_TERMS,
         )
 
-    yield from fit(task, recipe.schedule, run, accelerator, publish)
+    for progress in fit(task, recipe.schedule, run, accelerator, publish):
+        yield progress
+    if accelerator.is_main_process:
+        yield replace(progress, notices=_trial_notices(model.eval(), val))
+
+
+def _trial_notices(model: TrainedCaptioner, val: CaptionedSet) -> tuple[Notice, ...]:
+    """A falling loss does not show that a model can write, so it captions a few images."""
+    rows = finish(caption_set(model, val.sample(TRIAL_IMAGES), BeamSettings())).rows
+    broken = [row.text for row in rows if not row.finished or _stutters(row.text)]
+    if 2 * len(broken) <= len(rows):
+        return ()
+    sentence = (
+        f"It cannot write yet: {len(broken)} of {len(rows)} trial captions are empty, repeat a "
+        f'word or never end, as in "{broken[0]:.40}". Train again with more {setting("epochs")}.'
+    )
+    return (Notice(About.DOUBT, sentence),)
+
+
+def _stutters(caption: str) -> bool:
+    return not caption or any(word == following for word, following in pairwise(caption.split()))
 
 
 def _start_from(start: Start, model: TrainedCaptioner, recipe: Recipe) -> dict[str, Tensor]:

@@ -55,7 +55,7 @@ def forgetting_notices(base: str, scores: Sequence[SetScore], *, protected: bool
         return notices
     unmeasured = f"Without the images that {base} was trained on, forgetting cannot be measured."
     if protected:
-        how = "Against it, the head also learned from features that were drawn to be like theirs."
+        how = "To limit it, the head also learned from features that were drawn to be like theirs."
         return [*notices, Notice(About.METHOD, f"{unmeasured} {how}")]
     advice = "If the new model should still work on such images, train on both sets together."
     return [*notices, Notice(About.DOUBT, f"{unmeasured} {advice}")]

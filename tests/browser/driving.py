@@ -16,7 +16,7 @@ from tests.processes import free_port
 ROOT = Path(__file__).parents[2]
 TABS = {
     "Patches": ("anatomy", "experiment"),
-    "Attention": ("rollout", "heads", "inside_head", "class_maps", "registers"),
+    "Attention": ("rollout", "heads", "inside_head", "class_maps", "switches", "registers"),
     "Features": ("features",),
     "Captions": ("beams",),
     "Zero-shot": ("zero_shot",),

@@ -20,6 +20,7 @@ PICTURES = {
     "heads": {"map": 13, "dot": 144},
     "inside_head": {"map": 1},
     "class_maps": {"map": 3, "line": 12},
+    "switches": {"map": 1, "line": 2},
     "registers": {"map": 3, "line": 4},
     "features": {"map": 1},
     "beams": {"map": 1},

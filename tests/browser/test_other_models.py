@@ -22,7 +22,7 @@ def test_clip_scores_compete_and_blip_grows_a_tree(page, saved):
     expect(page.locator("#beams")).to_contain_text(re.compile(r"blip\d* took"), timeout=PATIENCE)
     view = settled(page, "beams")
     expect(view.locator(".tree .node.winning .word").first).to_have_text(re.compile("^(.|⟨end⟩)$"))
-    expect(view).to_contain_text("Attention to the image for")
+    expect(view).to_contain_text(re.compile(r"Where blip\d* finds"))
 
 
 @pytest.mark.parametrize(("variant", "tokens"), [("registers", 21), ("eva", 17)])

@@ -99,6 +99,18 @@ def heads(view, message):
 
 
 @check
+def switches(view, message):
+    layers, count = message["effects"]["shape"]
+    expect(view.locator(".grid button:disabled")).to_have_count(layers * count)
+    expect(view.locator(".grid [aria-pressed=true]")).to_have_accessible_name(
+        re.compile("^Layer 1, head 2:")
+    )
+    expect(view).to_contain_text(f"goes from {message['before']:.1%} to {message['after']:.1%}")
+    assert [len(line) for line in lines_of(view)] == [1 + len(message["curve"])] * 2
+    assert maps_on(photo_of(message), pictures(view)) == 1
+
+
+@check
 def class_maps(view, message):
     expect(view.locator("h3")).to_have_text([each["title"] for each in message["maps"]])
     expect(view).to_contain_text(f"Deletion {message['maps'][0]['scores']['deletion_auc']:.2f}")

@@ -20,7 +20,7 @@ from vitdemo.api.inputs import (
 from vitdemo.api.models import as_image_model
 from vitdemo.api.results import FIGURES, Result, about
 from vitdemo.errors import InputError
-from vitdemo.explanations.methods import default_method
+from vitdemo.explanations.methods import default_method, method_names
 from vitdemo.explanations.photo import Explanation, Map, explain_photo
 from vitdemo.models.base import ImageModel
 from vitdemo.models.familiarity import unfamiliar_notice
@@ -57,7 +57,7 @@ class Attribution(Result):
         images: Sequence[InputImage] = (),
         seed: int = 0,
     ) -> Self:
-        names = _method_names(method)
+        names = method_names(method)
         maps = {name: _values(drawn) for name, drawn in zip(names, explanation.maps, strict=True)}
         rows, columns = maps[names[0]].shape
         notices = list(image_notices(images))
@@ -147,7 +147,7 @@ def explain(
     loaded = as_image_model(any_model(model, "classifier", keywords, [photo]))
     announce(loaded.notices)
 
-    names = _method_names(method or ()) or [default_method(loaded)]
+    names = method_names(method or ()) or [default_method(loaded)]
     explanation = with_progress_bar(
         explain_photo(loaded, photo, names, target=target, seed=seed),
         ", ".join(names),
@@ -158,12 +158,6 @@ def explain(
     if out:
         result.save(out)
     return result
-
-
-def _method_names(method: str | Sequence[str]) -> list[str]:
-    text = method if isinstance(method, str) else ",".join(map(str, method))
-    names = (name.strip() for name in text.split(","))
-    return list(dict.fromkeys(name for name in names if name))
 
 
 def _values(drawn: Map) -> Tensor:

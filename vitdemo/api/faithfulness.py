@@ -10,7 +10,7 @@ from vitdemo.api.results import Result, about, of_split, text_table
 from vitdemo.data.reader import skip_warnings
 from vitdemo.evaluation.faithfulness import MethodScores, score_methods
 from vitdemo.explanations.catalog import METHODS
-from vitdemo.explanations.methods import usable_methods
+from vitdemo.explanations.methods import method_names, usable_methods
 from vitdemo.notices import announce
 from vitdemo.progress import with_progress_bar
 
@@ -37,7 +37,7 @@ def faithfulness(
     model: AnyModel,
     data: AnyData,
     *,
-    methods: Sequence[str] = (),
+    methods: str | Sequence[str] = (),
     split: str | None = None,
     limit: int | None = None,
     seed: int = 0,
@@ -46,7 +46,8 @@ def faithfulness(
     """Deletion and insertion scores beside a random map's, by default of the quick methods."""
     images = any_set(data, split, limit, seed)
     loaded = model_for_set(model, "classifier", keywords, images)
-    methods = methods or [name for name in usable_methods(loaded) if METHODS[name].is_quick]
+    quick = [name for name in usable_methods(loaded) if METHODS[name].is_quick]
+    methods = method_names(methods) or quick
     work = score_methods(loaded, images, [name for name in methods if name != "random"], seed=seed)
     found = with_progress_bar(work, loaded.name, lambda so_far: so_far.count / len(images))
     notices = [*skip_warnings(found.skipped), *images.notices]

@@ -26,7 +26,7 @@ def classify(
 ) -> None:
     """Name the likeliest classes of each image."""
     result = vitdemo.classify(model.name, images, out=out, seed=seed, **model.keywords)
-    show(result, *[f"Wrote {out}."] * bool(out), as_json=as_json)
+    show(result, *_wrote(out), as_json=as_json)
 
 
 def explain(
@@ -74,4 +74,8 @@ def caption(
         seed=seed,
         **model.keywords,
     )
-    show(result, *[f"Wrote {out}."] * bool(out), as_json=as_json)
+    show(result, *_wrote(out), as_json=as_json)
+
+
+def _wrote(out: Path | None) -> list[str]:
+    return [f"Wrote {out}."] if out else []

@@ -45,8 +45,10 @@ def score_methods(
             target = int(model(pixels).argmax())
         test = FaithfulnessTest(model, pixels, target, seed=seed + number)
         for name, scores in rows.items():
-            started, values = time.perf_counter(), test.random_map
-            if name != "random":
+            started = time.perf_counter()
+            if name == "random":
+                values = test.random_map
+            else:
                 values = finish(explain(model, pixels, name, target, seed=seed)).values
             seconds = time.perf_counter() - started
             curves = test.curves(values)

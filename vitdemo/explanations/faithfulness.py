@@ -51,7 +51,9 @@ class FaithfulnessTest:
     """Scores any number of maps for one photo and one class."""
 
     def __init__(self, model: ImageModel, pixels: Pixels, target: int, *, seed: int = 0) -> None:
-        self.model, self.pixels, self.target = model, pixels, target
+        self.model = model
+        self.pixels = pixels
+        self.target = target
         self.forward = fast_forward(model)
         self.random_map = torch.rand(grid_of(model), generator=torch.Generator().manual_seed(seed))
         everything = torch.ones(1, *grid_of(model))

@@ -1,4 +1,4 @@
-"""What the patches' tokens hold, with no classifier: their main directions, and their likeness."""
+"""What the patches' tokens hold: their principal components, and how similar they are."""
 
 import torch
 import torch.nn.functional as F
@@ -25,20 +25,22 @@ def principal_colours(
     They are fitted to the `ordinary` patches, since a few sinks would take a colour to themselves.
     """
     colours: list[Tensor] = []
-    explained, before = [], None
+    explained: list[Tensor] = []
+    before = None
     for layer in features:
         centred = layer - layer[ordinary].mean(0)
         _, strengths, directions = torch.linalg.svd(centred[ordinary], full_matrices=False)
         scores = F.pad(centred @ directions[:3].T, (0, max(0, 3 - len(directions))))
         # A component's sign is arbitrary. Following the layer before keeps the colours steady.
-        lead = (scores**3 if before is None else scores * before)[ordinary].sum(0)
-        before = scores = torch.where(lead < 0, -scores, scores)
+        agreement = scores**3 if before is None else scores * before
+        scores = torch.where(agreement[ordinary].sum(0) < 0, -scores, scores)
+        before = scores
         low, high = scores[ordinary].quantile(torch.tensor([CLIPPED, 1 - CLIPPED]), dim=0)
         colours.append(((scores - low) / (high - low).clamp(min=1e-12)).clamp(0, 1))
         explained.append(strengths[:3].square().sum() / strengths.square().sum().clamp(min=1e-30))
     return torch.stack(colours), torch.stack(explained)
 
 
-def likeness(features: Features, patch: int, others: Features) -> Float[Tensor, "layers patches"]:
+def similarity(features: Features, patch: int, others: Features) -> Float[Tensor, "layers patches"]:
     """The cosine between one patch's features and each of `others`."""
     return F.cosine_similarity(features[:, patch, None], others, dim=-1)

@@ -5,7 +5,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from vitdemo.explanations.cells import blurred
-from vitdemo.explanations.features import likeness, patch_features
+from vitdemo.explanations.features import patch_features, similarity
 from vitdemo.explanations.focused_rollout import focused_rollout
 from vitdemo.explanations.sinks import find_sinks
 from vitdemo.explanations.trace import Trace
@@ -45,7 +45,7 @@ def layer_predictions(model: ImageModel, trace: Trace) -> tuple[tuple[Prediction
     return tuple(top_predictions(model, logits[None]) for logits in logit_lens(model, trace))
 
 
-def telling_query(trace: Trace) -> int:
+def opening_query(trace: Trace) -> int:
     """A patch that the model attends to, near the middle, and not a sink."""
     y, x = (torch.hann_window(side + 2, periodic=False)[1:-1] for side in trace.layout.grid)
     centrality = y[:, None] * x
@@ -53,15 +53,15 @@ def telling_query(trace: Trace) -> int:
     return int(looked_at.masked_fill(find_sinks(trace).cpu(), -1).argmax())
 
 
-def telling_head(trace: Trace, query: int | None) -> tuple[int, int]:
+def opening_head(trace: Trace, query: int | None) -> tuple[int, int]:
     """The layer and head in which this patch attends most to patches like it, but not next to it.
 
     Many heads look only at their neighbours, or at the sinks, and show nothing of the photo. The
     root favours a head that covers a part of the photo over one that picks out a single patch.
     """
-    patch = telling_query(trace) if query is None else query
+    patch = opening_query(trace) if query is None else query
     features, grid = patch_features(trace), trace.layout.grid
-    alike = likeness(features, patch, features)[-1]
+    alike = similarity(features, patch, features)[-1]
     places = torch.cartesian_prod(*map(torch.arange, grid))
     is_apart = (places - places[patch]).abs().amax(1) > 1
     worth = (alike - alike.mean()) * (is_apart & ~find_sinks(trace).cpu())

@@ -13,16 +13,31 @@ from vitdemo.models.base import ImageModel
 from vitdemo.models.preprocess import Pixels
 from vitdemo.models.zero_shot import ZeroShot
 
+NEEDS_IN_WORDS: dict[Need, str] = {
+    "attention": "global attention",
+    "class": "classifier",
+    "gradient": "gradient",
+    "feature map": "grid of features",
+    "text": "text encoder",
+}
+
 
 def _lacks(model: ImageModel, method: str) -> list[str]:
-    has: dict[Need, tuple[object, str]] = {
-        "attention": (model.layout, "global attention"),
-        "class": (model.labels, "classifier"),
-        "gradient": (model.differentiable, "gradient"),
-        "feature map": (model.has_feature_map, "grid of features"),
-        "text": (isinstance(model, ZeroShot) and model.reads_patches, "words for its patches"),
+    has: dict[Need, bool] = {
+        "attention": model.layout is not None,
+        "class": bool(model.labels),
+        "gradient": model.differentiable,
+        "feature map": model.has_feature_map,
+        "text": isinstance(model, ZeroShot) and model.reads_patches,
     }
-    return [has[need][1] for need in METHODS[method].needs if not has[need][0]]
+    return [NEEDS_IN_WORDS[need] for need in METHODS[method].needs if not has[need]]
+
+
+def method_names(given: str | Sequence[str]) -> list[str]:
+    """From one name, a list of them, or names with commas between them. Each counts once."""
+    text = given if isinstance(given, str) else ",".join(map(str, given))
+    names = (name.strip() for name in text.split(","))
+    return list(dict.fromkeys(name for name in names if name))
 
 
 def usable_methods(model: ImageModel) -> list[str]:

@@ -1,7 +1,7 @@
 """Sink tokens: patches that draw attention whatever they show (Darcet et al. 2024).
 
-A softmax has to put its weight somewhere. So a ViT learns to take a few patches that say little,
-and to use them as a place for attention that is not needed, and for facts about the whole image.
+Attention weights must add up to 1, even when a head has nothing to look for. So a ViT learns to put
+the spare attention on a few plain patches, whose tokens then also hold facts about the whole image.
 """
 
 from dataclasses import dataclass
@@ -13,13 +13,13 @@ from torch import Tensor
 
 from vitdemo.explanations.trace import Trace
 
-LONG = 3  # times the median patch's length
-POPULAR = 10  # times an even share of a layer's attention
+LARGE_NORM = 3  # times the median patch's
+MUCH_ATTENTION = 10  # times an even share of a layer's attention
 
 
-def relative_lengths(trace: Trace) -> Float[Tensor, "layers patches"]:
-    lengths = torch.cat(trace.tokens)[:, trace.layout.prefix :].detach().norm(dim=-1)
-    return lengths / lengths.median(1, keepdim=True).values
+def relative_norms(trace: Trace) -> Float[Tensor, "layers patches"]:
+    norms = torch.cat(trace.tokens)[:, trace.layout.prefix :].detach().norm(dim=-1)
+    return norms / norms.median(1, keepdim=True).values
 
 
 def attention_received(trace: Trace) -> Float[Tensor, "layers tokens"]:
@@ -28,9 +28,10 @@ def attention_received(trace: Trace) -> Float[Tensor, "layers tokens"]:
 
 
 def find_sinks(trace: Trace) -> Bool[Tensor, " patches"]:
-    """The patches whose token is, in any layer, far longer or far more attended to than most."""
+    """The patches whose token is, in any layer, far larger or far more attended to than most."""
     received = attention_received(trace)[:, trace.layout.prefix :] * trace.layout.tokens
-    return ((relative_lengths(trace) > LONG) | (received > POPULAR)).any(0)
+    is_sink = (relative_norms(trace) > LARGE_NORM) | (received > MUCH_ATTENTION)
+    return is_sink.any(0)
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,12 @@ class Sinks:
     patches: tuple[int, ...]
     layer: int
     share: float  # of that layer's attention
-    length: float  # of the longest one's token in any layer, in median patches
+    length: float  # the largest norm of their tokens in any layer, over the median patch's
 
     @classmethod
     def of(cls, trace: Trace) -> Self:
         found = find_sinks(trace)
         shares = attention_received(trace)[:, trace.layout.prefix :][:, found].sum(1)
-        length = (relative_lengths(trace) * found).max().item()
+        length = (relative_norms(trace) * found).max().item()
         patches = tuple(found.nonzero()[:, 0].tolist())
         return cls(patches, int(shares.argmax()), shares.max().item(), length)

@@ -1,4 +1,4 @@
-"""The patches' features at each layer: as colours, and as likeness to one patch in two photos."""
+"""The patches' features at each layer: as colours, and as similarity to one patch in two photos."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,8 +6,8 @@ from typing import Self
 from jaxtyping import Float
 from torch import Tensor
 
-from vitdemo.explanations.features import likeness, patch_features, principal_colours
-from vitdemo.explanations.heads import telling_query
+from vitdemo.explanations.features import patch_features, principal_colours, similarity
+from vitdemo.explanations.heads import opening_query
 from vitdemo.explanations.sinks import Sinks, find_sinks
 from vitdemo.explanations.traced_photo import TracedPhoto
 from vitdemo.models.preprocess import Framing
@@ -15,7 +15,7 @@ from vitdemo.views.heads import NO_CHOICE, HeadsChoice
 
 
 @dataclass(frozen=True)
-class Likeness:
+class Similarity:
     framing: Framing
     sinks: Sinks
     maps: Float[Tensor, "layers rows columns"]
@@ -29,19 +29,19 @@ class Features:
     colours: Float[Tensor, "layers patches rgb"]
     explained: Float[Tensor, " layers"]  # the colours' share of the variance
     patch: int
-    here: Likeness
-    there: Likeness
+    here: Similarity
+    there: Similarity
 
     @classmethod
     def of(cls, photo: TracedPhoto, second: TracedPhoto, choice: HeadsChoice = NO_CHOICE) -> Self:
         chosen = choice.query_in(photo)
-        patch = telling_query(photo.trace) if chosen is None else chosen
+        patch = opening_query(photo.trace) if chosen is None else chosen
         features = patch_features(photo.trace)
         colours, explained = principal_colours(features, ~find_sinks(photo.trace).cpu())
 
-        def likeness_in(other: TracedPhoto) -> Likeness:
-            cosines = likeness(features, patch, patch_features(other.trace))
-            return Likeness(other.framing, Sinks.of(other.trace), other.trace.on_grid(cosines))
+        def similarity_in(other: TracedPhoto) -> Similarity:
+            cosines = similarity(features, patch, patch_features(other.trace))
+            return Similarity(other.framing, Sinks.of(other.trace), other.trace.on_grid(cosines))
 
         return cls(
             model=photo.model,
@@ -50,6 +50,6 @@ class Features:
             colours=colours,
             explained=explained,
             patch=patch,
-            here=likeness_in(photo),
-            there=likeness_in(second),
+            here=similarity_in(photo),
+            there=similarity_in(second),
         )

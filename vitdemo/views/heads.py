@@ -6,7 +6,7 @@ from typing import Self
 from jaxtyping import Float
 from torch import Tensor
 
-from vitdemo.explanations.heads import attention_distance, query_maps, telling_head, telling_query
+from vitdemo.explanations.heads import attention_distance, opening_head, opening_query, query_maps
 from vitdemo.explanations.sinks import Sinks
 from vitdemo.explanations.traced_photo import TracedPhoto
 from vitdemo.models.base import TokenLayout
@@ -23,7 +23,7 @@ class HeadsChoice:
         exists = self.query is None or self.query in range(photo.trace.layout.patches)
         if exists and self.subject == photo.subject:
             return self.query
-        return telling_query(photo.trace)
+        return opening_query(photo.trace)
 
 
 NO_CHOICE = HeadsChoice()
@@ -52,7 +52,7 @@ class Heads:
             layout=traced.layout,
             sinks=Sinks.of(traced),
             query=query,
-            opening=telling_head(traced, query),
+            opening=opening_head(traced, query),
             maps=query_maps(traced, query),
             distance=attention_distance(traced, (height, width)),
         )

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from vitdemo.errors import InputError
 from vitdemo.explanations.block import BlockSum
-from vitdemo.explanations.heads import telling_head, telling_query
+from vitdemo.explanations.heads import opening_head, opening_query
 from vitdemo.explanations.sinks import Sinks
 from vitdemo.explanations.traced_photo import TracedPhoto
 from vitdemo.models.base import TokenLayout
@@ -27,7 +27,7 @@ class InsideHeadChoice(HeadsChoice):
         layer, head = self.layer, self.head
         exists = layer in range(len(attention)) and head in range(attention[layer].shape[1])
         if not exists or self.subject != photo.subject:
-            layer, head = telling_head(photo.trace, query)
+            layer, head = opening_head(photo.trace, query)
         return InsideHeadChoice(photo.subject, query, layer, head)
 
     def token_in(self, photo: TracedPhoto) -> int:
@@ -35,7 +35,7 @@ class InsideHeadChoice(HeadsChoice):
         layout = photo.trace.layout
         if self.query is not None:
             return layout.prefix + self.query
-        return 0 if "token" in layout.pooling else layout.prefix + telling_query(photo.trace)
+        return 0 if "token" in layout.pooling else layout.prefix + opening_query(photo.trace)
 
 
 @dataclass(frozen=True)

@@ -312,8 +312,20 @@ export interface Features {
   colours: Float32Array[][];
   explained: Float32Array;
   patch: number;
-  here: Likeness;
-  there: Likeness;
+  here: Similarity;
+  there: Similarity;
+}
+
+/** vitdemo.views.fooled.Fooled */
+export interface Fooled {
+  clean: HTMLImageElement;
+  attacked: HTMLImageElement;
+  original: string;
+  answer: string;
+  succeeded: boolean;
+  summary: string;
+  before: Array<Prediction>;
+  after: Array<Prediction>;
 }
 
 /** vitdemo.views.fooled.Fooled */
@@ -427,13 +439,6 @@ export interface InsideHeadChoice {
   query: number | null;
   layer: number;
   head: number;
-}
-
-/** vitdemo.views.features.Likeness */
-export interface Likeness {
-  framing: Framing;
-  sinks: Sinks;
-  maps: Float32Array[][];
 }
 
 /** vitdemo.explanations.photo.Map */
@@ -613,6 +618,13 @@ export interface Searched {
   best: [number, number];
 }
 
+/** vitdemo.views.dictation.Searched */
+export interface Searched {
+  step: number;
+  steps: Array<Array<Node>>;
+  best: [number, number];
+}
+
 /** vitdemo.views.robustness.Series */
 export interface Series {
   model: string;
@@ -657,6 +669,13 @@ export interface Side {
   base: string | null;
   scores: HeldOutScores | null;
   history: Array<Epoch>;
+}
+
+/** vitdemo.views.features.Similarity */
+export interface Similarity {
+  framing: Framing;
+  sinks: Sinks;
+  maps: Float32Array[][];
 }
 
 /** vitdemo.explanations.sinks.Sinks */

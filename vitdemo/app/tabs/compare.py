@@ -92,13 +92,14 @@ def comparison(context: Context, *, first: str, second: str, data: str) -> Work[
     if {first, second} & set(LEAF_MODELS) and data in BUILT_IN_SETS:
         context.notices.append(NEEDS_LEAVES)
         return
-    images, models, rows, warnings = context.open_set(data), [], [], []
+    images = context.open_set(data)
+    models, rows, warnings = [], [], []
     for name in (first, second):
         model = for_classes((yield from context.image_model(name, "zero-shot")), images)
         for found in predict(model, images):
             yield Progress(f"Scoring {model.name}", len(found.rows) / len(images))
         context.notices.extend([*model.notices, *skip_warnings(scores_of([found])[1])])
-        warnings += [f"{model.name}: {each}" for each in warnings_of(model, images, found.rows)]
+        warnings += [each.of(model.name) for each in warnings_of(model, images, found.rows)]
         models.append(model)
         rows.append(found.rows)
     result = paired(models, images, *rows)

@@ -1,4 +1,4 @@
-"""Finding a network's blocks, tokens and feature map by watching an image pass through it.
+"""Finding a ViT's blocks and tokens by watching an image pass through it.
 
 Whatever is found is then tested, and a network that fails a test is taken to have no such part.
 """
@@ -125,13 +125,6 @@ def record_calls(model: ImageModel) -> list[Call]:
 @torch.enable_grad()
 def has_gradient(model: ImageModel) -> bool:
     return model(model.noise().requires_grad_()).requires_grad
-
-
-def last_grid(calls: list[Call]) -> Call | None:
-    """The last layer whose output lies on the grid of the last convolution."""
-    grids = _convolution_grids(calls)
-    on_grid = (call for call in reversed(calls) if grids and call.shape[2:] == grids[-1])
-    return next(on_grid, None)
 
 
 def find_stack(model: ImageModel, calls: list[Call]) -> Stack | None:

@@ -15,8 +15,9 @@ from vitdemo.app.wiring import UNLISTED
 from vitdemo.data.places import BUNDLED_200
 from vitdemo.data.reader import skip_warnings
 from vitdemo.data.samples import PHOTOS
-from vitdemo.evaluation.classifier import predict, scores_of, warnings_of
+from vitdemo.evaluation.classifier import model_warnings, predict, scores_of
 from vitdemo.evaluation.comparison import Evidence, evidence, paired
+from vitdemo.evaluation.set_classes import shared_classes
 from vitdemo.explanations.photo import explain_photo
 from vitdemo.models.catalog import Kind
 from vitdemo.models.classes import for_classes
@@ -92,15 +93,21 @@ def comparison(context: Context, *, first: str, second: str, data: str) -> Work[
     if {first, second} & set(LEAF_MODELS) and data in BUILT_IN_SETS:
         context.notices.append(NEEDS_LEAVES)
         return
-    images = context.open_set(data)
-    models, rows, warnings = [], [], []
+    whole = context.open_set(data)
+    models = []
     for name in (first, second):
-        model = for_classes((yield from context.image_model(name, "zero-shot")), images)
+        loaded = yield from context.image_model(name, "zero-shot")
+        yield Progress(f"Matching the classes to {loaded.name}")
+        models.append(for_classes(loaded, whole))
+    images = shared_classes(whole, *models)
+    context.notices.extend(images.notices)
+
+    rows, warnings = [], []
+    for model in models:
         for found in predict(model, images):
             yield Progress(f"Scoring {model.name}", len(found.rows) / len(images))
         context.notices.extend([*model.notices, *skip_warnings(scores_of([found])[1])])
-        warnings += [each.of(model.name) for each in warnings_of(model, images, found.rows)]
-        models.append(model)
+        warnings += [each.of(model.name) for each in model_warnings(model, images, found.rows)]
         rows.append(found.rows)
     result = paired(models, images, *rows)
     yield Progress("Drawing maps", 0, Comparison.of(result, Evidence(), warnings))

@@ -72,7 +72,7 @@ def scores(rows: Sequence[CaptionRow]) -> tuple[object, ...]:
     means = (fmean(random.Random(seed).choices(each, k=len(each))) for seed in range(1000))
     low, *_, high = quantiles(means, n=40)
     bleu = score_captions([row.text for row in rows], [row.references for row in rows]).bleu_4
-    figures = (f"{fmean(each):.2f}", f"{low:.2f} to {high:.2f}", f"{100 * bleu:.1f}")
+    figures = (f"{fmean(each):.2f}", f"{low:.2f} to {high:.2f}", f"{bleu:.3f}")
     return *figures, f"{fmean(map(len, said)):.1f}", sum(not row.finished for row in rows)
 
 

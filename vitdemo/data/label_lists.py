@@ -75,7 +75,7 @@ def _from_text(path: Path) -> Numbered:
         except (SyntaxError, TypeError, MemoryError, RecursionError, ValueError) as error:
             raise InputError(f"{path.name} begins as a list or a dict, but is none.") from error
         return _from_value(path, stored)
-    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    lines = _within_limits(tuple(line.strip() for line in text.split("\n") if line.strip()))
     for form in (NUMBER_FIRST, NUMBER_LAST):
         matches = [match for line in lines if (match := form.fullmatch(line))]
         numbers, names = [m["number"] for m in matches], [m["name"] for m in matches]

@@ -79,7 +79,7 @@ def read_listing(
         return tuple(whole_number(name) for name in names if name not in NO_VALUE)
 
     listed, incomplete = [], []
-    for where, row in filled(path, table.header, rows):
+    for where, row in filled(path, header or [""] * len(table.header), rows):
         if not row[file]:
             incomplete.append(f"{where} has no file")
         elif split is not None and not row[split]:

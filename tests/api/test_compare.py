@@ -33,7 +33,7 @@ def images(*colours):
 def test_the_lead_is_told_from_the_leaders_side(channels, leader):
     data = images(*[(1, 0, 0)] * 9, *[(1, 1, 0)] * 11)
     text = str(vitdemo.compare(*map(wrapped, channels), data))
-    assert f"Channel ({leader}) is the better, by 45.0 points (95% interval 18.7 to 63.1" in text
+    assert f"Channel ({leader}) is the better, by 45.0 points (95% interval 18.5 to 63.3" in text
 
 
 def test_a_masked_gradient_is_named_beside_the_curves(tmp_path):

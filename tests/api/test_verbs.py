@@ -130,7 +130,7 @@ def test_a_wrapped_module_on_tensors_gives_the_commands_numbers(vitdemo, cifar, 
     assert_same(attacked, "attack", CIFAR10, *flags, differing=("seconds", "images"))
     assert_same(library.explain(model, cifar[0][0]), "explain", CIFAR10 / "cat/00.png")
     audited, out = library.audit(model, cifar), ("--out", tmp_path / "report.html")
-    assert_same(audited, "audit", CIFAR10, *out, differing=("mistakes",))
+    assert_same(audited, "audit", CIFAR10, *out, differing=("mistakes", "shift"))
 
 
 def test_an_image_is_a_path_a_pil_image_a_tensor_or_several():

@@ -21,7 +21,7 @@ def test_fail_under_sets_the_exit_code_and_still_prints(vitdemo, tmp_path):
     assert vitdemo(*attack, "--fail-at", "0.1/255").code == 0
     failed = vitdemo(*attack)
     assert (failed.code, json.loads(failed.out)["count"]) == (1, 6)
-    assert "At an epsilon of 16, accuracy is 0.00%" in failed.err
+    assert "At an epsilon of 16, cifar10-vit's accuracy is 0.00%" in failed.err
     shutil.copytree(CIFAR10 / "ship", tmp_path / "set/frog")
     for command in (("evaluate",), ("audit", "--out", tmp_path / "a.html")):
         assert vitdemo(*command, tmp_path / "set", *CIFAR, "--fail-under", 0.5).code == 1

@@ -84,7 +84,11 @@ def test_a_list_may_use_spaces_and_numbers_that_pandas_made_floats(flat):
 
 def test_a_row_of_numbers_is_not_taken_for_a_header(tmp_path):
     (heap(tmp_path, ["7.png", "1.png", "8.png"]) / "list.csv").write_text("7,0\n1,2\n8,0")
-    assert pairs(open_set(tmp_path / "list.csv")) == [("1.png", "2"), ("7.png", "0"), ("8.png", "0")]
+    assert pairs(open_set(tmp_path / "list.csv")) == [
+        ("1.png", "2"),
+        ("7.png", "0"),
+        ("8.png", "0"),
+    ]
 
 
 def test_unclear_columns_are_refused_and_can_be_named(flat):

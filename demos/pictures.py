@@ -10,7 +10,7 @@ from playwright.sync_api import Locator, sync_playwright
 
 from demos.publish import FIGURES
 from tests.browser import chromium
-from tests.browser.driving import PATIENCE, open_tab, serving, settled, up_close
+from tests.browser.driving import PATIENCE, serving, settled, up_close
 
 SCREENSHOTS = Path("screenshots")
 MASTHEAD = 102  # px. It is cut off, since the tests put images of their own in it
@@ -49,12 +49,11 @@ def frames_of(card: Locator) -> list[Image.Image]:
     return frames
 
 
-def animate_card(cache: Path | str) -> None:
+def animate_card(cache: Path | str, images: int) -> None:
     """The zero-shot model, once its curve is complete. That takes minutes on a CPU."""
     with serving(cache) as address, sync_playwright() as playwright:
         page = chromium.launch(playwright).new_page(viewport={"width": 1280, "height": 900})
-        page.goto(address)
-        open_tab(page, "Attack")
+        page.goto(f"{address}/#tab=attack&attack-limit={images}")
         page.locator("#robustness [data-choice=model][data-name=default]").click(timeout=PATIENCE)
         card = settled(page, "robustness")
         up_close(card, ".*, photo")
@@ -63,12 +62,12 @@ def animate_card(cache: Path | str) -> None:
     first.save(FIGURES / "slider.webp", append_images=rest, duration=pauses, loop=0, quality=70)
 
 
-def main(tabs: bool = True, cache: Path | None = None) -> None:
+def main(tabs: bool = True, cache: Path | None = None, images: int = 200) -> None:
     """With the `cache` of an earlier run of the app, the card's curves need not be computed."""
     if tabs:
         crop_tabs()
     with TemporaryDirectory() as empty:
-        animate_card(cache or empty)
+        animate_card(cache or empty, images)
 
 
 if __name__ == "__main__":

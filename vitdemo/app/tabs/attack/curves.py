@@ -139,7 +139,7 @@ class Card:
     ) -> Generator[Progress[Robustness] | None, None, None]:
         """Progress whenever the curve has changed, and None after the attack's other steps."""
         shown: tuple[int, int] | None = None
-        for sweep in cached_attack(plan, part=part_size(plan.model)):
+        for sweep in cached_attack(plan, part=part_size(plan)):
             reached = (len(sweep.outcomes), sweep.effort)
             if not sweep.finished and (reached == shown or not (shown or sweep.outcomes)):
                 yield None

@@ -112,7 +112,7 @@ def _of_tile(
         return
     sweep = stored_sweep(key_of_attack(plan))
     if not sweep or place >= len(sweep.outcomes):  # the cache has lost it, or cannot be written
-        for sweep in cached_attack(plan, part=part_size(plan.model)):
+        for sweep in cached_attack(plan, part=part_size(plan)):
             if place < len(sweep.outcomes):
                 break
             yield None

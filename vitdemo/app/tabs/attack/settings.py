@@ -29,6 +29,7 @@ NO_DEFENCE = "none"
 # On a CPU a curve grows by as many images at a time as take about a second, within these bounds.
 SMALLEST_PART, LARGEST_PART = 4, 20
 PART_COST = 4e10  # in the unit of `cost_of`
+GPU_PART = 100
 # Each number's box, its least and its most. They are checked here, where that can be explained.
 NUMBERS = {
     "limit": ("Images", 1, 10_000),
@@ -150,10 +151,11 @@ def public_name(name: str) -> str:
     return name if name == DEFAULT or name in CATALOG else f"own-{key_of(name)[:6]}"
 
 
-def part_size(model: ImageModel) -> int:
-    if model.device.type != "cpu":
-        return MAX_TILES
-    return min(max(int(PART_COST / cost_of(model)), SMALLEST_PART), LARGEST_PART)
+def part_size(plan: Plan) -> int:
+    if plan.model.device.type != "cpu":
+        return GPU_PART
+    size = min(max(int(PART_COST / cost_of(plan.model)), SMALLEST_PART), LARGEST_PART)
+    return size // 2 if plan.defence or plan.random else size  # these take many more steps
 
 
 def _checked(name: str, typed: str) -> float:

@@ -35,7 +35,7 @@ def transfer(context: Context, *, choice: TransferChoice, **values: Any) -> Work
     plans = yield from _plans(context, options, curve)
     sweeps = []
     for plan in plans:
-        for sweep in cached_attack(plan, part=part_size(plan.model)):
+        for sweep in cached_attack(plan, part=part_size(plan)):
             yield Progress(f"Attacking {plan.model.name}", sweep.done)
         sweeps.append(sweep)
         context.notices.extend(each.of(plan.model.name) for each in attack_notices(plan, sweep))

@@ -1,9 +1,10 @@
 import re
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import drag, open_tab, pick, settled, small_models, type_into, up_close
+from tests.browser.driving import drag, open_tab, pick, settled, type_into, up_close
 
 pytestmark = pytest.mark.browser
 LAPTOP = {"viewport": {"width": 1280, "height": 800}}
@@ -49,15 +50,16 @@ def agreed(reading):
     return right
 
 
-def open_settings(page):
-    open_tab(page, "Attack")
+def open_with(page, **settings):
+    """Through a link, so that no sweep of the usual 200 images starts first."""
+    parts = {"tab": "attack"} | {f"attack-{name}": value for name, value in settings.items()}
+    page.goto(f"{page.url.partition('#')[0]}#{urlencode(parts)}")
     page.get_by_text("Attacks, images and settings").click()
+    return page.locator("#robustness .vd")
 
 
-def few_images(page, count):
-    open_settings(page)
-    type_into(page, "Images", str(count))
-    card = small_models(page)
+def few_images(page, count, models="cifar10-vit cifar10-vit-robust"):
+    card = open_with(page, limit=count, models=models)
     expect(card.locator(".lead")).to_contain_text(f"of {count} images (")
     return settled(page, "robustness")
 
@@ -72,10 +74,7 @@ def attacked_label(card):
 
 @pytest.mark.parametrize("page", [LAPTOP], indirect=True)
 def test_the_card_agrees_with_itself_while_a_sweep_streams_and_a_link_holds_it(page, visit):
-    open_settings(page)
-    type_into(page, "Seed", "23")  # which no other test has put in the cache
-    card = page.locator("#robustness .vd")
-    page.wait_for_url("**attack-seed=23*")
+    card = open_with(page, seed=23)  # which no other test has put in the cache
     card.evaluate(WATCH)
     page.wait_for_function("new Set(moments.map(({ count }) => count)).size >= 3")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
@@ -92,11 +91,7 @@ def test_the_card_agrees_with_itself_while_a_sweep_streams_and_a_link_holds_it(p
 
 @pytest.mark.parametrize("page", [LAPTOP], indirect=True)
 def test_it_opens_on_a_flipped_label_and_one_click_moves_all_to_another_model(page):
-    open_settings(page)
-    type_into(page, "Images", "12")
-    card = settled(page, "robustness")
-    expect(card.locator(".lead")).to_contain_text("of 12 images (")
-    model_button(card, "cifar10-vit").click()
+    card = few_images(page, 12, models="cifar10-vit default")
     up_close(card, "cifar10-vit, PGD, .*png")
     expect(card.locator(".fooled")).to_be_visible()
     page.evaluate("scrollTo(0, 0)")
@@ -117,7 +112,6 @@ def test_it_opens_on_a_flipped_label_and_one_click_moves_all_to_another_model(pa
 
 def test_the_slider_moves_everything_without_python(page, requests):
     card = few_images(page, 20)
-    model_button(card, "cifar10-vit").click()
     up_close(card, "cifar10-vit, PGD, .*")
     slider, box = card.get_by_role("slider"), card.get_by_label("Epsilon, typed")
     expect(card).to_contain_text("Attacked at 32 × 32 px")
@@ -144,8 +138,7 @@ def test_the_slider_moves_everything_without_python(page, requests):
 
 
 def test_a_tile_agrees_with_its_image_under_each_attack(page):
-    card = few_images(page, 2)
-    model_button(card, "cifar10-vit").click()
+    card = few_images(page, 2, models="cifar10-vit")
     page.get_by_label("FGSM").check()
     page.get_by_label("Noise").check()
     expect(card.locator(".chart .line")).to_have_count(3)
@@ -164,8 +157,7 @@ def test_a_tile_agrees_with_its_image_under_each_attack(page):
 
 
 def test_a_target_that_is_typed_while_a_tile_is_open_aims_at_that_tile(page, tmp_path):
-    card = few_images(page, 10)
-    model_button(card, "cifar10-vit").click()
+    card = few_images(page, 10, models="cifar10-vit")
     card.get_by_role("slider").fill("73")
     card.locator(".gallery button[data-name^=ship]").click()
     type_into(page, "Make the image become", "frog")
@@ -183,8 +175,7 @@ def test_a_target_that_is_typed_while_a_tile_is_open_aims_at_that_tile(page, tmp
 
 
 def test_a_defence_has_three_curves_and_the_attacker_who_knows_it_does_best(page):
-    card = few_images(page, 4)
-    model_button(card, "cifar10-vit").click()
+    card = few_images(page, 4, models="cifar10-vit")
     pick(page, "Defence", "A depth of 3 bits")
     expect(card.locator(".curves b")).to_have_count(3)
     expect(card.locator(".chart .line")).to_have_count(3)
@@ -197,7 +188,6 @@ def test_a_defence_has_three_curves_and_the_attacker_who_knows_it_does_best(page
 
 def test_transfer_follows_the_cards_attack_and_its_slider(page):
     card, transfer = few_images(page, 4), page.locator("#transfer .vd")
-    model_button(card, "cifar10-vit").click()
     page.get_by_label("FGSM").check()
     card.locator("[data-choice=curve]", has_text="FGSM").click()
     transfer.get_by_role("button", name="Find out").click()
@@ -211,7 +201,7 @@ def test_transfer_follows_the_cards_attack_and_its_slider(page):
 
 
 def test_a_wrong_setting_is_named_and_the_old_curve_goes(page):
-    card = few_images(page, 2)
+    card = few_images(page, 2, models="cifar10-vit")
     type_into(page, "Restarts", "99")
     expect(card.locator("> .notices")).to_contain_text('"Restarts" must be from 0 to 10.')
     expect(card.locator(".chart")).to_be_hidden()
@@ -219,8 +209,7 @@ def test_a_wrong_setting_is_named_and_the_old_curve_goes(page):
 
 @pytest.mark.parametrize("page", [PHONE], indirect=True)
 def test_on_a_phone_the_slider_is_wide_and_stays_in_sight(page):
-    open_tab(page, "Attack")
-    card = page.locator("#robustness .vd")
+    card = open_with(page, models="cifar10-vit")
     slider, tile = card.get_by_role("slider"), card.locator(".gallery button").first
     assert tile.bounding_box()["width"] >= 36
     assert slider.bounding_box()["width"] >= 300

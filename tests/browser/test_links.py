@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import TABS, open_tab, settled, type_into, up_close
-from tests.browser.test_attack_tab import few_images, model_button, open_settings
+from tests.browser.test_attack_tab import few_images, model_button, open_with
 from vitdemo.data.samples import PHOTOS
 
 pytestmark = pytest.mark.browser
@@ -82,8 +82,7 @@ def test_an_upload_keeps_its_name_to_itself_and_is_not_taken_for_an_example(page
 
 
 def test_a_link_made_during_a_sweep_or_after_stop_holds_the_epsilon(page):
-    open_settings(page)
-    type_into(page, "Steps per epsilon", "200")
+    open_with(page, steps=200)
     view = page.locator("#robustness .vd[data-status=working]")
     view.get_by_role("slider", name="Epsilon").fill("30")
     page.wait_for_url("**robustness.Epsilon=30*")

@@ -11,6 +11,7 @@ from vitdemo.app.serving.context import Context
 from vitdemo.app.serving.replies import Progress, Work
 from vitdemo.app.tabs.attack.settings import Options, part_size
 from vitdemo.attacks import transfer as transferring
+from vitdemo.attacks.epsilons import stops
 from vitdemo.attacks.outcome import Sweep
 from vitdemo.attacks.plan import Plan, plan_attack
 from vitdemo.errors import InputError
@@ -44,8 +45,8 @@ def transfer(context: Context, *, choice: TransferChoice, **values: Any) -> Work
     key = key_of([key_of_attack(plan) for plan in plans])
     scored = _SCORED.validate_python((context.saved or {}).get(key, {}))
     settings = plans[0].settings
-    asked = [index for index, each in enumerate(settings.epsilons) if each == choice.epsilon]
-    wanted = list(dict.fromkeys([0, *asked, *settings.coarse]))
+    epsilons = dict.fromkeys([0, choice.epsilon, *stops(settings.norm)])
+    wanted = [settings.epsilons.index(each) for each in epsilons if each in settings.epsilons]
     for index in wanted:
         if index not in scored:
             done = len(scored.keys() & wanted) / len(wanted)

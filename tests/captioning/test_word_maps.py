@@ -1,11 +1,14 @@
+import json
+
 import pytest
 import torch
 import torch.nn.functional as F
 
 import vitdemo
 from tests import tiny
-from vitdemo.captioning.word_maps import word_maps
+from vitdemo.captioning.word_maps import HEAD_WEIGHTS, word_maps
 from vitdemo.captioning.words import main_noun, whole_words
+from vitdemo.data.samples import PHOTOS
 from vitdemo.models.captioner import CROSS_ATTENTION, Captioner, ImageAttention
 
 SIDE, THINGS = 6, {1: (1, 4), 2: (4, 1)}  # by token, the row and column where it is
@@ -90,6 +93,17 @@ def test_each_word_peaks_on_its_own_thing_and_not_on_the_sink(kind, tokens):
     for token, values in zip(tokens[1:], maps, strict=True):
         assert divmod(int(values.argmax()), SIDE) == THINGS[token]
         assert values.sum() == pytest.approx(1)
+
+
+@pytest.mark.weights
+@pytest.mark.slow
+def test_smolvlm_finds_each_forced_noun_in_its_own_half(real):
+    model, photo = real("smolvlm"), vitdemo.open_image(PHOTOS["cat-and-coffee"])
+    assert json.loads(HEAD_WEIGHTS.read_text("utf-8"))["decoder_digest"] == model.decoder_digest
+    found = vitdemo.caption(model, photo, begin="A cup and a cat", beams=1, max_tokens=1)
+    maps = dict(found.word_maps)
+    assert maps["cat"][:, :4].sum() > 0.8
+    assert maps["cup"][:, 4:].sum() > 0.8
 
 
 @pytest.mark.parametrize("kind", ["transformer", "blip"])

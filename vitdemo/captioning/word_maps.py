@@ -5,8 +5,10 @@ step cannot know a word that is forced on it. The two methods here were chosen o
 boxes, and `demos/word_maps.py` scores them on the other half.
 """
 
+import json
 from collections.abc import Sequence
 from math import isqrt
+from pathlib import Path
 
 import torch
 import torch.nn.functional as F
@@ -18,7 +20,7 @@ from vitdemo.models.captioner import Captioner, Encodings, ImageAttention
 from vitdemo.models.recorder import AttentionRecorder
 
 Evidence = Float[Tensor, "words cells"]
-SIMILARITY_TEMPERATURE = 0.15  # on the cosine of two cells
+HEAD_WEIGHTS = Path(__file__).with_name("smolvlm_heads.json")  # `demos/word_maps.py --fit`
 CONTRAST = 3  # the power to which a map is raised, so that its faint background fades
 
 
@@ -35,14 +37,37 @@ def word_maps(
         return []
     method = _attention_gained if where.in_prompt else _attention_times_gradient
     evidence = method(model, where, encodings.detach().clone(), tokens, words).float().cpu()
+    shares = _shares(blurred(evidence).clamp(min=0), dim=(1, 2))
+    return list(_shares(shares**CONTRAST, dim=(1, 2)))
 
-    # A 1-2-1 blur, with no evidence beyond the photo's edge.
+
+def blurred(evidence: Float[Tensor, "maps cells"]) -> Float[Tensor, "maps rows columns"]:
+    """A 1-2-1 blur, with no evidence beyond the photo's edge."""
     grids = evidence.unflatten(1, (isqrt(evidence.shape[1]), -1))
-    blurred = F.avg_pool2d(F.avg_pool2d(F.pad(grids, (1, 1, 1, 1)), 2, stride=1), 2, stride=1)
-    return list(_shares(_shares(blurred.clamp(min=0), dim=(1, 2)) ** CONTRAST, dim=(1, 2)))
+    return F.avg_pool2d(F.avg_pool2d(F.pad(grids, (1, 1, 1, 1)), 2, stride=1), 2, stride=1)
 
 
 @torch.no_grad()
+def attention_along(
+    model: Captioner, where: ImageAttention, encodings: Encodings, tokens: Sequence[int]
+) -> Float[Tensor, "steps heads cells"]:
+    """Step i has read `tokens[:i]`. The heads of all layers stand in one row."""
+    with AttentionRecorder() as recorder:
+        model.logits_along(encodings, tokens)
+    steps = len(tokens) + 1
+    layers = [layer[0, :, -steps:, where.keys] for layer in recorder.maps[where.maps]]
+    return torch.cat(layers).transpose(0, 1).float().cpu()
+
+
+def head_gains(
+    attention: Float[Tensor, "steps heads cells"], step: int
+) -> Float[Tensor, "heads cells"]:
+    """How each head's attention has moved since the first step. The root tames single peaks."""
+    before, after = _shares(attention[[0, step]], dim=(2,)).sqrt()
+    gains = after - before
+    return gains - gains.mean(1, keepdim=True)
+
+
 def _attention_gained(
     model: Captioner,
     where: ImageAttention,
@@ -53,19 +78,16 @@ def _attention_gained(
     """For a language model: its attention once it has read the word, less that before any word.
 
     Such a model looks a word up in the image when the word comes back as its input. The sinks draw
-    attention at every step, so they cancel.
+    attention at every step, so they cancel. Some heads look at the thing, and others away from it,
+    so each has a weight. A model for which no weights were fitted gets the plain mean.
     """
-    with AttentionRecorder() as recorder:
-        model.logits_along(encodings, tokens)
-    steps = len(tokens) + 1  # step i has read `tokens[:i]`
-    layers = [layer[0, :, -steps:, where.keys] for layer in recorder.maps[where.maps]]
-    attention = _shares(torch.stack(layers).mean((0, 1)), dim=(1,))
-    gained = attention[[word.stop for word in words]] - attention[0]
-
-    # The model reads a thing from a few of its cells. Similar cells get a share of their evidence.
-    cells = F.normalize(encodings[0] - encodings[0].mean(0), dim=1)
-    similarity = (cells @ cells.T / SIMILARITY_TEMPERATURE).softmax(1)
-    return gained @ similarity.T
+    attention = attention_along(model, where, encodings, tokens)
+    fitted = json.loads(HEAD_WEIGHTS.read_text(encoding="utf-8"))
+    if fitted["decoder_digest"] == model.decoder_digest:
+        weights = torch.tensor(fitted["weights"])
+        return torch.stack([weights @ head_gains(attention, word.stop) for word in words])
+    mean = _shares(attention.mean(1), dim=(1,))
+    return mean[[word.stop for word in words]] - mean[0]
 
 
 def _attention_times_gradient(

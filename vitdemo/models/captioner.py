@@ -37,6 +37,7 @@ class Captioner(Model):
     end_tokens: frozenset[int]
     preprocess: Preprocess  # it squashes the photo, as a caption may speak of its edges
     image_attention: ImageAttention | None = None  # None for an LSTM
+    decoder_digest: str | None = None  # tells a language model from others, under any name
     batch_size = 8  # images that are decoded together
     max_length = math.inf  # of a caption, in tokens
     trained_on: str | None = None  # its record of training images; None where they are unknown

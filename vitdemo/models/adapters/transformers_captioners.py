@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any, ClassVar
 
 import torch
@@ -144,6 +145,8 @@ class ChatCaptioner(_Pretrained):
         super().__init__(name, network, processor)
         ends = network.generation_config.eos_token_id
         self.end_tokens = frozenset(ends if isinstance(ends, list) else [ends])
+        last_norm = [each for each in network.parameters() if each.ndim == 1][-1]
+        self.decoder_digest = sha256(repr(last_norm.tolist()).encode()).hexdigest()[:16]
         self.hold_to(CaptionForm())
 
     def hold_to(self, form: CaptionForm) -> None:

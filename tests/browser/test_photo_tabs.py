@@ -37,8 +37,8 @@ def test_patches(page, requests):
 
     asked, photo = requests(), view.locator(".picture")
     plain = drawn(photo)
-    photo.hover(position=cell(photo, 3, 5))
-    expect(view).to_contain_text("row 3, column 5 is token 33")
+    photo.hover(position=cell(photo, 7, 8))  # in the middle, where a crop moves no patch
+    expect(view).to_contain_text("row 7, column 8 is token 92")
     assert drawn(photo) != plain
     view.get_by_label("Image size").select_option(label="112 px")
     expect(view).to_contain_text("112 × 112 / 16² = 49 patches, and 50 tokens")
@@ -73,6 +73,8 @@ def test_attention(page):
     expect(heads).to_contain_text("the patch in row 4, column 8 gives")
     settled(page, "heads")
 
+    heads.get_by_label("Layer", exact=True).fill("6")
+    heads.get_by_label("Head", exact=True).fill("1")
     pictures = {drawn(photo), drawn(rollout.locator(".picture"))}
     heads.get_by_label("Layer", exact=True).fill("7")
     pictures.add(drawn(photo))

@@ -23,6 +23,7 @@ from vitdemo.app.serving.context import DEFAULT
 from vitdemo.app.serving.visit import Visit, as_hers, open_photo
 from vitdemo.app.tabs.audit import Audited
 from vitdemo.data.places import BUNDLED
+from vitdemo.data.samples import CIFAR10
 from vitdemo.views.new_head import NewHeadChoice
 
 RELEASED = Path(__file__).parents[1] / "contract" / "released"
@@ -154,7 +155,9 @@ def test_a_trained_head_outlasts_a_change_of_zip_and_comes_back_as_an_upload(she
     she.visit.views["new_head"].choice = NewHeadChoice(requested=True)
     head = she.sees("new_head", images="set.zip")["message"]
     assert she.is_offered("audit", "model") == [head["model"]] == ["head for set.zip (yours)"]
-    changed = she.bindings["new_head"].refresh(gr.EventData(None, {}), she.visit, data=BUNDLED)
+    changed = she.bindings["new_head"].refresh(
+        gr.EventData(None, {}), she.visit, model="", data=BUNDLED
+    )
     assert list(changed) == [gr.skip()]
 
     (she.folder / "head.zip").write_bytes(base64.b64decode(head["checkpoint"]))
@@ -162,6 +165,18 @@ def test_a_trained_head_outlasts_a_change_of_zip_and_comes_back_as_an_upload(she
         assert not json.loads(zipped.read("config.json")).get("trained_on")
     she.visit = Visit()
     assert she.sees("audit", weights="head.zip", images="set.zip")["status"] == "done"
+
+
+def test_a_listed_model_is_adapted_and_keeps_its_classes(she, tmp_path):
+    for name in ("cat", "ship"):
+        shutil.copytree(CIFAR10 / name, tmp_path / "two" / name)
+    shutil.make_archive(she.folder / "two", "zip", tmp_path / "two")
+    she.visit.views["new_head"].choice = NewHeadChoice(requested=True, adapts=True)
+    update = she.sees("new_head", model="cifar10-vit", images="two.zip")
+    assert update["status"] == "done", update["text"]
+    assert len(she.visit.models["cifar10-vit for two.zip (yours)"].ref.load().labels) == 10
+    assert "the accuracy of cifar10-vit was" in update["notices"][-1]
+    assert not any("--" in notice for notice in update["notices"])
 
 
 @pytest.mark.parametrize("given", [{"weights": "mine.pth", **RESNET}, {"weights": "model.zip"}])

@@ -21,6 +21,7 @@ from vitdemo.data.samples import PHOTOS
 from vitdemo.models.catalog import CATALOG, DEFAULTS
 
 ROOT = Path(__file__).parents[2]
+QUOTA = 120  # seconds, for a visitor with no account, for a day
 
 
 def test_the_front_matter_agrees_with_the_requirements_and_the_defaults():
@@ -90,11 +91,13 @@ def test_on_zero_gpu_every_view_runs_whole_in_a_forked_worker(scheduler, saved, 
     facts = json.loads((tmp_path / "facts.json").read_text())
 
     assert (facts["devices"], facts["loaded_here"]) == (["cuda"], 0)
-    assert (len(facts["views"]), set(facts["views"].values())) == (17, {"done"})
+    assert set(facts["views"].values()) == {"done"}, facts["views"]
+    assert facts["idle"] == []
     here = vitdemo("classify", PHOTOS["cat"], "--model", "cifar10-vit", "--json").json
     assert facts["top"][0] == pytest.approx(here["images"][0]["top"][0], abs=1e-4)
     assert "is not a captioner" in facts["refusal"]
     asked = [int(call["durationSeconds"]) for call in calls if call["path"] == "/schedule"]
-    assert len(asked) == 17 + 4 + 2  # one for each view, preset and call, and none for a step
-    assert max(asked) <= 120  # the daily quota of a visitor with no account
+    assert len(asked) <= len(facts["views"]) + 2  # one for a view or a call, and none for a step
+    assert sum(asked[:-2]) == sum(facts["booked"].values())
+    assert max(facts["booked"].values()) <= QUOTA / 2, facts["booked"]
     assert [call["path"] for call in calls].count("/release") == len(asked)

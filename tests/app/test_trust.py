@@ -9,6 +9,7 @@ from vitdemo.app.launch import build
 from vitdemo.data.samples import CIFAR10
 
 SHIP = handle_file(CIFAR10 / "ship/01.png")
+QUIET = {"verbose": False, "ssl_verify": False}  # reading the certificates takes seconds
 
 
 @pytest.fixture(scope="module")
@@ -28,8 +29,8 @@ def address():
     ],
 )
 def test_through_a_proxy_no_path_is_opened_nor_its_stored_result_served(address, saved, headers):
-    operator = Client(address, verbose=False)
-    visitor = Client(address, headers=headers, verbose=False)
+    operator = Client(address, **QUIET)
+    visitor = Client(address, headers=headers, **QUIET)
     try:
         assert operator.predict(SHIP, saved("timm"), api_name="/classify")["top"]
         with pytest.raises(AppError, match="not through a proxy"):

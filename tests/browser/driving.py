@@ -23,6 +23,7 @@ TABS = {
     "Attack": ("robustness",),
     "Compare": ("compare", "comparison"),
     "Your model": ("audit",),
+    "Train": ("designs",),
 }
 PATIENCE = 600_000  # milliseconds; a first run downloads the models
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -62,6 +63,34 @@ def anatomy(view, message):
     assert shows_map(*pictures(view), photo_of(message))
     view.get_by_label("Patch size").select_option(label="8 px")
     expect(view.locator(".sequence > *")).to_have_count(17)
+
+
+@check
+def designs(view, message):
+    best = max(message["curves"], key=lambda each: each["run"]["test"]["accuracy"])
+    expect(view.locator(".ranking li").first).to_contain_text(best["title"])
+    expect(view).to_contain_text(f"gets {best['run']['test']['accuracy']:.1%} of 2,500 test images")
+    losses = lines_of(view)
+    assert [len(line) for line in losses] == [8] * len(message["curves"])
+    view.get_by_role("button", name="Validation accuracy").click()
+    assert lines_of(view) != losses
+
+
+@check
+def learning(view, message):
+    steps = message["planned_steps"]
+    assert [len(line) for line in lines_of(view)] == [2, *[steps] * 4]
+    expect(view).to_contain_text(f"In {steps} steps on 180 images of cifar10-200")
+    expect(view.locator("canvas:visible")).to_have_count(1)
+    expect(view.get_by_role("button", name="Look inside")).to_have_count(0)
+
+
+@check
+def new_head(view, message):
+    expect(view).to_contain_text(f"cross-validation is {message['accuracy']['accuracy']:.1%}")
+    with view.page.expect_download() as download:
+        view.get_by_role("button", name="Download the model").click()
+    assert "config.json" in ZipFile(download.value.path()).namelist()
 
 
 @check

@@ -24,6 +24,7 @@ from vitdemo.app.tabs import (
     compare,
     features,
     patches,
+    train,
     your_model,
     zero_shot,
 )
@@ -52,6 +53,7 @@ def build(*, data: str | None, own: ModelRef | None, device: str | None, local: 
             "Attack": attack.build,
             "Compare": partial(compare.build, strip=strip),
             "Your model": partial(your_model.build, strip=strip, tabs=tabs),
+            "Train": partial(train.build, tabs=tabs),
         }
         with tabs:
             for title, fill in builders.items():

@@ -226,6 +226,31 @@ export interface Curves {
   insertion: Array<number>;
 }
 
+/** vitdemo.views.designs.DesignCurves */
+export interface DesignCurves {
+  title: string;
+  about: string;
+  colour: number;
+  run: DesignRun;
+}
+
+/** vitdemo.training.designs.DesignRun */
+export interface DesignRun {
+  name: string;
+  parameters: number;
+  train_loss: Array<number>;
+  val_loss: Array<number>;
+  val_accuracy: Array<number>;
+  test: Share;
+}
+
+/** vitdemo.views.designs.Designs */
+export interface Designs {
+  width: number;
+  depth: number;
+  curves: Array<DesignCurves>;
+}
+
 /** vitdemo.views.dictation.Dictation */
 export interface Dictation {
   model: string;
@@ -314,18 +339,6 @@ export interface Features {
   patch: number;
   here: Similarity;
   there: Similarity;
-}
-
-/** vitdemo.views.fooled.Fooled */
-export interface Fooled {
-  clean: HTMLImageElement;
-  attacked: HTMLImageElement;
-  original: string;
-  answer: string;
-  succeeded: boolean;
-  summary: string;
-  before: Array<Prediction>;
-  after: Array<Prediction>;
 }
 
 /** vitdemo.views.fooled.Fooled */
@@ -441,6 +454,32 @@ export interface InsideHeadChoice {
   head: number;
 }
 
+/** vitdemo.views.learning.Learner */
+export interface Learner {
+  title: string;
+  colour: number;
+  losses: Float32Array;
+  position_similarity: Float32Array[] | null;
+  accuracy: Share | null;
+  model: string | null;
+  checkpoint: string | null;
+}
+
+/** vitdemo.views.learning.Learning */
+export interface Learning {
+  set_name: string;
+  image_count: number;
+  class_count: number;
+  batch_size: number;
+  planned_steps: number;
+  learners: Array<Learner>;
+}
+
+/** vitdemo.views.learning.LearningChoice */
+export interface LearningChoice {
+  requested: boolean;
+}
+
 /** vitdemo.explanations.photo.Map */
 export interface Map {
   title: string;
@@ -481,6 +520,7 @@ export interface NewHead {
 /** vitdemo.views.new_head.NewHeadChoice */
 export interface NewHeadChoice {
   requested: boolean;
+  adapts: boolean;
 }
 
 /** vitdemo.captioning.tree.Node */
@@ -609,13 +649,6 @@ export interface Scores {
   macro_f1: number;
   per_class: Array<ClassScores>;
   confusion: Array<Array<number>>;
-}
-
-/** vitdemo.views.dictation.Searched */
-export interface Searched {
-  step: number;
-  steps: Array<Array<Node>>;
-  best: [number, number];
 }
 
 /** vitdemo.views.dictation.Searched */

@@ -27,12 +27,15 @@ function render(host) {
   let head;
 
   const live = hasPython(model);
-  const train = () => choose(model, { requested: true });
+  const starters = () => [
+    button("Train a head", () => choose(model, { requested: true, adapts: false })),
+    button("Adapt the chosen model", () => choose(model, { requested: true, adapts: true })),
+  ];
   const sentence = html("p.sentence");
   const tools = html(
     ".tools",
     button("Download the model", () => head && downloadZip("model.zip", head.checkpoint)),
-    live && button("Train again, on the chosen set", train),
+    live && starters(),
   );
 
   /** @param {NewHead} message */
@@ -44,10 +47,10 @@ function render(host) {
   }
 
   const about =
-    "It learns your classes from the features of a pretrained ViT, and needs no weights.";
-  const empty = live && html(".tools", button("Train a head", train), html("span.note", about));
+    "A new head learns your classes on a pretrained ViT. An adapted model keeps its own.";
+  const empty = live && html(".tools", starters(), html("span.note", about));
   const parts = { name: "new_head", title: "A new model for your images", empty, draw };
-  return mount(host, { ...parts, body: [sentence, tools], keeps: true, savesPng: false });
+  return mount(host, { ...parts, body: [sentence, tools], keeps: true });
 }
 
 export default { render };

@@ -19,6 +19,7 @@ class NewHead:
 @dataclass(frozen=True)
 class NewHeadChoice:
     requested: bool = False
+    adapts: bool = False  # start from the chosen model, and keep its classes
 
 
 @dataclass(frozen=True)

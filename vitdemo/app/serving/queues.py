@@ -20,8 +20,8 @@ class Queue(Enum):
     together ask for 40 s at most. ZeroGPU books 1.5 times that: half of an anonymous visitor's day.
     """
 
-    BATCHED = 16, 5  # one pass through a model, which its photos share
-    QUICK = 2, 5  # a pass or two through a model
+    BATCHED = 16, 4  # one pass through a model, which its photos share
+    QUICK = 2, 4  # a pass or two through a model
     PHOTO = 3, 10  # many passes, on one photo
     SET = 2, 20
     WHOLE_TAB = 2, 40  # an audit or a training, with no other work beside it in its tab

@@ -30,6 +30,7 @@ def build(page: Page, tab: gr.Tab, strip: PhotoStrip, tabs: gr.Tabs) -> None:
         choice=NewHeadChoice,
         shown_in=head,
         trains=True,
+        model=boxes["model"],
         data=boxes["data"],
         **on_a_set,
     )

@@ -88,3 +88,18 @@ export function swatch({ colour, dashes }) {
   const line = svg("line.line", { x1: 0, x2: 22, y1: 5, y2: 5, "stroke-dasharray": dashes });
   return svg("svg.swatch", { viewBox: "0 0 22 10", style: `color: ${colour}` }, line);
 }
+
+/**
+ * A few ticks at round values, which span these two.
+ * @type {(low: number, high: number, format?: (value: number) => string) => Tick[]}
+ */
+export function roundTicks(low, high, format = String) {
+  const rough = (high - low || 1) / 5;
+  const unit = 10 ** Math.floor(Math.log10(rough));
+  const step = unit * ([1, 2, 5].find((multiple) => multiple * unit >= rough) ?? 10);
+  const first = Math.floor(low / step);
+  return Array.from({ length: Math.ceil(high / step) - first + 1 }, (_, index) => {
+    const value = Number(((first + index) * step).toPrecision(12));
+    return [value, format(value)];
+  });
+}

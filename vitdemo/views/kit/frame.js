@@ -17,7 +17,6 @@ import { follow } from "./wire.js";
  * @property {(message: Message, update: Update) => void} draw
  * @property {boolean} [strict] While a new result is on its way, hide the old one, not dim it.
  * @property {boolean} [keeps] If new work fails or is stopped, the old result stays.
- * @property {boolean} [savesPng] False for a view that holds no picture.
  * @property {HTMLElement | false} [empty] What shows when there is nothing to draw.
  * @property {Cleanup[]} [cleanups]
  */
@@ -70,7 +69,7 @@ const noticesOf = ({ notices, status, text }) => [
  * @returns {Cleanup}
  */
 export function mount({ model, el }, parts) {
-  const { name, title, body, draw, strict, keeps, savesPng = true, empty, cleanups = [] } = parts;
+  const { name, title, body, draw, strict, keeps, empty, cleanups = [] } = parts;
   const savePng = async () => download(`vitdemo-${name}.png`, await snapshot(root));
   const save = button("Save PNG", savePng, { "aria-label": `Save “${title}” as PNG`, hidden: "" });
   const status = statusLine(model);
@@ -89,7 +88,7 @@ export function mount({ model, el }, parts) {
     const isOldResultKept = !message && (working ? !strict : keeps);
     if (!isOldResultKept) content.hidden = !message;
     content.classList.toggle("stale", !message && working);
-    save.hidden = content.hidden || !savesPng;
+    save.hidden = content.hidden;
     if (empty) empty.hidden = !content.hidden || working;
     if (message) draw(message, update);
     root.dataset.status = update.status;

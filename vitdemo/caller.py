@@ -7,7 +7,7 @@ from typing import Literal
 
 Caller = Literal["python", "command", "page"]
 CALLER: ContextVar[Caller] = ContextVar("caller", default="python")
-BOXES = {
+BOX_NAMES = {
     "arch": "Architecture of a weights file",
     "labels": "Labels, in the order of the outputs",
     "multi_label": "Multi-label: a sigmoid for each label",
@@ -24,7 +24,7 @@ def called_from(caller: Caller) -> Iterator[None]:
 
 
 def box_name(keyword: str) -> str:
-    return BOXES.get(keyword, keyword.replace("_", " ").capitalize())
+    return BOX_NAMES.get(keyword, keyword.replace("_", " ").capitalize())
 
 
 def flag_name(keyword: str) -> str:

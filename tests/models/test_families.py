@@ -19,7 +19,7 @@ PICTURES = (CAT.resize((451, 300)), CAT.resize((240, 377)))
 REFUSED = {
     "ImageGPTForImageClassification": "cannot be followed",  # it reads colours as words
     "ShieldGemma2ForImageClassification": "",  # it reads a prompt too
-    "Siglip2ForImageClassification": "is no image",  # it takes a list of patches
+    "Siglip2ForImageClassification": "is not an image",  # it takes a list of patches
     "TextNetForImageClassification": "varies with the photo",
 }
 QUICK = ("MobileViTFor", "LevitForImageClassificationW", "DeiTForImageClassificationW", "Siglip2")

@@ -222,6 +222,17 @@ def test_a_trainers_checkpoint_takes_the_processor_above_it_or_the_default(tmp_p
     assert_same(load(folder), through(network, processor))
 
 
+def test_a_subclass_with_layers_of_its_own_is_not_loaded_without_them(tmp_path):
+    class DeeperForImageClassification(hf.ViTForImageClassification):
+        def __init__(self, config):
+            super().__init__(config)
+            self.neck = nn.Linear(config.hidden_size, config.hidden_size)
+
+    DeeperForImageClassification(hf.ViTConfig(**tiny.EYES)).save_pretrained(tmp_path)
+    with pytest.raises(vitdemo.InputError, match=r"also has neck\.bias"):
+        load(tmp_path)
+
+
 def test_a_peft_adapter_with_a_new_head_follows_its_base_when_both_move(tmp_path):
     base, processor = families.built("ViTForImageClassification")
     for part in (base, processor):

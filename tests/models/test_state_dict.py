@@ -116,6 +116,7 @@ HEADLESS = {key: t for key, t in network().state_dict().items() if not key.start
         (network(embed_dim=32).state_dict(), "test_vit", "the shapes differ for cls_token"),
         (network().state_dict(), "test_resnet", "it lacks conv1"),
         (network().state_dict(), None, "Give arch="),
+        (under("trunk.", network()) | {"top.weight": torch.ones(2, 3)}, "test_vit", "holds top"),
         (network().state_dict(), "hf-hub:someone/model", "no architecture"),
         (torch.nn.Linear(1, 1), "test_vit", r"state_dict\(\)"),
         ([1, 2], "test_vit", "holds no state dict"),

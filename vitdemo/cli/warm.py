@@ -10,6 +10,7 @@ from vitdemo.cli import options as shared
 from vitdemo.cli.model_flags import NO_FLAGS, ModelFlags
 from vitdemo.errors import InputError, some_of
 from vitdemo.progress import say, with_progress_bar
+from vitdemo.storage import claims
 
 
 def warm(device: shared.Device = None) -> None:
@@ -30,6 +31,7 @@ def warm(device: shared.Device = None) -> None:
         raise InputError(f"These views are not ready: {some_of(failed)}.")
 
 
+@claims("folder")
 def export(
     folder: Annotated[
         Path, typer.Argument(metavar="DIR", help="New, empty, or an earlier export.")

@@ -50,8 +50,9 @@ def open_model(name: str, source: str) -> Model:
         return CAPTIONERS[config.model_type](name, network, processor)
     if any("ForImageClassification" in kind for kind in config.architectures or ()):
         # DeiT, LeViT and Perceiver have several heads, so the class is the one that was saved.
-        kind = getattr(transformers, config.architectures[0], AutoModelForImageClassification)
-        return as_classifier(name, _network(kind, source), source)
+        kind = getattr(transformers, config.architectures[0], None)
+        network = _network(kind or AutoModelForImageClassification, source, is_subclass=not kind)
+        return as_classifier(name, network, source)
     if is_plain_vit(config) or config.model_type == "timm_wrapper":
         return as_classifier(name, _network(transformers.AutoModel, source), source)
     if config.model_type in ZERO_SHOT:
@@ -136,7 +137,7 @@ def _own_preprocess(name: str, module: Any) -> tuple[Preprocess, str]:
     return preprocess, assumption or f"It takes the image processor of {origin}"
 
 
-def _network(kind: Any, source: str) -> Any:
+def _network(kind: Any, source: str, *, is_subclass: bool = False) -> Any:
     with loading():
         network, report = kind.from_pretrained(
             source, dtype=torch.float32, output_loading_info=True
@@ -144,6 +145,12 @@ def _network(kind: Any, source: str) -> Any:
     # transformers fills what a file lacks with random numbers. A ViT's pooler is never used here.
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise InputError(f"{source} lacks weights for {some_of(missing)}.")
+    if is_subclass and report["unexpected_keys"]:
+        raise InputError(
+            f"{source} was saved by a class of yours, which also has "
+            f"{some_of(sorted(report['unexpected_keys']), 3)}. Load it with that class, and give "
+            "it to vitdemo.wrap."
+        )
     return network.eval().requires_grad_(False)
 
 

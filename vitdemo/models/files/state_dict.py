@@ -1,6 +1,7 @@
 """A model from a file that holds only its weights. What is assumed goes into its notices."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,7 @@ def _opened(name: str, file: WeightsFile, adapter: Any, given: ModelOptions) -> 
 
     model = adapter.from_weights(name, weights, options, file.arguments)
     if prefix:
+        _check_nothing_beside(name, file, prefix)
         model.notices += (Notice(About.METHOD, _which_weights(file, prefix, layers_keys)),)
     if layers_keys:
         model.notices += (NORMALISES_ITSELF,)
@@ -90,6 +92,27 @@ def _state_dict(file: WeightsFile, own: set[str]) -> tuple[str, dict[str, Tensor
     best = max(dict.fromkeys(prefixes or [""]), key=fit)
     inside = (key for key in file.tensors if key.startswith(best))
     return best, {key.removeprefix(best): file.tensors[key] for key in inside}
+
+
+def _check_nothing_beside(name: str, file: WeightsFile, prefix: str) -> None:
+    """A few layers beside the network are a head or a stem of the user's, and change the answer.
+
+    As many tensors as the network has are another network, such as its EMA copy or a teacher.
+    """
+    parent = re.sub(r"[^.]*\.$", "", prefix)
+    parts = defaultdict(list)
+    for key in file.tensors:
+        if key.startswith(parent):
+            parts[key.removeprefix(parent).partition(".")[0]].append(key)
+    network = parts.pop(prefix.removeprefix(parent).removesuffix("."))
+    for keys in parts.values():
+        layers = [key for key in keys if key.endswith("weight") and file.tensors[key].ndim > 1]
+        if layers and len(keys) < len(network) / 2:
+            raise InputError(
+                f'Beside the network under "{prefix[:-1]}", {name} holds {some_of(layers, 2)}. To '
+                f"use those too, give {setting('arch')} your own class, as file.py:name. To leave "
+                "them out, save the network's state dict alone."
+            )
 
 
 def _normalising_layer(file: WeightsFile, own: set[str]) -> tuple[ModelOptions, set[str]]:

@@ -80,7 +80,9 @@ def designs(view, message):
 def learning(view, message):
     steps = message["planned_steps"]
     assert [len(line) for line in lines_of(view)] == [2, *[steps] * 4]
-    expect(view).to_contain_text(f"In {steps} steps on 180 images of cifar10-200")
+    expect(view).to_contain_text(
+        f"In {steps} steps on {message['image_count']} images of cifar10-200"
+    )
     expect(view.locator("canvas:visible")).to_have_count(1)
     expect(view.get_by_role("button", name="Look inside")).to_have_count(0)
 

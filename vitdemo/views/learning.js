@@ -44,13 +44,13 @@ export function describe({ learners, set_name, image_count }) {
   const steps = count(learners[0].losses.length, "step");
   const falls = learners.map(
     ({ title, losses }) =>
-      `${title} from ${losses[0].toFixed(2)} to ${smoothed(losses).at(-1)?.toFixed(2)}`,
+      `${title} went from ${losses[0].toFixed(2)} to ${smoothed(losses).at(-1)?.toFixed(2)}`,
   );
   const [first, second] = learners.map(({ accuracy }) => accuracy);
   const overlap = first && second && first.low <= second.high && second.low <= first.high;
   return [
-    `In ${steps} on ${count(image_count, "image")} of ${set_name}, the loss has gone: `,
-    bold(falls.join(", and ")),
+    `In ${steps} on ${count(image_count, "image")} of ${set_name}, the loss of `,
+    bold(falls.join(", and that of ")),
     ".",
     Boolean(overlap) &&
       " Their accuracies’ intervals overlap, so this short run does not rank them.",
@@ -94,7 +94,7 @@ function plotOf({ learners, planned_steps, class_count, batch_size }, width) {
 function paintTiles(canvas, cosines) {
   const [pen, side] = [penOf(canvas), Math.sqrt(cosines.length)];
   const tile = CANVAS_SIDE / side;
-  const cell = Math.floor((tile - 4) / side);
+  const cell = Math.floor((0.9 * tile) / side);
   pen.clearRect(0, 0, CANVAS_SIDE, CANVAS_SIDE);
   for (const [patch, row] of cosines.entries()) {
     const [left, top] = [(patch % side) * tile, Math.floor(patch / side) * tile];
@@ -168,7 +168,7 @@ function render(host) {
     "Guessing among the classes",
   );
   const tiles =
-    "Each tile is one patch, and shows how like its position embedding is to each other’s.";
+    "Each tile is one patch, and shows the cosine between its position embedding and every other.";
   const right = html(
     ".stack",
     html(

@@ -96,7 +96,7 @@ def learning(
         for done in steps:
             now = time.monotonic()
             if done and now - started > limit and done < 1:
-                sentence = f"Training may take {limit} s here, so it ended at {done:.0%}."
+                sentence = f"Training is limited to {limit} s here, so it ended at {done:.0%}."
                 context.notices.append(Notice(About.METHOD, sentence))
                 break
             if done and now - drawn > REDRAW_SECONDS:

@@ -16,6 +16,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
+from vitdemo.caller import CALLER
 from vitdemo.data.tables import read_json, read_text
 from vitdemo.errors import InputError, some_of
 from vitdemo.models.adapters.timm import TimmClassifier
@@ -116,8 +117,10 @@ def unfinished_notices(folder: Path) -> list[Notice]:
         return []
     sentence = (
         f"{folder.resolve().name} is unfinished: its training has done {done} of {planned} epochs. "
-        "These are not the results of the finished model. Resume the run to finish it."
+        "These are not the results of the finished model."
     )
+    if CALLER.get() != "page":
+        sentence += " Resume the run to finish it."
     return [Notice(About.DOUBT, sentence)]
 
 

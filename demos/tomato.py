@@ -81,7 +81,6 @@ def add_summaries(data: Path) -> None:
     models = {
         "tomato-cnn": (val, SECOND_LOOK),
         MOVED["tomato-vit"]: (val.only(val.examples[::4]), POOLED),
-        "tomato-vit": (val, UNNAMED),
     }
     for name, (held_out, remark) in models.items():
         if not (CHECKPOINTS / name / SUMMARY).exists():

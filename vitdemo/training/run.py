@@ -98,7 +98,7 @@ class Run:
 
     def _check_settings(self, state: dict[str, Any]) -> None:
         settings = IMPLIED | state["settings"]
-        if state.get("base_checksum") and Path(state["base"]).is_absolute():
+        if state.get("base_checksum") and Path(state.get("base", "")).is_absolute():
             # The base's folder may have moved. Its checksum tells whether it is the same.
             settings = {name: settings[name] for name in settings.keys() - {"model", "encoder"}}
         changed = [

@@ -44,8 +44,9 @@ def build(page: Page, tab: gr.Tab, model: gr.Dropdown) -> None:
         )
         target = gr.Dropdown(
             [PREDICTED],
-            value="",
+            value=None,  # an empty box can be typed into at once
             label="Class to explain",
+            info="Type to search. If empty, the predicted one.",
             allow_custom_value=True,
             interactive=True,
             elem_classes="words",

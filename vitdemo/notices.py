@@ -52,7 +52,7 @@ class Notice(str):
 
 
 def warnings_among(notices: Iterable[Notice]) -> list[Notice]:
-    return [notice for notice in notices if isinstance(notice, Notice) and notice.is_warning]
+    return [notice for notice in notices if notice.is_warning]
 
 
 def announce(notices: Iterable[Notice], *, said: Iterable[Notice] = ()) -> None:
@@ -60,4 +60,4 @@ def announce(notices: Iterable[Notice], *, said: Iterable[Notice] = ()) -> None:
     already = set(said)
     for notice in dict.fromkeys(notices):
         if notice not in already:
-            say(f"Warning: {notice}" if warnings_among([notice]) else notice)
+            say(f"Warning: {notice}" if notice.is_warning else notice)

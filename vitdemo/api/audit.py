@@ -53,7 +53,7 @@ class Audit(Evaluation):
     @classmethod
     def of(cls, model: ImageModel, findings: Findings, **settings: Any) -> Self:
         of_attack = findings.robustness.notices if findings.robustness else []
-        record = findings.record | settings | {"split": findings.split}
+        record: dict[str, Any] = findings.record | settings | {"split": findings.split}
         return cls(
             summary=summary(findings),
             shift=findings.shift,

@@ -45,8 +45,6 @@ IMAGE_COLUMNS = [each.name for each in fields(AttackedImage)]
 
 @dataclass(frozen=True)
 class _Curves(Result):
-    suffixes = (*FIGURES, ".json", ".csv", ".html")
-
     @property
     def in_doubt(self) -> bool:
         """Whether a check on the attack failed, and no remedy for it helped."""
@@ -66,6 +64,7 @@ class _Curves(Result):
 
 @dataclass(frozen=True)
 class RobustnessCurve(_Curves):
+    suffixes = (*FIGURES, ".json", ".csv", ".html")
     attack: str
     norm: str
     defence: str | None
@@ -98,7 +97,6 @@ class RobustnessCurve(_Curves):
         settings = plan.settings
         curve = robustness_curve(sweep.outcomes, settings.epsilons)
         resolution: Resolution = "native" if plan.native else "model"
-        recorded = attack_record(settings) | {"resolution": resolution, "split": plan.split}
         pairs = zip(plan.items, sweep.outcomes, strict=True)
         return cls(
             attack=settings.attack,
@@ -124,7 +122,9 @@ class RobustnessCurve(_Curves):
                 *notices,
                 *attack_notices(plan, sweep),
                 *set_warnings(plan, sweep),
-                **recorded,
+                resolution=resolution,
+                split=plan.split,
+                **attack_record(settings),
                 **asked,
             ),
         )

@@ -104,7 +104,7 @@ def keep_every_model() -> None:
 
 def forget(place: Path) -> None:
     """Unloads the models whose files lie, or lay, at or under this path."""
-    with _load.cache_condition:  # type: ignore[attr-defined]
+    with _load.cache_condition:  # type: ignore[union-attr]
         loaded = _load.cache  # type: ignore[attr-defined]
         for key in [key for key in loaded if Path(key[0]).is_relative_to(place)]:
             del loaded[key]

@@ -153,11 +153,12 @@ def train(
         raise InputError(
             f"{setting('model')} takes a name or a folder, which the checkpoint can refer to."
         )
-    name, folder = model and str(model), Path(out).expanduser()
+    name = str(model) if model else None
+    folder = Path(out).expanduser()
     sources = _sources(data)
     command = _as_command(kind, sources, out, name, given)
     start = _classifier_job if kind == "classifier" else _captioner_job
-    job = start(sources, folder, name or None, given, resume=resume, device=device, command=command)
+    job = start(sources, folder, name, given, resume=resume, device=device, command=command)
     try:
         end, notices = _follow(job)
     except torch.OutOfMemoryError as error:
@@ -168,7 +169,12 @@ def train(
     if kind == "classifier":
         low, high = interval(round(last["val_accuracy"] * end.scored), end.scored)
     names = [data_name(source) for source in sources]
-    record = {"data": names if len(names) > 1 else names[0], "kind": kind, "base": name, "seed": 0}
+    record: dict[str, Any] = {
+        "data": names if len(names) > 1 else names[0],
+        "kind": kind,
+        "base": name,
+        "seed": 0,
+    }
     return Training(
         epoch=int(last["epoch"]),
         train_loss=last["train_loss"],

@@ -114,6 +114,7 @@ def transfer(
         **attack_record(settings),
     )
     of_models = notices_by_model(names, [model.notices for model in loaded])
+    facts["notices"] = (*of_models, *notices)
     return TransferMatrix(
         models=names,
         attack=attack,
@@ -123,5 +124,5 @@ def transfer(
         epsilons=found.epsilons,
         accuracy=(found.right / found.count).tolist(),
         transfer=found,
-        **facts | {"notices": (*of_models, *notices)},
+        **facts,
     )

@@ -86,10 +86,21 @@ class PerImage:
         return CaptionScores(len(self), one, two, three, four, fmean(self.rouge), cider)
 
     def with_intervals(self, seed: int = 0) -> CorpusScores:
+        scores = vars(self.scores())
         if len(self) == 1:
-            return CorpusScores(*vars(self.scores()).values(), None, None, None, None)
+            return CorpusScores(
+                **scores, bleu_4_low=None, bleu_4_high=None, cider_low=None, cider_high=None
+            )
         bleus, ciders = self.resampled(seed)
-        return CorpusScores(*vars(self.scores()).values(), *middle(bleus), *middle(ciders))
+        bleu_low, bleu_high = middle(bleus)
+        cider_low, cider_high = middle(ciders)
+        return CorpusScores(
+            **scores,
+            bleu_4_low=bleu_low,
+            bleu_4_high=bleu_high,
+            cider_low=cider_low,
+            cider_high=cider_high,
+        )
 
     def resampled(self, seed: int) -> tuple[Numbers, Numbers]:
         """BLEU-4 and CIDEr-D of each bootstrap sample. One seed draws the same images each time."""

@@ -1,7 +1,7 @@
 """The commands that attack."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -67,8 +67,9 @@ def attack(
     if out:
         (RobustnessCurves if several else RobustnessCurve).check_path(out, [data, *names])
     with_judged, judged_at = _with_the_judged_epsilon(epsilons, fail_at, norm)
+    chosen: Any = list(names) if several else model.name
     result = vitdemo.attack(
-        list(names) if several else model.name,
+        chosen,
         data,
         with_judged,
         attack=attack,

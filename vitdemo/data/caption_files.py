@@ -26,8 +26,16 @@ from vitdemo.errors import InputError
 
 IMAGE_COLUMN = (*FILE_COLUMN, "id")
 CAPTION_COLUMN = ("caption", "captions", "text", "comment", "sentence", "raw", "description")
-PREDICTION_COLUMN = ("prediction", "predicted", "predictedcaption", "generated", "hypothesis")
-PREDICTION_COLUMN += ("generatedcaption", "generatedtext", "pred")
+PREDICTION_COLUMN = (
+    "prediction",
+    "predicted",
+    "predictedcaption",
+    "generated",
+    "hypothesis",
+    "generatedcaption",
+    "generatedtext",
+    "pred",
+)
 REFERENCE_COLUMN = ("reference", "references", "groundtruth")
 TOKEN_LINE = re.compile(r"^([^\t\n]+)#\d+ *(?:\t *([^\t\n]*))?$", re.MULTILINE)
 # Flickr30k's results.csv quotes nothing, and one of its lines has lost the second bar.
@@ -55,6 +63,7 @@ def read_captions(path: Path, *, predicted: bool = False) -> list[Entry]:
 
     A table may hold both sides: `predicted` says which of its columns is meant.
     """
+    columns: tuple[str, ...]
     if predicted:
         columns = (*PREDICTION_COLUMN, *CAPTION_COLUMN)
     else:

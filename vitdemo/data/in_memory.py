@@ -1,10 +1,10 @@
 """Labelled sets that are in memory: arrays, torch's `Dataset` and `DataLoader`, Hugging Face's."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -147,7 +147,7 @@ def _is_two_columns(data: Any) -> bool:
 
 def _paired(images: Any, labels: Any) -> list[tuple[Any, Any]]:
     is_stack = getattr(images, "ndim", 4) in (1, 3, 4)  # paths, grey images, or any images
-    counts = [len(each) if np.iterable(each) else None for each in (images, labels)]
+    counts = [len(cast(Sized, each)) if np.iterable(each) else None for each in (images, labels)]
     if not is_stack or None in counts or counts[0] != counts[1]:
         shape = tuple(getattr(images, "shape", counts[:1]))
         raise InputError(

@@ -22,8 +22,17 @@ from vitdemo.errors import InputError, some_of
 MAX_LABELS, MAX_LABEL_LENGTH = 25_000, 500
 MAX_BYTES = MAX_LABELS * MAX_LABEL_LENGTH
 SUFFIXES = (".txt", ".csv", ".tsv", ".json")
-NAME_COLUMN = ("name", "classname", "labelname", "categoryname", "displayname", *LABEL_COLUMN)
-NAME_COLUMN += ("names", "labels", "classes")
+NAME_COLUMN = (
+    "name",
+    "classname",
+    "labelname",
+    "categoryname",
+    "displayname",
+    *LABEL_COLUMN,
+    "names",
+    "labels",
+    "classes",
+)
 INDEX_COLUMN = ("index", "classindex", "idx", "classid", "labelid", "id", *LABEL_COLUMN)
 NUMBER_FIRST = re.compile(r"(?P<number>\d+)(?:\s*[:,;=|]\s*|[.)]?\s+(?:-\s+)?)(?P<name>.+)")
 NUMBER_LAST = re.compile(r"(?P<name>.+?)\s*[:,;=|\t]\s*(?P<number>\d+)")

@@ -103,7 +103,7 @@ def _with_tags_apart(rows: list[Listed], *, is_plural: bool) -> list[Listed]:
     known = {label for row in rows for label in row.labels}
     parts = {label: tuple(re.split(r"\s*[|;,]\s*|\s+", label)) for label in known}
     several = {label: own for label, own in parts.items() if len(own) > 1 and known >= set(own)}
-    if len(several) == 1 and not is_plural and not re.search("[|;,]", *several):
+    if len(several) == 1 and not is_plural and not re.search("[|;,]", next(iter(several))):
         return rows
 
     def apart(labels: tuple[str, ...]) -> tuple[str, ...]:

@@ -66,7 +66,7 @@ class ParquetTable:
     @cached_property
     def image_column(self) -> str:
         found = [field.name for field in self._schema if "binary" in str(field.type)]
-        if self.image_header in found:
+        if self.image_header and self.image_header in found:
             return self.image_header
         if len(found) == 1 and self.image_header is None:
             return found[0]

@@ -66,7 +66,7 @@ def parse_json(text: str | bytes, name: str) -> Any:
         raise too_deep from None
     except ValueError as error:
         raise InputError(f"{name} is not valid JSON: {error}.") from error
-    level = [[value]]
+    level: list[Any] = [[value]]
     for _ in range(MAX_JSON_DEPTH + 1):
         items = (item for each in level for item in _items_of(each))
         if not (level := [item for item in items if isinstance(item, list | dict)]):

@@ -37,7 +37,7 @@ def generator_states(device: torch.device) -> tuple[object, ...]:
     if device.type != "cpu":
         states.append(torch.get_device_module(device).get_rng_state(device))
     torch_states = [state.numpy().tobytes() for state in states]
-    return random.getstate(), bytes(numpy_key), numpy_position, *torch_states
+    return random.getstate(), np.asarray(numpy_key).tobytes(), numpy_position, *torch_states
 
 
 def varies(run: Callable[[], Tensor], first: Tensor, passes: int = EXTRA_PASSES) -> bool:

@@ -95,9 +95,9 @@ def wrap(
 def _frozen_copy(module: nn.Module, device: str | None) -> nn.Module:
     module = _unwrapped(module)
     try:
-        tensors = [(each, _frozen(each)) for each in module.parameters()]
-        tensors += [(each, each.clone()) for each in module.buffers() if each.is_inference()]
-        network = shared_copy(module, *tensors)
+        weights = [(each, _frozen(each)) for each in module.parameters()]
+        buffers = [(each, each.clone()) for each in module.buffers() if each.is_inference()]
+        network = shared_copy(module, *weights, *buffers)
     except Exception as error:  # a module may hold anything
         name = type(module).__name__
         raise InputError(f"{name} cannot be copied: {first_line(error)}.") from error

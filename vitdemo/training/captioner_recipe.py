@@ -100,7 +100,8 @@ def recipe_for(data: str | Path, model: str | None, out: Path, **given: Any) -> 
     if not stored and "min_count" not in given:
         _check_enough(train, counts, start)
     defaults = _defaults(len(train), given, start) | {"min_count": min_count_for(counts, known)}
-    chosen = defaults | {name: stored[name] for name in defaults.keys() & stored.keys()} | given
+    resumed = {name: stored[name] for name in defaults.keys() & stored.keys()}
+    chosen: dict[str, Any] = defaults | resumed | given
     schedule = {each.name: chosen[each.name] for each in fields(Schedule) if each.name in chosen}
     return Recipe(
         encoder=start.encoder() if start else model or ENCODER,

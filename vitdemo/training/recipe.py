@@ -1,7 +1,7 @@
 """How a classifier is trained, and the choice of that from what the user gave."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +92,7 @@ def _recipe(model: str, settings: dict[str, Any]) -> Recipe:
 
     changes_pretrained = model not in FROM_SCRATCH and settings.get("tune") in ("last", "all")
     learning_rate = 1e-4 if changes_pretrained else 1e-3
-    schedule = Schedule(**{"learning_rate": learning_rate} | among(SCHEDULE))
+    schedule = replace(Schedule(learning_rate=learning_rate), **among(SCHEDULE))
     vit = ViTConfig(**among(SHAPE | {"size"})) if model == "vit" else ViTConfig()
     return Recipe(model, vit=vit, schedule=schedule, **among(settings.keys() - SCHEDULE - SHAPE))
 

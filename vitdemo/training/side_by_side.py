@@ -1,6 +1,6 @@
 """A short run of several small ViTs, which take each step together, on the same images."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -163,7 +163,7 @@ class Pupil:
         return torch.cat([logits_and_features(self.model, each)[1].cpu() for each in batches])
 
 
-def train_together(pupils: list[Pupil], device: str | None) -> Iterator[float]:
+def train_together(pupils: list[Pupil], device: str | None) -> Generator[float, None, None]:
     """Yields the share that is done, whenever all have taken one more step."""
     with ExitStack() as stack:
         runs = [stack.enter_context(closing(pupil.steps(device))) for pupil in pupils]

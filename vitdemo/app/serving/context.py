@@ -64,9 +64,13 @@ class Context:
         if Config.zero_gpu and name in CATALOG:  # it is loaded, so a CNN is known without a GPU
             model = as_image_model(choose(name, kind, self.device).load())
             if not model.layout:
-                return self._no_attention(model)
+                self._no_attention(model)
+                return None
         model = yield from self.image_model(name, kind)
-        return model if model.layout else self._no_attention(model)
+        if not model.layout:
+            self._no_attention(model)
+            return None
+        return model
 
     def _no_attention(self, model: ImageModel) -> None:
         sentence = f"{model.name} has no global attention, so this view stays empty."
@@ -147,7 +151,7 @@ class Context:
 
     def without_paths(self, value: Json) -> Json:
         """Text or JSON for a visitor, who must not learn where things lie on the server."""
-        named = filter(None, (self.operators_set, self.own and self.own.name))
+        named = filter(None, (self.operators_set, self.own.name if self.own else None))
         paths = [CHECKPOINTS, SAMPLES, *(Path(name).absolute() for name in named)]
         return without_folders(value, scratch=self.scratch, named=paths)
 

@@ -54,7 +54,7 @@ def _members(archive: Path, zipped: zipfile.ZipFile) -> dict[str, zipfile.ZipInf
         )
     if len(homes) > 1:
         raise InputError(f"{archive.name} holds {len(homes)} models. Zip one alone.")
-    members = {}
+    members: dict[str, zipfile.ZipInfo] = {}
     for suffix, limit in MAX_BYTES.items():
         own = [path for path in visible if path.parent == homes[0] and path.suffix == suffix]
         if sum(paths[path].file_size for path in own) > limit:

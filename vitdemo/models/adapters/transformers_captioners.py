@@ -40,7 +40,8 @@ class _Pretrained(Captioner):
         self.processor = processor
         self._tokenizing = threading.Lock()  # a call rewrites the tokenizer's padding settings
         blank = Image.new("RGB", (64, 64))
-        size = tuple(self._processed(blank).shape[-2:])
+        height, width = self._processed(blank).shape[-2:]
+        size = (height, width)
         mean, std = (0.0,) * 3, (1.0,) * 3
         images = processor.image_processor
         if images.do_normalize:

@@ -54,14 +54,17 @@ def open_with(page, **settings):
     """Through a link, so that no sweep of the usual 200 images starts first."""
     parts = {"tab": "attack"} | {f"attack-{name}": value for name, value in settings.items()}
     page.goto(f"{page.url.partition('#')[0]}#{urlencode(parts)}")
-    page.get_by_text("Attacks, images and settings").click()
-    return page.locator("#robustness .vd")
+    card = page.locator("#robustness .vd")
+    expect(card.get_by_role("slider")).to_be_visible()
+    return card
 
 
 def few_images(page, count, models="cifar10-vit cifar10-vit-robust"):
     card = open_with(page, limit=count, models=models)
     expect(card.locator(".lead")).to_contain_text(f"of {count} images (")
-    return settled(page, "robustness")
+    settled(page, "robustness")
+    page.get_by_text("Attacks, images and settings").click()
+    return card
 
 
 def model_button(card, name):

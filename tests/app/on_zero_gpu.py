@@ -13,6 +13,7 @@ from tests.app.tiny_catalog import stand_ins
 from tests.app.updates import usual_values
 from vitdemo.api import models as loaded
 from vitdemo.app.launch import build
+from vitdemo.app.serving import queues
 from vitdemo.app.serving.visit import Visit
 from vitdemo.app.warm import load_models
 from vitdemo.data.samples import PHOTOS
@@ -20,6 +21,7 @@ from vitdemo.models.catalog import CATALOG
 from vitdemo.progress import finish
 
 spaces.zero.torch.init = spaces.zero.torch.move = lambda *_, **__: None
+queues._lower = lambda _: None  # or the tests that run beside it would starve its models
 CATALOG.update(stand_ins(json.loads(sys.argv[1]).get))
 
 bookings, schedule = [], spaces.zero.client.schedule

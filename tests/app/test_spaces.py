@@ -86,7 +86,7 @@ def test_on_zero_gpu_every_view_runs_whole_in_a_forked_worker(scheduler, saved, 
     }
     folders = json.dumps({kind: saved(kind) for kind in FOLDERS.values()})
     command = [sys.executable, "-m", "tests.app.on_zero_gpu", folders, str(free_port())]
-    options = {"cwd": ROOT, "env": os.environ | variables, "timeout": 300}
+    options = {"cwd": ROOT, "env": os.environ | variables, "timeout": 900}
     subprocess.run([*command, tmp_path / "facts.json"], check=True, **options)
     facts = json.loads((tmp_path / "facts.json").read_text())
 

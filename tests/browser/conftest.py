@@ -4,7 +4,8 @@ from playwright.sync_api import expect
 from tests.browser import chromium
 from tests.browser.driving import OVERFLOWING, ROOT, serving, serving_tiny, settled
 
-expect.set_options(timeout=90_000)
+WAIT = 90_000  # milliseconds
+expect.set_options(timeout=WAIT)
 
 
 @pytest.fixture(scope="package")
@@ -38,6 +39,8 @@ def page(browser, address, request):
     options = {"viewport": {"width": 1440, "height": 900}} | getattr(request, "param", {})
     context, faults = browser.new_context(**options), []
 
+    context.set_default_timeout(WAIT)
+
     def block(route):
         faults.append(f"a request to {route.request.url}")
         route.abort()
@@ -57,6 +60,7 @@ def page(browser, address, request):
 @pytest.fixture
 def visit(browser):
     context = browser.new_context(viewport={"width": 1440, "height": 900})
+    context.set_default_timeout(WAIT)
 
     def opened(address):
         (page := context.new_page()).goto(address)

@@ -16,5 +16,7 @@ def test_the_command_writes_a_png_that_classify_reads_as_the_target(vitdemo, tmp
 
 
 def test_a_patch_is_a_row_and_a_column(vitdemo):
-    assert "in patch (3, 4)" in vitdemo("fool", CAT, *MODEL, "--patch", "3,4").out
+    ran = vitdemo("fool", CIFAR10 / "ship/02.png", *MODEL, "--patch", "3,4")
+    assert "in patch (3, 4)" in ran.out
+    assert 'in place of "ship"' in ran.out
     assert vitdemo("fool", CAT, *MODEL, "--patch", "3").refused("--patch", "a row and a column")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import vitdemo
 from tests.views.subjects import CAPTIONER, CAT, model
-from vitdemo.data.samples import CIFAR10
+from vitdemo.data.samples import CIFAR10, PHOTOS
 
 SMALL_CAT = CIFAR10 / "cat/00.png"
 CORNER = (0, 0, 32, 32)
@@ -21,5 +21,5 @@ def dictation():
 MESSAGES = {
     "dictation": dictation,
     "fooled": lambda: vitdemo.fool(model(), SMALL_CAT, "truck")._message(),
-    "hijack": lambda: vitdemo.fool(model(), SMALL_CAT, patch=(3, 4))._message(),
+    "hijack": lambda: vitdemo.fool(model(), PHOTOS["cat"], patch=(3, 4))._message(),
 }

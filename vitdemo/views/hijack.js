@@ -124,7 +124,7 @@ function render(host) {
     attention.hidden = !frame.attention;
     if (frame.attention) {
       const scale = { ...scaleOf(frame.attention), low: 0 };
-      map.show(wholeOf(hijack.photo), { map: frame.attention, scale, blocky: true });
+      map.show(wholeOf(hijack.photo), { map: frame.attention, scale, blocky: true, marked: query });
       put(mapKey, legend(scale, percent));
     }
     put(verdict, `It says: ${worded(frame.answer)}`).classList.toggle("bad", frame.fooled);

@@ -50,6 +50,7 @@ def attack_in_patch(subject: Subject, cell: Cell) -> Iterator[Attempt]:
 
     threat = Patch(mask_of(model, cell))
     step_sizes = ROUNDS * harmonic_steps(ROUND_STEPS, FIRST_STEP, HALVED_AT)
+    step_sizes.append(0)  # so that the last step's image is judged too
     attempts = pgd_in_8_bits(measure, subject.clean, threat, step_sizes, momentum=MOMENTUM)
     return until_one_holds(attempts, PATIENCE)
 

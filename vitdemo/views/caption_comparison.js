@@ -1,7 +1,7 @@
 // Two captioners on one set: which is better, and the captions on which they differ most.
 
-import { trainingCurves } from "./comparison.training.js";
-import { seriesColour, swatch } from "./kit/chart.js";
+import { modelEntries, trainingCurves } from "./comparison.training.js";
+import { seriesColour } from "./kit/chart.js";
 import { html, put } from "./kit/dom.js";
 import { mount } from "./kit/frame.js";
 import { count } from "./kit/text.js";
@@ -12,28 +12,23 @@ import { count } from "./kit/text.js";
 /** @param {number} value */
 const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(3)}`;
 
-/** @type {(name: string, score: PairedScore) => HTMLElement} */
-function scoreRow(name, { first, second, difference, low, high }) {
-  const interval = html("span.note", ` (${signed(low)} to ${signed(high)})`);
-  return html(
-    "tr",
-    html("th", { scope: "row" }, name),
-    [first, second].map((value) => html("td", value.toFixed(3))),
-    html("td", signed(difference), interval),
-  );
-}
+/** @param {PairedScore} score */
+const differenceCell = ({ difference, low, high }) =>
+  html("td.text", signed(difference), html("span.note", ` (${signed(low)} to ${signed(high)})`));
 
 /** @param {CaptionComparison} comparison */
 function scoreTable({ models, bleu_4, cider }) {
-  const header = ["Score", ...models, "Second less first (95% interval)"];
+  /** @type {(name: string, cells: HTMLElement[]) => HTMLElement} */
+  const row = (name, cells) => html("tr", html("th", { scope: "row" }, name), cells);
+  /** @param {"first" | "second"} side */
+  const scoresOf = (side) => [bleu_4, cider].map((score) => html("td", score[side].toFixed(3)));
+  const header = ["Model", "BLEU-4", "CIDEr-D"].map((name) => html("th", { scope: "col" }, name));
   return html(
     "table",
-    html(
-      "tr",
-      header.map((name) => html("th", { scope: "col" }, name)),
-    ),
-    scoreRow("BLEU-4", bleu_4),
-    scoreRow("CIDEr-D", cider),
+    html("tr", header),
+    row(models[0], scoresOf("first")),
+    row(models[1], scoresOf("second")),
+    row("Second less first (95% interval)", [bleu_4, cider].map(differenceCell)),
   );
 }
 
@@ -70,10 +65,7 @@ function render(host) {
       examples,
       pictured.length > 0 && [
         html("h3", "Where each leads by most, with the caption’s CIDEr-D"),
-        html(
-          ".key",
-          models.map((name, side) => [swatch({ colour: seriesColour(side) }), name]),
-        ),
+        html(".key", modelEntries(models)),
         html(
           ".cards",
           pictured.map((each) => card(each, models)),

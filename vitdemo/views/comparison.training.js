@@ -24,6 +24,13 @@ const linesOf = (histories, measure, dashes) =>
     dots: !dashes && history.length <= 20,
   }));
 
+/** A legend's line and name, which wrap together. @type {(stroke: Stroke, name: string) => HTMLElement} */
+const entry = (stroke, name) => html(".key", swatch(stroke), name);
+
+/** @param {string[]} models */
+export const modelEntries = (models) =>
+  models.map((name, side) => entry({ colour: seriesColour(side) }, name));
+
 /**
  * Nothing, unless vitdemo trained both, and one of them for several epochs.
  * @type {(models: string[], histories: History[], accuracy: string) => HTMLElement[] | false}
@@ -57,13 +64,9 @@ export function trainingCurves(models, histories, accuracy) {
     ),
     html(
       ".key",
-      models.map((name, side) => [swatch({ colour: seriesColour(side) }), name]),
-      [
-        swatch({ colour: grey }),
-        "validation",
-        swatch({ colour: grey, dashes: DASHES }),
-        "training",
-      ],
+      modelEntries(models),
+      entry({ colour: grey }, "validation"),
+      entry({ colour: grey, dashes: DASHES }, "training"),
     ),
     html("p.note", "Each run was scored on its own validation images, which may differ."),
   ];

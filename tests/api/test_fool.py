@@ -203,7 +203,7 @@ def test_a_captioner_of_transformers_is_attacked_and_a_failure_is_called_one(
     model = vitdemo.load(saved("blip"), device="cpu")
     result = vitdemo.fool(model, PHOTOS["cat"], "a very long way off", epsilon=2)
     assert not result.succeeded
-    assert str(result).startswith("The attack failed. After 3 steps at 2/255")
+    assert str(result).startswith("The attack failed. After 3 steps, within 2/255")
     assert vitdemo.caption(model, reopened(result, tmp_path)).captions[0].text == result.answer
     assert levels_changed(tmp_path / "fooled.png", result.clean).max() in (1, 2)
 

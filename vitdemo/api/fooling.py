@@ -51,8 +51,8 @@ class Fooling:
     message: object = field(repr=False, default=None)  # of the view that shows it
 
     def summary(self, model: str) -> str:
-        where = f"in patch {self.patch}" if self.patch else f"at {self.epsilon}/255"
-        spent = f"{self.steps} step{'' if self.steps == 1 else 's'} {where}"
+        where = f" in patch {self.patch}" if self.patch else f", within {self.epsilon}/255"
+        spent = f"{self.steps} step{'' if self.steps == 1 else 's'}{where}"
         if self.succeeded and self.answer == self.original:
             return f'{model} says "{self.answer}" with no attack.'
         if self.succeeded:

@@ -62,12 +62,11 @@ def test_she_trains_downloads_and_after_a_restart_uploads_and_compares(visit, ad
     expect(audit).to_contain_text("or train a head")
     head.get_by_role("button", name="Train a head").click()
     expect(head).to_contain_text("Its accuracy by cross-validation is")
-    expect(audit).to_contain_text("Audit of head for first.zip")
+    expect(audit).to_contain_text("head for first.zip is right on 12 of 12 images")
 
     page.locator("#zipped").get_by_label("Clear").click()
     upload(page, "zipped", second := zipped_colours(tmp_path / "second", 3))
-    expect(audit).to_contain_text("second.zip")
-    expect(audit).to_contain_text("Audit of head for first.zip")
+    expect(audit).to_contain_text(re.compile(r"head for first\.zip is right on \d of 9 images"))
     with page.expect_download() as download:
         head.get_by_role("button", name="Download the model").click()
     download.value.save_as(tmp_path / "model.zip")
@@ -77,7 +76,7 @@ def test_she_trains_downloads_and_after_a_restart_uploads_and_compares(visit, ad
         page = visit(f"{restarted}/#tab=your+model&your-model-data=cifar10-samples")
         upload(page, "weights", tmp_path / "model.zip")
         upload(page, "zipped", second)
-        expect(page.locator("#audit .vd")).to_contain_text("Audit of model.zip")
+        expect(page.locator("#audit .vd")).to_contain_text("model.zip is right on")
         open_tab(page, "Compare")
         pick(page, "First", "model.zip (yours)")
         expect(menu(page, "Set, or its path")).to_have_value("second.zip (yours)")

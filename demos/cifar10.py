@@ -1,4 +1,4 @@
-"""A small ViT on CIFAR-10: trains `cifar10-vit`, and compares four designs at one short budget.
+"""A small ViT on CIFAR-10: trains `cifar10-vit`.
 
     python -m demos.cifar10 DATA
 
@@ -12,7 +12,7 @@ import typer
 from matplotlib.figure import Figure
 
 from demos.publish import FIGURES, write_table
-from demos.training import ship, test_scores, train, with_interval
+from demos.training import ship, with_interval
 from vitdemo import load
 from vitdemo.data.images import open_image, to_image, to_pixels
 from vitdemo.data.labelled import open_set
@@ -22,13 +22,6 @@ from vitdemo.models.networks.vit import img_to_patch
 from vitdemo.models.profile import profile
 
 RECIPE = "--batch-size 128 --learning-rate 4e-3 --optimizer muon"
-SHORT = 24_000  # training images, seen once, for each of the designs
-DESIGNS = {
-    "pre-ln": ("Pre-LN", ""),
-    "post-ln": ("Post-LN", "--post-norm"),
-    "no-positions": ("Pre-LN, no position embeddings", "--no-positions"),
-    "depthwise": ("Pre-LN, depth-wise MLP", "--depthwise"),
-}
 CREDIT = (
     "CIFAR-10 (Krizhevsky 2009, *Learning Multiple Layers of Features from Tiny Images*): 48,000 "
     "training images, with 2,000 more held out for validation. That copy of them had been saved as "
@@ -55,16 +48,11 @@ def patch_sequences() -> Figure:
 
 
 def main(data: Path) -> None:
-    def row(title: str, model: Path | str, seen: int, accuracy: str) -> tuple[object, ...]:
-        return title, f"{profile(load(model)).parameters:,}", f"{seen:,}", accuracy
-
-    flags = f"--depthwise --epochs 8 {RECIPE}"
+    flags = f"--model vit --depthwise --epochs 8 {RECIPE}"
     shipped = ship(data, "cifar10-vit", flags, credit=CREDIT, terms=TERMS)
+    parameters = profile(load("cifar10-vit")).parameters
     title = "`cifar10-vit`: Pre-LN, depth-wise MLP"
-    rows = [row(title, "cifar10-vit", 8 * 48_000, with_interval(shipped))]
-    for name, (title, design) in DESIGNS.items():
-        run = train(data, f"cifar10-{name}", f"{design} --epochs 1 --limit {SHORT} {RECIPE}")
-        rows.append(row(title, run, SHORT, with_interval(test_scores(run, data))))
+    rows = [(title, f"{parameters:,}", f"{8 * 48_000:,}", with_interval(shipped))]
     header = ("model", "parameters", "images seen", "test accuracy (95% interval)")
     write_table("results.md", "cifar10", header, rows)
     figures.save(patch_sequences(), FIGURES / "patch-sequences.png")

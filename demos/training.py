@@ -79,9 +79,10 @@ def ship_with(
     config = replace(config, history=tuple(history))
     weights = checkpoint.read_weights(run)
     halved = {key: t.half() if t.is_floating_point() else t for key, t in weights.items()}
-    checkpoint.write(folder, config, halved)
+    summary = checkpoint.read_summary(run)
+    checkpoint.write(folder, config, halved, summary)
     config = replace(config, scores=score(folder))
-    checkpoint.write(folder, config, halved)
+    checkpoint.write(folder, config, halved, summary)
     write_card(folder, config, data=credit, command="\n".join(commands), terms=terms)
     return folder
 

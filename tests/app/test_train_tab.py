@@ -28,9 +28,11 @@ def floats(packed):
     return np.frombuffer(base64.b64decode(packed["$floats"]), np.float32).reshape(packed["shape"])
 
 
-def test_the_tab_opens_on_every_design_at_one_budget_and_trains_nothing(she):  # noqa: F811
+def test_the_tab_opens_on_the_stored_designs_at_one_budget_and_trains_nothing(she):  # noqa: F811
     curves = she.sees("designs")["message"]["curves"]
-    assert [each["title"] for each in curves] == [design.title for design in DESIGNS.values()]
+    titles = [DESIGNS[run.name].title for run in stored_study().runs]
+    assert [each["title"] for each in curves] == titles
+    assert titles[:2] == ["Pre-LN", "Post-LN"]
     assert {len(run.val_loss) for run in stored_study().runs} == {8}
     assert she.sees("learning")["message"] is None
 

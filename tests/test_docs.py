@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import torch
 
 from tests import tiny
 from vitdemo.app import launch as app
+from vitdemo.models.catalog import CATALOG
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -32,12 +34,20 @@ def commands(page):
     ]
 
 
+def with_its_marks(page):
+    """The captioners' page fine-tunes the shipped captioners, on their real encoders."""
+    marks = [pytest.mark.slow, pytest.mark.weights] if page.name == "captioners.md" else []
+    return pytest.param(page, id=page.name, marks=marks)
+
+
 @pytest.fixture
 def named_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     tiny.colour_folders(tmp_path / "DATA", 4, ("cat", "dog", "ship"))
     shutil.make_archive("val", "zip", "DATA")
-    tiny.captioned_colours(tmp_path / "flickr8k")
+    tiny.noise().save("photo.png")
+    for folder in ("flickr8k", "photos", "held-out"):
+        tiny.captioned_colours(tmp_path / folder)
     torch.save(timm.create_model("test_vit", num_classes=3, img_size=32).state_dict(), "best.pth")
     said = [{"image_id": number, "caption": "a red square"} for number in (1, 2)]
     images = [{"id": number, "file_name": f"{number}.jpg"} for number in (1, 2)]
@@ -46,11 +56,11 @@ def named_files(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("named_files")
-@pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*map(with_its_marks, filter(commands, PAGES))])
 def test_the_commands_run(page, vitdemo, saved, monkeypatch):
     monkeypatch.setattr(app.gr.Blocks, "launch", lambda *_, **__: None)
-    small = {"dinov2-s": saved("dinov2"), "resnet50": saved("timm")}
-    small["vit_small_patch16_224"] = "test_vit"
+    monkeypatch.setitem(CATALOG, "dinov2-s", replace(CATALOG["dinov2-s"], source=saved("dinov2")))
+    small = {"resnet50": saved("timm"), "vit_small_patch16_224": "test_vit"}
     for command in commands(page):
         if brief := ["--epochs", 1] * (command[0] == "train"):
             shutil.rmtree("runs", ignore_errors=True)

@@ -118,7 +118,7 @@ def test_the_leaf_models_open_whole(real, shared, name):
 def test_the_flickr8k_captioners_open_whole(real, shared, name):
     photos = open_captions(shared / "flickr8k", "val").sample(12)
     said = finish(caption_scores.caption_set(real(name), photos, BeamSettings()))
-    assert caption_scores.scores_of([said])[0].bleu_1 >= 0.5
+    assert caption_scores.per_image(said.rows).scores().bleu_1 >= 0.5
 
 
 @pytest.mark.slow

@@ -61,7 +61,7 @@ def test_a_library(add_file, monkeypatch, tmp_path):
         from vitdemo.models.adapters.generic import measured, wrap_module
         from vitdemo.models.preprocess import Preprocess
 
-        def open_model(name, source, device):
+        def open_model(name, source):
             mean = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten())
             return measured(name, mean, Preprocess.plain((8, 8), 3), ["red", "green", "blue"])
     """

@@ -129,8 +129,9 @@ def test_a_wrapped_module_on_tensors_gives_the_commands_numbers(vitdemo, cifar, 
     flags = ("--epsilons", "1,2", "--restarts", 1, "--seed", 3)
     assert_same(attacked, "attack", CIFAR10, *flags, differing=("seconds", "images"))
     assert_same(library.explain(model, cifar[0][0]), "explain", CIFAR10 / "cat/00.png")
-    audited, out = library.audit(model, cifar), ("--out", tmp_path / "report.html")
-    assert_same(audited, "audit", CIFAR10, *out, differing=("mistakes", "shift"))
+    audited = library.audit(model, cifar, sample=4, attack_sample=2)
+    flags = ("--out", tmp_path / "report.html", "--sample", 4, "--attack-sample", 2)
+    assert_same(audited, "audit", CIFAR10, *flags, differing=("mistakes", "shift"))
 
 
 def test_an_image_is_a_path_a_pil_image_a_tensor_or_several():

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from tests import tiny
+from vitdemo.explanations.catalog import METHODS
 from tests.processes import on_two_processes
 from vitdemo import open_image
 from vitdemo.data.samples import CIFAR10, PHOTOS
@@ -45,9 +46,15 @@ def test_classify_with_labels(vitdemo, saved, kind, compete):
 
 @pytest.mark.parametrize("method", tiny.OF_A_VIT)
 def test_explain(vitdemo, saved, tmp_path, method):
-    flags = ["--method", method, "--target", "Green", "--out", tmp_path / "new/map.png", "--json"]
-    result = vitdemo("explain", CAT, "--model", saved("timm"), *flags).json
-    assert (result["grid"], np.shape(result["map"]), result["target"]) == ([4, 4], (4, 4), 1)
+    command = ["explain", CAT, "--model", saved("timm"), "--method", method, "--json"]
+    command += ["--out", tmp_path / "new/map.png"]
+    ran = vitdemo(*command, "--target", "Green")
+    if METHODS[method].needs_class:
+        assert ran.json["target"] == 1
+    else:
+        assert ran.refused("the same for every class")
+        ran = vitdemo(*command)
+    assert (ran.json["grid"], np.shape(ran.json["map"])) == ([4, 4], (4, 4))
     assert Image.open(tmp_path / "new/map.png").format == "PNG"
 
 

@@ -18,7 +18,7 @@ ARGUMENTS = {
 }
 CALLS = {
     "/classify": ((PHOTO, MODEL, "a,b,c"), {"top": keys.TOP}),
-    "/explain": ((PHOTO, MODEL, "rollout", "red"), keys.EXPLAIN),
+    "/explain": ((PHOTO, MODEL, "legrad", "red"), keys.EXPLAIN),
     "/caption": ((PHOTO, str(RELEASED / "captioner"), 8), {"captions": keys.CAPTIONS}),
     "/attack": (("cifar10-samples", "cifar10-vit", "fgsm", 1000), keys.ATTACK),
 }

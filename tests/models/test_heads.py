@@ -7,6 +7,7 @@ from torch import nn
 
 import vitdemo
 from tests import tiny
+from vitdemo.explanations.catalog import METHODS
 from vitdemo.explanations.methods import usable_methods
 
 
@@ -43,7 +44,8 @@ def test_a_multi_label_model_is_right_when_its_label_alone_is_on(told):
 def test_the_first_class_of_one_logit_has_the_map_of_its_negative():
     model, negated = tiny.vit(labels=("sick",)), tiny.vit(labels=("sick",))
     negated.network.head.weight.neg_()
-    for method in set(usable_methods(model)) - {"smoothgrad"}:
+    by_class = {method for method in usable_methods(model) if METHODS[method].needs_class}
+    for method in by_class - {"smoothgrad"}:
         healthy = vitdemo.explain(model, tiny.noise(), method, "not sick").map
         assert healthy.std() > 0, method
         torch.testing.assert_close(

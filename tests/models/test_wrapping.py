@@ -15,6 +15,7 @@ import vitdemo
 from tests import families, tiny
 from vitdemo.explanations.methods import usable_methods
 from vitdemo.explanations.trace import trace
+from vitdemo.explanations.catalog import METHODS
 from vitdemo.models.base import TokenLayout
 
 PIXELS = torch.rand(3, 32, 32, generator=torch.Generator().manual_seed(1))
@@ -22,9 +23,14 @@ ATTENTION = ("attention", "rollout", "grad-rollout", "legrad", "grad-cam")
 NAMES = {"id2label": dict(enumerate(tiny.LABELS))}
 
 
+def map_of(model, pixels, method):
+    target = 1 if METHODS[method].needs_class else None
+    return vitdemo.explain(model, pixels, method, target).map
+
+
 def maps_of(model, methods=ATTENTION):
     pixels = model.preprocess.view(PIXELS)
-    return [vitdemo.explain(model, pixels, method, target=1).map for method in methods]
+    return [map_of(model, pixels, method) for method in methods]
 
 
 @pytest.mark.parametrize("variant", [*tiny.TIMM_VITS, *tiny.OWN_VITS])
@@ -36,7 +42,7 @@ def test_a_vit_inside_a_users_class_is_measured_as_its_adapter_states_it(variant
     assert measured.layout == replace(known.layout, registers=0)  # nothing tells them from CLS
     pixels = known.preprocess.view(PIXELS)
     for method in ATTENTION:
-        ours, wanted = (vitdemo.explain(m, pixels, method, 1).map for m in (measured, known))
+        ours, wanted = (map_of(model, pixels, method) for model in (measured, known))
         torch.testing.assert_close(ours, wanted, atol=1e-5, rtol=1e-3)
 
 

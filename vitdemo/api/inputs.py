@@ -112,7 +112,8 @@ def image_notices(images: Sequence[InputImage]) -> list[Notice]:
     """On the files that were passed over, and on the range of those that have been opened."""
     by_folder = {id(each.skipped): each.skipped for each in images}
     skipped = tuple(file for files in by_folder.values() for file in files)
-    return [*skip_warnings(skipped), *images[0].among.notices]
+    of_range = images[0].among.notices if images else ()
+    return [*skip_warnings(skipped), *of_range]
 
 
 def _folder_of(given: Any) -> Path | None:

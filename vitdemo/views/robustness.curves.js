@@ -13,7 +13,7 @@ import { wholePercent } from "./kit/text.js";
  * @typedef {object} Entry
  * @property {string} label
  * @property {CurvePoint[]} curve
- * @property {string | null} id What a click on it chooses. Null if it has no gallery.
+ * @property {string | null} choiceId What a click on it chooses. Null if it has no gallery.
  * @property {boolean} [faint] Whether it is another model's.
  */
 
@@ -35,11 +35,11 @@ export function entriesOf({ series: all, models, defence }, model) {
   );
   const entries = inOrder.flatMap((series) => {
     const { attack_title: attack, curve, unaware } = series;
-    const id = idOf(series);
+    const choiceId = idOf(series);
     const undefended = attacks.length > 1 ? `${attack}, no defence` : "No defence";
-    if (!series.defended) return [{ label: defence ? undefended : attack, curve, id }];
-    const aware = { label: `${attack} knows it`, curve, id };
-    const ignoring = unaware && { label: `${attack} ignores it`, curve: unaware, id: null };
+    if (!series.defended) return [{ label: defence ? undefended : attack, curve, choiceId }];
+    const aware = { label: `${attack} knows it`, curve, choiceId };
+    const ignoring = unaware && { label: `${attack} ignores it`, curve: unaware, choiceId: null };
     return ignoring ? [aware, ignoring] : [aware];
   });
   const coloured = entries.map((entry, place) => ({ ...entry, colour: seriesColour(place) }));
@@ -51,7 +51,7 @@ export function entriesOf({ series: all, models, defence }, model) {
     .map((series, place) => ({
       label: titleOf(series.model),
       curve: series.curve,
-      id: null,
+      choiceId: null,
       faint: true,
       colour: "var(--soft)",
       dashes: OTHERS_DASHES[place % OTHERS_DASHES.length],
@@ -68,7 +68,7 @@ export function accuracyAt(curve, epsilon) {
   return point ? wholePercent(point.accuracy) : "–";
 }
 
-/** @param {(id: string) => void} follow What a click in the legend does. */
+/** @param {(choiceId: string) => void} follow What a click in the legend does. */
 export function curves(follow) {
   const [plot, legend] = [html(".plot"), html(".tools.curves")];
   /** @type {Robustness} */
@@ -87,10 +87,10 @@ export function curves(follow) {
     const { stops } = robustness;
     const width = Math.max(300, plot.clientWidth);
     const place = (/** @type {CurvePoint} */ point) => placeOn(stops, point.epsilon);
-    const lines = entries.map(({ curve, id, ...stroke }) => ({
+    const lines = entries.map(({ curve, choiceId, ...stroke }) => ({
       ...stroke,
       points: curve.map((point) => [place(point), point.accuracy]),
-      band: id === followed && curve.map((point) => [place(point), point.low, point.high]),
+      band: choiceId === followed && curve.map((point) => [place(point), point.low, point.high]),
       dots: curve.length < FEW_STOPS && !stroke.faint,
     }));
     drawn = chart({
@@ -109,15 +109,15 @@ export function curves(follow) {
   /** It is kept while results stream in, as a new button would lose a click. */
   function drawLegend() {
     const own = entries.filter(({ faint }) => !faint);
-    const now = JSON.stringify(entries.map(({ label, id }) => [label, id]));
+    const now = JSON.stringify(entries.map(({ label, choiceId }) => [label, choiceId]));
     if (now !== listed) {
       listed = now;
       values = entries.map(() => (own.length > 1 ? html("b") : null));
-      const keys = entries.map(({ id, label, ...stroke }, place) => {
+      const keys = entries.map(({ choiceId, label, ...stroke }, place) => {
         const parts = [swatch(stroke), label, values[place]];
-        if (id === null || own.length === 1) return html("span.key", parts);
-        const choice = { type: "button", "data-choice": "curve", "data-name": id };
-        return html("button.chip", { ...choice, onclick: () => follow(id) }, parts);
+        if (choiceId === null || own.length === 1) return html("span.key", parts);
+        const choice = { type: "button", "data-choice": "curve", "data-name": choiceId };
+        return html("button.chip", { ...choice, onclick: () => follow(choiceId) }, parts);
       });
       put(legend, entries.length > 1 && keys);
     }
@@ -136,7 +136,7 @@ export function curves(follow) {
     followed = series ? idOf(series) : null;
     drawChart();
     drawLegend();
-    return entries.find(({ id }) => id === followed)?.colour ?? "var(--soft)";
+    return entries.find(({ choiceId }) => choiceId === followed)?.colour ?? "var(--soft)";
   }
 
   /** @param {number} at */

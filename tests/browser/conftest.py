@@ -47,7 +47,7 @@ def page(browser, address, request):
 
     context.route(lambda url: not url.startswith((address, "data:", "blob:")), block)
     opened = context.new_page()
-    opened.on("pageerror", lambda error: faults.append(str(error)))
+    opened.on("pageerror", lambda error: faults.append(error.stack or str(error)))
     opened.on("console", lambda message: message.type == "error" and faults.append(message.text))
     opened.goto(address)
     settled(opened, "anatomy")

@@ -59,8 +59,8 @@ def open_with(page, **settings):
     return card
 
 
-def few_images(page, count, models="cifar10-vit cifar10-vit-robust"):
-    card = open_with(page, limit=count, models=models)
+def few_images(page, count, models="cifar10-vit cifar10-vit-robust", **settings):
+    card = open_with(page, limit=count, models=models, **settings)
     expect(card.locator(".lead")).to_contain_text(f"of {count} images (")
     settled(page, "robustness")
     page.get_by_text("Attacks, images and settings").click()
@@ -87,6 +87,7 @@ def test_the_card_agrees_with_itself_while_a_sweep_streams_and_a_link_holds_it(p
     for at_zero, at_most, between in zip(*[iter(moments)] * 3, strict=True):
         assert agreed(at_zero) > agreed(between) >= agreed(at_most)
 
+    page.get_by_role("button", name="Stop").locator("visible=true").first.click()
     other = visit(link)
     expect(other.locator("#robustness .lead")).to_contain_text("at 1.3/255, cifar10-vit is")
     expect(other.get_by_label("Epsilon, typed").first).to_have_value("1.3")
@@ -94,7 +95,7 @@ def test_the_card_agrees_with_itself_while_a_sweep_streams_and_a_link_holds_it(p
 
 @pytest.mark.parametrize("page", [LAPTOP], indirect=True)
 def test_it_opens_on_a_flipped_label_and_one_click_moves_all_to_another_model(page):
-    card = few_images(page, 12, models="cifar10-vit default")
+    card = few_images(page, 12, models="cifar10-vit default", seed=24)  # nothing is cached
     up_close(card, "cifar10-vit, PGD, .*png")
     expect(card.locator(".fooled")).to_be_visible()
     page.evaluate("scrollTo(0, 0)")

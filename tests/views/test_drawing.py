@@ -196,7 +196,7 @@ def transfer(view, message):
     expect(view.locator("td")).to_have_text(shares)
     before = lines_of(view)
     view.get_by_role("button", name="cifar10-vit-robust").click()
-    expect(view).to_contain_text("PGD at 4/255 through cifar10-vit-robust")
+    expect(view).to_contain_text("made by PGD at 4/255 to fool cifar10-vit-robust")
     assert lines_of(view) != before
 
 

@@ -11,6 +11,7 @@ from itertools import chain
 import torch
 
 from vitdemo.attacks.goals import Classes, Flags
+from vitdemo.attacks.outcome import Effort
 from vitdemo.attacks.pgd import PerImage
 from vitdemo.attacks.sweep.group import Group
 from vitdemo.attacks.sweep.restarts import Restart
@@ -58,7 +59,8 @@ def _with_gradients(group: Group, epsilons: Indices, chosen: Flags) -> Iterator[
     yield from _race(restarts, chosen)
 
     state.restart_wins.logical_or_(seemed_safe & (state.broken <= epsilons))
-    if not (targets and state.restart_wins.any()):
+    is_masked = settings.effort > Effort.PLAIN or state.restart_wins.any()
+    if not (targets and is_masked):
         return
 
     # Then no margin says how safe an image is. Every class is tried from afar, while that pays.
@@ -124,7 +126,8 @@ def _without_gradients(group: Group, epsilons: Indices, chosen: Flags) -> Iterat
     best = torch.full_like(by_gradients, -torch.inf)
     yield from search(state.closest, chosen, by_gradients, attempt=0)
     is_ahead = chosen & (best - by_gradients > SQUARES_AHEAD)
-    if not (is_ahead | state.squares_win).any():
+    is_masked = group.settings.effort > Effort.PLAIN or (is_ahead | state.squares_win).any()
+    if not is_masked:
         return
     for attempt, needed in enumerate(NEW_SEARCHES, 1):
         going = chosen & (state.broken > epsilons) & (state.queries < limit) & (best >= needed)

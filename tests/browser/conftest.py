@@ -37,7 +37,7 @@ def address(request):
 def page(browser, address, request):
     """The page with other hosts blocked. A request to one, or a script error, fails the test."""
     options = {"viewport": {"width": 1440, "height": 900}} | getattr(request, "param", {})
-    context, faults = browser.new_context(**options), []
+    context, faults = browser.new_context(base_url=address, **options), []
 
     context.set_default_timeout(WAIT)
 
@@ -49,8 +49,9 @@ def page(browser, address, request):
     opened = context.new_page()
     opened.on("pageerror", lambda error: faults.append(error.stack or str(error)))
     opened.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    opened.goto(address)
-    settled(opened, "anatomy")
+    if not request.node.get_closest_marker("own_link"):
+        opened.goto(address)
+        settled(opened, "anatomy")
     yield opened
     seen = list(faults)  # closing the page breaks its event stream, which is no fault
     context.close()

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.browser.driving import drag, open_tab, pick, settled, type_into, up_close
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.own_link]
 LAPTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 390, "height": 800}}
 
@@ -53,7 +53,7 @@ def agreed(reading):
 def open_with(page, **settings):
     """Through a link, so that no sweep of the usual 200 images starts first."""
     parts = {"tab": "attack"} | {f"attack-{name}": value for name, value in settings.items()}
-    page.goto(f"{page.url.partition('#')[0]}#{urlencode(parts)}")
+    page.goto(f"/#{urlencode(parts)}")
     card = page.locator("#robustness .vd")
     expect(card.get_by_role("slider")).to_be_visible()
     return card

@@ -224,7 +224,7 @@ def test_the_leaf_button_sets_both_panels_of_compare(page):
     page.get_by_role("button", name="Leaf ViT against leaf CNN").click()
     expect(view.locator(".side > h2")).to_have_text(["tomato-vit", "tomato-cnn"])
     expect(view).to_contain_text("only single tomato leaves")
-    expect(page.locator("#comparison th").nth(2)).to_contain_text("tomato-cnn")
+    expect(page.locator("#comparison th").nth(3)).to_contain_text("tomato-cnn")
     expect(page.locator("#photo [aria-pressed=true]")).to_have_attribute(
         "title", re.compile("red|green|blue")
     )

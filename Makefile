@@ -3,13 +3,15 @@ BIN := .venv/bin
 DEVICE ?= cuda
 MAKEFLAGS += --jobs=2
 
-.PHONY: run test test-release lint views browser pictures peers deploy deploy-static gpu-check gpu-wheels
+.PHONY: run test unit test-release lint views browser pictures peers deploy deploy-static gpu-check gpu-wheels
 
 run: .venv/run.stamp
 	$(BIN)/python app.py $(ARGS)
 
 # Two workers with a core each are faster than one with both.
-test: lint browser
+test: lint unit
+
+unit: browser node_modules/.stamp
 	npm run --silent test
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup -m "not slow" $(ARGS)
 

@@ -41,12 +41,14 @@ def test_vit_gives_transformers_logits(real):
     assert_same(model, theirs(**their_inputs("vit-b16")).logits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["dinov2-s", "dinov2-s-reg"])
 def test_dinov2_gives_transformers_features_at_224_px(real, name):
     model, theirs = real(name), hf.AutoModel.from_pretrained(CATALOG[name].source)
     assert_same(model, theirs(**their_inputs(name)).pooler_output)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "padding"), [("clip-b32", True), ("siglip-b16", "max_length")])
 def test_zero_shot_gives_transformers_logits(real, name, padding):
     model = real(name).with_labels(("cat", "Golden Gate Bridge"))
@@ -62,6 +64,7 @@ def test_timm_models_know_a_cat(real, name):
     assert classify(real(name), CAT).top[0].label in ("tabby", "tiger cat", "Egyptian cat")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["blip", "smolvlm"])
 def test_the_beams_equal_generates(real, name):
     model = real(name)
@@ -85,6 +88,7 @@ def test_the_beams_equal_generates(real, name):
     assert "cat" in texts[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "method", "cat", "cup"),
     [
@@ -107,6 +111,7 @@ def test_each_class_draws_the_map_to_its_own_half(real, name, method, cat, cup):
     assert left_share(cup) < 0.45
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tomato-vit", "tomato-cnn"])
 def test_the_leaf_models_open_whole(real, shared, name):
     leaves = open_set(shared / "plantvillage", "val").sample(30)
@@ -114,6 +119,7 @@ def test_the_leaf_models_open_whole(real, shared, name):
     assert scores.accuracy >= 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in CATALOG if name.startswith("flickr8k")])
 def test_the_flickr8k_captioners_open_whole(real, shared, name):
     photos = open_captions(shared / "flickr8k", "val").sample(12)

@@ -93,6 +93,7 @@ def test_the_card_agrees_with_itself_while_a_sweep_streams_and_a_link_holds_it(p
     expect(other.get_by_label("Epsilon, typed").first).to_have_value("1.3")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [LAPTOP], indirect=True)
 def test_it_opens_on_a_flipped_label_and_one_click_moves_all_to_another_model(page):
     card = few_images(page, 12, models="cifar10-vit default", seed=24)  # nothing is cached
@@ -114,6 +115,7 @@ def test_it_opens_on_a_flipped_label_and_one_click_moves_all_to_another_model(pa
     agreed(card.evaluate(READ))
 
 
+@pytest.mark.slow
 def test_the_slider_moves_everything_without_python(page, requests):
     card = few_images(page, 20)
     up_close(card, "cifar10-vit, PGD, .*")
@@ -141,6 +143,7 @@ def test_the_slider_moves_everything_without_python(page, requests):
     assert asked == []
 
 
+@pytest.mark.slow
 def test_a_tile_agrees_with_its_image_under_each_attack(page):
     card = few_images(page, 2, models="cifar10-vit")
     page.get_by_label("FGSM").check()
@@ -160,6 +163,7 @@ def test_a_tile_agrees_with_its_image_under_each_attack(page):
     expect(card.locator(".image .notices")).to_contain_text("cifar10-vit")
 
 
+@pytest.mark.slow
 def test_a_target_that_is_typed_while_a_tile_is_open_aims_at_that_tile(page, tmp_path):
     card = few_images(page, 10, models="cifar10-vit")
     card.get_by_role("slider").fill("73")
@@ -178,6 +182,7 @@ def test_a_target_that_is_typed_while_a_tile_is_open_aims_at_that_tile(page, tmp
     expect(page.locator("#anatomy .bars li").first).to_contain_text("frog")
 
 
+@pytest.mark.slow
 def test_a_defence_has_three_curves_and_the_attacker_who_knows_it_does_best(page):
     card = few_images(page, 4, models="cifar10-vit")
     pick(page, "Defence", "A depth of 3 bits")
@@ -190,6 +195,7 @@ def test_a_defence_has_three_curves_and_the_attacker_who_knows_it_does_best(page
         assert 25 * agreed(card.evaluate(READ)) == aware <= unaware
 
 
+@pytest.mark.slow
 def test_transfer_follows_the_cards_attack_and_its_slider(page):
     card, transfer = few_images(page, 4), page.locator("#transfer .vd")
     page.get_by_label("FGSM").check()
@@ -204,6 +210,7 @@ def test_transfer_follows_the_cards_attack_and_its_slider(page):
     expect(transfer.locator("td")).to_have_count(4)
 
 
+@pytest.mark.slow
 def test_a_wrong_setting_is_named_and_the_old_curve_goes(page):
     card = few_images(page, 2, models="cifar10-vit")
     type_into(page, "Restarts", "99")
@@ -211,6 +218,7 @@ def test_a_wrong_setting_is_named_and_the_old_curve_goes(page):
     expect(card.locator(".chart")).to_be_hidden()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [PHONE], indirect=True)
 def test_on_a_phone_the_slider_is_wide_and_stays_in_sight(page):
     card = open_with(page, models="cifar10-vit")

@@ -55,6 +55,7 @@ def test_from_a_zip_and_a_checkpoint_to_the_report_and_the_other_tabs(visit, add
     assert "mine" not in page.url
 
 
+@pytest.mark.slow
 def test_she_trains_downloads_and_after_a_restart_uploads_and_compares(visit, address, tmp_path):
     page = visit(f"{address}/#tab=your+model&your-model-data=cifar10-samples")
     audit, head = page.locator("#audit .vd"), page.locator("#new_head .vd")
@@ -87,6 +88,7 @@ def test_she_trains_downloads_and_after_a_restart_uploads_and_compares(visit, ad
         assert str(tmp_path) not in page.locator("body").inner_text()
 
 
+@pytest.mark.slow
 def test_a_model_typed_in_one_tab_is_offered_in_the_others_and_back_returns_to_it(page, saved):
     type_into(page, "Model", saved("timm"))
     expect(page.locator("#anatomy .vd[data-status=done]")).to_contain_text(saved("timm"))

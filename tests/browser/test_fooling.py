@@ -20,8 +20,9 @@ def click_cell(picture, row, column, side):
     picture.click(position={"x": x, "y": y})
 
 
+@pytest.mark.own_link
 def test_a_clicked_patch_is_hijacked_as_fool_does_it_and_a_link_holds_it(page, visit):
-    open_tab(page, "Attack")
+    page.goto("/#tab=attack&attack-limit=2&attack-models=cifar10-vit")  # no long sweep beside it
     pick(page, "Model to hijack", "cifar10-vit")
     view = settled(page, "hijack")
     expect(view.locator(".content")).to_be_hidden()
@@ -40,12 +41,13 @@ def test_a_clicked_patch_is_hijacked_as_fool_does_it_and_a_link_holds_it(page, v
 
     view.get_by_label("Step", exact=True).fill("1")
     page.wait_for_url("**hijack.Step=1*")
-    fresh = visit(page.url)
-    expect(fresh.locator("#hijack .sentence")).to_have_text(view.locator(".sentence").inner_text())
+    link, sentence = page.url, view.locator(".sentence").inner_text()
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate(OVERFLOWING) == []
+    expect(visit(link).locator("#hijack .sentence")).to_have_text(sentence)
 
 
+@pytest.mark.slow
 def test_a_sentence_streams_can_be_stopped_and_is_held_by_a_link(page, visit):
     open_tab(page, "Captions")
     view = settled(page, "dictation")

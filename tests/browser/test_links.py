@@ -26,6 +26,7 @@ def assert_same(page, other, *views):
         other.wait_for_function(same, arg=[view, picture], polling=300, timeout=90_000)
 
 
+@pytest.mark.slow
 def test_the_tab_photo_model_layer_head_and_query_survive_a_link_and_back(page, visit):
     page.get_by_role("button", name="rocket", exact=True).click()
     page.wait_for_url("**photo=rocket")
@@ -56,6 +57,7 @@ def test_a_stale_link_opens_the_default_with_a_notice(visit, address):
     assert page.url.endswith("#photo=cat")
 
 
+@pytest.mark.slow
 def test_a_link_holds_only_what_was_moved(page):
     for tab in ("Attention", "Features", "Captions", "Zero-shot", "Patches"):
         open_tab(page, tab)
@@ -63,10 +65,16 @@ def test_a_link_holds_only_what_was_moved(page):
     open_tab(page, "Attention")
     settled(page, "heads").get_by_label("Head", exact=True).fill("2")
     page.wait_for_url("**heads.Head=2*")
-    assert dict(parse_qsl(urlsplit(page.url).fragment)) == {"heads.Head": "2", "tab": "attention"}
+    moved = {"heads.Head": "2", "heads.pressed": "1"}  # the slider, and that head's thumbnail
+    assert dict(parse_qsl(urlsplit(page.url).fragment)) == {"tab": "attention", **moved}
 
 
-def test_an_upload_keeps_its_name_to_itself_and_is_not_taken_for_an_example(page, tmp_path):
+@pytest.mark.slow
+def test_an_upload_keeps_its_name_to_itself_and_is_not_taken_for_an_example(
+    visit, address, tmp_path
+):
+    page = visit(address)  # a reload breaks the event stream, which `page` would take for a fault
+    settled(page, "anatomy")
     chosen = page.locator("#photo [aria-pressed=true]")
     shutil.copy(PHOTOS["rocket"], tmp_path / "cat.jpg")
     page.locator("#masthead input[type=file]").set_input_files(tmp_path / "cat.jpg")
@@ -81,6 +89,8 @@ def test_an_upload_keeps_its_name_to_itself_and_is_not_taken_for_an_example(page
     expect(chosen).to_have_attribute("title", "coffee")
 
 
+@pytest.mark.slow
+@pytest.mark.own_link
 def test_a_link_made_during_a_sweep_or_after_stop_holds_the_epsilon(page):
     open_with(page, steps=200)
     view = page.locator("#robustness .vd[data-status=working]")
@@ -92,6 +102,8 @@ def test_a_link_made_during_a_sweep_or_after_stop_holds_the_epsilon(page):
     page.wait_for_url("**robustness.Epsilon=31*")
 
 
+@pytest.mark.slow
+@pytest.mark.own_link
 def test_the_epsilon_the_curve_and_the_open_tile(page, visit):
     view = few_images(page, 6)
     model_button(view, "cifar10-vit-robust").click()
@@ -101,6 +113,7 @@ def test_the_epsilon_the_curve_and_the_open_tile(page, visit):
     assert_same(page, visit(page.url), "robustness")
 
 
+@pytest.mark.slow
 def test_features_beams_and_labels(page, visit):
     open_tab(page, "Features")
     view = settled(page, "features")

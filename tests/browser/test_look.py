@@ -79,6 +79,7 @@ def test_a_tab_is_drawn_and_fits_in_each_form(page, screenshot, tab):
         assert census(view) >= Counter(PICTURES[name]), name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [{}, {"viewport": {"width": 390, "height": 800}}], indirect=True)
 def test_the_tour_leads_through_the_tabs_by_keyboard(page):
     page.get_by_role("button", name="Take the tour").press("Enter")

@@ -46,6 +46,7 @@ def test_patches(page, requests):
     assert asked == []
 
 
+@pytest.mark.slow
 def test_painting_shuffling_and_a_new_photo(page):
     view = settled(page, "experiment")
     canvas = view.locator(".paintable")
@@ -89,6 +90,7 @@ def test_attention(page):
     )
 
 
+@pytest.mark.slow
 def test_back_on_a_photo_both_views_show_the_same_head(page):
     open_tab(page, "Attention")
     heads, inside = settled(page, "heads"), settled(page, "inside_head")
@@ -111,6 +113,7 @@ def test_back_on_a_photo_both_views_show_the_same_head(page):
     expect(inside).to_contain_text(opening)
 
 
+@pytest.mark.slow
 def test_a_class_is_searched_for_and_its_heads_are_switched_off(page):
     open_tab(page, "Attention")
     maps, view = settled(page, "class_maps"), settled(page, "switches")
@@ -138,6 +141,7 @@ def test_a_class_is_searched_for_and_its_heads_are_switched_off(page):
     expect(maps.get_by_role("alert")).to_contain_text('no class "<b>espreso</b>"')
 
 
+@pytest.mark.slow
 def test_a_slow_map_says_its_cost_and_can_be_stopped(page):
     open_tab(page, "Attention")
     maps = settled(page, "class_maps")
@@ -217,6 +221,7 @@ def test_features(page, tmp_path):
     expect(view).not_to_contain_text("and of 1.00 in the second")
 
 
+@pytest.mark.slow
 def test_the_leaf_button_sets_both_panels_of_compare(page):
     open_tab(page, "Compare")
     view = settled(page, "compare")
@@ -230,6 +235,7 @@ def test_the_leaf_button_sets_both_panels_of_compare(page):
     )
 
 
+@pytest.mark.slow
 def test_upload_paste_and_webcam(page, tmp_path):
     chosen = page.locator("#photo [aria-pressed=true]")
     Image.open(PHOTOS["cat"]).save(tmp_path / "PHONE.TIFF")
@@ -256,6 +262,7 @@ def test_upload_paste_and_webcam(page, tmp_path):
     expect(chosen).to_have_attribute("title", "webcam.png")
 
 
+@pytest.mark.slow
 def test_a_tall_photo_fits_the_screen(page, tmp_path):
     type_into(page, "Model", "cifar10-vit")
     Image.open(PHOTOS["cat"]).resize((300, 1200)).save(tmp_path / "tall.png")
@@ -265,6 +272,7 @@ def test_a_tall_photo_fits_the_screen(page, tmp_path):
     assert photo.bounding_box()["height"] < 0.7 * page.viewport_size["height"]
 
 
+@pytest.mark.slow
 def test_the_keyboards_focus_is_seen_on_every_control(page):
     settled(page, "experiment")
     for _ in range(30):
@@ -273,6 +281,7 @@ def test_the_keyboards_focus_is_seen_on_every_control(page):
             expect(focused).not_to_have_css("outline-style", "none", timeout=1000)
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_be_had_leaves_the_app_working(page):
     type_into(page, "Model", "no-such-model")
     expect(page.locator("#anatomy").get_by_role("alert")).to_contain_text('called "no-such-model"')
@@ -280,6 +289,7 @@ def test_a_model_that_cannot_be_had_leaves_the_app_working(page):
     expect(page.locator("#anatomy")).to_contain_text("32 × 32 / 4² = 64 patches")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [PHONE], indirect=True)
 def test_on_a_phone_patches_fit_a_finger_and_sliders_are_by_their_map(page):
     for canvas in (settled(page, name).locator(".picture").first for name in TABS["Patches"]):
@@ -296,6 +306,7 @@ def test_on_a_phone_patches_fit_a_finger_and_sliders_are_by_their_map(page):
     expect(heads).to_contain_text("the patch in row 4, column 9 gives")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [PHONE], indirect=True)
 def test_a_dark_phone_and_export_as_png(page):
     view = settled(page, "anatomy")

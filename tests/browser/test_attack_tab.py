@@ -59,8 +59,8 @@ def open_with(page, **settings):
     return card
 
 
-def few_images(page, count, models="cifar10-vit cifar10-vit-robust", **settings):
-    card = open_with(page, limit=count, models=models, **settings)
+def few_images(page, count, models="cifar10-vit cifar10-vit-robust"):
+    card = open_with(page, limit=count, models=models)
     expect(card.locator(".lead")).to_contain_text(f"of {count} images (")
     settled(page, "robustness")
     page.get_by_text("Attacks, images and settings").click()
@@ -96,7 +96,8 @@ def test_the_card_agrees_with_itself_while_a_sweep_streams_and_a_link_holds_it(p
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [LAPTOP], indirect=True)
 def test_it_opens_on_a_flipped_label_and_one_click_moves_all_to_another_model(page):
-    card = few_images(page, 12, models="cifar10-vit default", seed=24)  # nothing is cached
+    card = few_images(page, 12, models="cifar10-vit default")
+    model_button(card, "cifar10-vit").click()  # a tiny zero-shot model may be ready first
     up_close(card, "cifar10-vit, PGD, .*png")
     expect(card.locator(".fooled")).to_be_visible()
     page.evaluate("scrollTo(0, 0)")

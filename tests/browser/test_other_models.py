@@ -23,7 +23,7 @@ def test_clip_scores_compete_and_blip_grows_a_tree(page, saved):
     expect(page.locator("#beams")).to_contain_text(re.compile(r"blip\d* took"), timeout=PATIENCE)
     view = settled(page, "beams")
     expect(view.locator(".tree .node.winning .word").first).to_have_text(re.compile("^(.|⟨end⟩)$"))
-    expect(view).to_contain_text(re.compile(r"Where blip\d* finds"))
+    expect(view).to_contain_text(re.compile(r"Where \S*blip\d* finds"))
 
 
 @pytest.mark.slow

@@ -8,10 +8,10 @@ import pytest
 from PIL import Image
 
 from tests import tiny
-from vitdemo.explanations.catalog import METHODS
 from tests.processes import on_two_processes
 from vitdemo import open_image
 from vitdemo.data.samples import CIFAR10, PHOTOS
+from vitdemo.explanations.catalog import METHODS
 
 CAT, SHIP = PHOTOS["cat"], CIFAR10 / "ship/01.png"
 CIFAR = ("--model", "cifar10-vit")

@@ -13,9 +13,9 @@ from torch import nn
 
 import vitdemo
 from tests import families, tiny
+from vitdemo.explanations.catalog import METHODS
 from vitdemo.explanations.methods import usable_methods
 from vitdemo.explanations.trace import trace
-from vitdemo.explanations.catalog import METHODS
 from vitdemo.models.base import TokenLayout
 
 PIXELS = torch.rand(3, 32, 32, generator=torch.Generator().manual_seed(1))

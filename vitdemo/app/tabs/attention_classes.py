@@ -60,7 +60,10 @@ def build(page: Page, tab: gr.Tab, model: gr.Dropdown) -> None:
 
     def list_matches(visit: Visit, key: gr.KeyUpData) -> Any:
         options = visit.views["class_maps"].saved or []
-        return gr.update(choices=search_classes(options, key.input_value))
+        matches, usual = search_classes(options, key.input_value), search_classes(options, "")
+        # Gradio's open menu fails if its list shrinks. It hides the entries that do not match.
+        padded = list(dict.fromkeys([*matches, *usual]))
+        return gr.update(choices=padded[: len(usual)])
 
     target.focus(list_all, page.visit, target, **UNLISTED)
     target.key_up(list_matches, page.visit, target, trigger_mode="always_last", **UNLISTED)

@@ -1,5 +1,6 @@
 import os
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -60,3 +61,10 @@ def test_new_weights_at_an_old_path_are_loaded_again(tmp_path):
         answers.append(vitdemo.classify(tmp_path / "mine", tiny.noise()).top)
         assert answers[-1] == vitdemo.classify(name, tiny.noise()).top
     assert answers[0] != answers[1]
+
+
+def test_weights_may_fill_only_half_of_a_small_card(monkeypatch):
+    card = SimpleNamespace(total_memory=4 * 10**9)
+    monkeypatch.setattr(models.torch.cuda, "get_device_properties", lambda _: card)
+    on_the_card = SimpleNamespace(is_cuda=True, nbytes=2 * 10**9, device="cuda")
+    assert models._room_of(on_the_card) == models.MAX_BYTES

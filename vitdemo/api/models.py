@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+import torch
 from cachetools import LRUCache, cached
 
 from vitdemo.caller import setting
@@ -167,10 +168,18 @@ def _failure(error: InputError) -> str:
     return f"could not be used ({first_line(error)})"
 
 
+def _room_of(weights: torch.Tensor) -> int:
+    """On a small card, weights count for more, so that they fill at most half of it."""
+    if not weights.is_cuda:
+        return weights.nbytes
+    card = torch.cuda.get_device_properties(weights.device).total_memory
+    return int(weights.nbytes * max(1, 2 * MAX_BYTES / card))
+
+
 def _bytes_of(model: Model) -> int:
     """Even a tiny model counts for some, which bounds their number. A huge one still has to fit."""
     parts = [model, model.text.encoder] if isinstance(model, ZeroShot) else [model]
-    size = sum(tensor.nbytes for part in parts for tensor in part.parameters())
+    size = sum(_room_of(tensor) for part in parts for tensor in part.parameters())
     return min(max(size, MAX_BYTES // 50), MAX_BYTES)
 
 

@@ -61,7 +61,7 @@ test("a defence has three curves in three colours, and no other model's", () => 
   ];
   const entries = entriesOf({ series, models, defence: "JPEG" }, "small");
   assert.deepEqual(
-    entries.map(({ label, id }) => [label, id]),
+    entries.map(({ label, choiceId }) => [label, choiceId]),
     [
       ["No defence", "pgd"],
       ["PGD knows it", "pgd defended"],

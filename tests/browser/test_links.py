@@ -54,7 +54,7 @@ def test_a_stale_link_opens_the_default_with_a_notice(visit, address):
     expect(page.locator("#link .notice")).to_contain_text("(old, patches-model, tab)")
     expect(page.locator("#photo [aria-pressed=true]")).to_have_attribute("title", "cat")
     settled(page, "anatomy")
-    assert page.url.endswith("#photo=cat")
+    expect(page).to_have_url(f"{address}/#photo=cat")
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """`vitdemo export`, opened from a file with no server and no network."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -37,7 +38,7 @@ def test_every_tab_the_closeups_and_the_links_work(vitdemo, saved, browser, tmp_
     tile.click()
     page.get_by_role("slider", name="Epsilon").fill("73")
     expect(page.locator("#robustness .panels")).to_have_attribute(
-        "data-subject", f"{saved('timm')}, PGD, {tile.get_attribute('data-name')}"
+        "data-subject", f"{Path(saved('timm')).name}, PGD, {tile.get_attribute('data-name')}"
     )
     expect(page.locator("#robustness .panels h3").nth(2)).to_have_text(
         f"Attacked: {tile.inner_text().removeprefix('✗ ')}"

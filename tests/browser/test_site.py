@@ -51,7 +51,7 @@ def test_every_tab_the_closeups_and_the_links_work(vitdemo, saved, browser, tmp_
     )
     expect(fresh.get_by_role("button", name=NAME)).to_have_attribute("aria-pressed", "true")
     page.go_back()
-    expect(page.locator("#audit")).to_be_visible()
+    expect(page.locator("#designs")).to_be_visible()
     fresh.goto(f"{(site / 'index.html').as_uri()}#tab=gone")
     expect(fresh.locator(".site .notice")).to_be_visible()
     fresh.get_by_role("button", name="Take the tour").click()

@@ -1,4 +1,7 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
 
 from vitdemo.attacks.outcome import Outcome
 from vitdemo.evaluation.metrics import interval, score
@@ -11,6 +14,13 @@ from vitdemo.evaluation.robustness import robustness_curve
 )
 def test_the_interval_is_wilsons_as_newcombe_1998_works_it_out(right, count, published):
     assert interval(right, count) == pytest.approx(published, abs=1e-4)
+
+
+@given(st.integers(0, 3000), st.integers(0, 3000))
+def test_the_interval_is_scipys(right, wrong):
+    count = max(1, right + wrong)
+    expected = binomtest(right, count).proportion_ci(method="wilson")
+    assert interval(right, count) == pytest.approx(expected, abs=1e-12)
 
 
 def test_scores_worked_out_on_paper_with_a_class_that_is_only_predicted():

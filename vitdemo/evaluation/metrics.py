@@ -1,26 +1,31 @@
 """Scores of a classifier, with their uncertainty.
 
-SciPy and scikit-learn take a second to import, so they wait until a score is asked for.
+scikit-learn takes a second to import, so it waits until a score is asked for.
 """
 
 import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from statistics import NormalDist
 
 import numpy as np
 
 from vitdemo.notices import About, Notice
 
+Z = NormalDist().inv_cdf(0.975)
 
-@lru_cache(maxsize=4096)  # a streaming curve asks for the same few again and again
+
 def interval(right: int, count: int) -> tuple[float, float]:
-    """Wilson's 95% interval for a share. It stays sensible at 0 of n and n of n."""
-    from scipy.stats import binomtest
+    """Wilson's 95% interval for a share. It stays sensible at 0 of n and n of n.
 
-    low, high = binomtest(right, count).proportion_ci(method="wilson")
-    return float(low), float(high)
+    SciPy has it too, but importing that takes half as long as a small attack.
+    """
+    centre = (right + Z**2 / 2) / (count + Z**2)
+    half_width = Z * math.sqrt(right * (count - right) / count + Z**2 / 4) / (count + Z**2)
+    low = centre - half_width if right > 0 else 0.0
+    high = centre + half_width if right < count else 1.0
+    return low, high
 
 
 def chance_warnings(accuracy: float, count: int, classes: int) -> list[Notice]:

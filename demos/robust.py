@@ -15,9 +15,10 @@ from demos.cifar10 import CREDIT, TERMS
 from demos.publish import FIGURES, write_table
 from demos.training import ship
 from vitdemo import load
+from vitdemo.attacks.epsilons import EPSILONS
 from vitdemo.attacks.plan import plan_attack
 from vitdemo.attacks.run import attack_set
-from vitdemo.attacks.settings import EPSILONS, AttackSettings
+from vitdemo.attacks.settings import AttackSettings
 from vitdemo.data.images import open_image
 from vitdemo.data.labelled import LabelledSet, open_set
 from vitdemo.evaluation import figures

@@ -11,8 +11,9 @@ from demos.publish import FIGURES, write_table
 from vitdemo import load
 from vitdemo.api.cache import cached_attack
 from vitdemo.attacks.catalog import ATTACKS
+from vitdemo.attacks.epsilons import EPSILONS
 from vitdemo.attacks.plan import plan_attack
-from vitdemo.attacks.settings import EPSILONS, AttackSettings
+from vitdemo.attacks.settings import AttackSettings
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
 from vitdemo.evaluation import figures

@@ -12,10 +12,11 @@ from PIL import Image
 import vitdemo
 from vitdemo.attacks import saving
 from vitdemo.attacks.closeup import closeup, closeup_of_photo
+from vitdemo.attacks.epsilons import stops
 from vitdemo.attacks.norms import NORMS
 from vitdemo.attacks.plan import plan_attack, plan_photo
 from vitdemo.attacks.run import attack_set
-from vitdemo.attacks.settings import AttackSettings, stops
+from vitdemo.attacks.settings import AttackSettings
 from vitdemo.data.images import to_pixels
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED

@@ -10,7 +10,7 @@ from vitdemo.attacks.catalog import ATTACKS
 from vitdemo.attacks.goals import Flags
 from vitdemo.attacks.norms import NORMS
 from vitdemo.attacks.outcome import Outcome, Sweep
-from vitdemo.attacks.pgd import TINY, PerImage, either, per_pixel, pgd
+from vitdemo.attacks.pgd import MOMENTUM, TINY, PerImage, either, per_pixel, pgd
 from vitdemo.attacks.plan import Plan
 from vitdemo.attacks.runner import Runner
 from vitdemo.attacks.settings import AttackSettings
@@ -18,7 +18,6 @@ from vitdemo.models.preprocess import Pixels
 from vitdemo.progress import finish
 
 FURTHER_STEPS = (0.5, 0.15, 0.125)
-MOMENTUM = 0.5
 HALVINGS = 4
 
 

@@ -15,7 +15,7 @@ from PIL import Image
 from vitdemo.attacks.catalog import ATTACKS
 from vitdemo.attacks.norms import NORMS
 from vitdemo.attacks.outcome import Outcome
-from vitdemo.attacks.pgd import TINY, PerImage, cosine_steps, pgd
+from vitdemo.attacks.pgd import MOMENTUM, TINY, PerImage, cosine_steps, pgd
 from vitdemo.attacks.plan import Item, Plan, attacked_pixels
 from vitdemo.attacks.runner import Runner
 from vitdemo.data.images import to_image, to_pixels
@@ -23,7 +23,6 @@ from vitdemo.models.preprocess import Pixels
 
 SCORED_EVERY = 5  # steps
 JPEG_QUALITY = 90
-MOMENTUM = 0.5
 
 
 @dataclass(frozen=True)

@@ -17,13 +17,12 @@ from torch import Tensor
 from vitdemo.attacks.goals import Classes
 from vitdemo.attacks.norms import NORMS
 from vitdemo.attacks.outcome import Effort, Outcome, Sign, Update, as_bytes
-from vitdemo.attacks.pgd import PerImage, cosine_steps, either, pgd
+from vitdemo.attacks.pgd import MOMENTUM, PerImage, cosine_steps, either, pgd
 from vitdemo.attacks.runner import Runner
 from vitdemo.attacks.settings import AttackSettings
 from vitdemo.models.preprocess import Pixels
 
 EOT_DRAWS = 3  # for each gradient
-MOMENTUM = 0.5
 EOT_MOMENTUM = 0.9  # which averages over the draws of earlier steps too
 WARM_STEP_SIZE = 0.5  # times the settings', after an epsilon that was at least half as large
 PATIENCE = 4  # the factor between few steps, the usual number, and many

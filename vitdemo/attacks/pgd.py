@@ -20,6 +20,7 @@ Loss = Callable[[Pixels], PerImage]
 Scale = float | Float[Tensor, "batch 1 1 1"]  # one for all the images, or one for each
 
 TINY = 1e-30  # in place of a zero that would be divided by
+MOMENTUM = 0.5  # for searches of about ten steps
 
 
 def pgd(

@@ -49,13 +49,15 @@ def attack_set(
             if sweep.signs and not has_surrogate:
                 _choose_surrogate(plan, runner)
                 has_surrogate = True
-            for done, finished in _attack_part(plan, runner, rows, sweep):  # noqa: B007
+            outcomes: dict[int, Outcome] = {}
+            unaware: dict[int, Outcome] = {}
+            for done in _attack_part(plan, runner, rows, sweep.effort, outcomes, unaware):
                 share = (first + 0.99 * done * len(rows)) / count
                 yield from clock.paused(replace(sweep, done=share))
         except torch.OutOfMemoryError:
             runner.halve()
             continue
-        sweep = finished
+        sweep = _extended(sweep, outcomes, unaware)
         signs = () if is_baseline else signs_in(sweep.outcomes)
         effort = effort_for(signs, sweep.effort)
         if effort > sweep.effort:
@@ -93,35 +95,35 @@ def _choose_surrogate(plan: Plan, runner: Runner) -> None:
 
 
 def _attack_part(
-    plan: Plan, runner: Runner, rows: range, sweep: Sweep
-) -> Iterator[tuple[float, Sweep]]:
-    """The share of the part that is done, and last of all the sweep with the part's outcomes."""
-    settings, chosen = plan.settings.at(sweep.effort), ATTACKS[plan.settings.attack]
+    plan: Plan,
+    runner: Runner,
+    rows: range,
+    effort: Effort,
+    outcomes: dict[int, Outcome],
+    unaware: dict[int, Outcome],
+) -> Iterator[float]:
+    """Yields the share that is done. It fills `outcomes`, and under a defence `unaware` too."""
+    settings = plan.settings.at(effort)
+    chosen = ATTACKS[settings.attack]
     attack: Attack = resolve_name(chosen.function)
     aware_share = 1 - UNAWARE_SHARE if plan.defence else 1
 
-    outcomes: dict[int, Outcome] = {}
     for done in _by_size(attack, runner, rows, settings, outcomes):
-        yield aware_share * done, sweep
+        yield aware_share * done
 
-    unaware: dict[int, Outcome] = {}
     if plan.defence:
         ignoring = attack if chosen.is_baseline else partial(ladder, averages=plan.model.random)
         for done in _by_size(ignoring, runner.unaware(), rows, plan.settings, unaware):
-            yield aware_share + UNAWARE_SHARE * done, sweep
+            yield aware_share + UNAWARE_SHARE * done
         if not (chosen.is_baseline or plan.random):
-            outcomes = {row: _stronger(outcomes[row], unaware[row]) for row in rows}
+            outcomes |= {row: _stronger(outcomes[row], unaware[row]) for row in rows}
 
-    yield (
-        1,
-        replace(
-            sweep,
-            outcomes=(*sweep.outcomes, *(outcomes[row] for row in rows)),
-            unaware=(
-                *sweep.unaware,
-                *(replace(unaware[row], perturbations=()) for row in sorted(unaware)),
-            ),
-        ),
+
+def _extended(sweep: Sweep, outcomes: dict[int, Outcome], unaware: dict[int, Outcome]) -> Sweep:
+    new_outcomes = tuple(outcomes[row] for row in sorted(outcomes))
+    new_unaware = tuple(replace(unaware[row], perturbations=()) for row in sorted(unaware))
+    return replace(
+        sweep, outcomes=sweep.outcomes + new_outcomes, unaware=sweep.unaware + new_unaware
     )
 
 

@@ -5,12 +5,10 @@ from typing import Any, Literal, Self
 
 from vitdemo.attacks.catalog import ATTACKS, DEFAULT_ATTACK
 from vitdemo.attacks.defences import parse_defence
-from vitdemo.attacks.epsilons import EPSILONS, FINE, Epsilons, parse_epsilons, stops
+from vitdemo.attacks.epsilons import EPSILONS, Epsilons, parse_epsilons, stops
 from vitdemo.attacks.norms import NORMS
 from vitdemo.attacks.outcome import Effort
 from vitdemo.errors import check_choice, check_range
-
-__all__ = ["EPSILONS", "FINE", "THOROUGH", "AttackSettings", "Resolution", "stops"]
 
 Resolution = Literal["native", "model"]
 

@@ -6,7 +6,7 @@ from typing import Self
 
 from PIL import Image
 
-from vitdemo.attacks.settings import EPSILONS
+from vitdemo.attacks.epsilons import EPSILONS
 from vitdemo.evaluation.comparison import ClassChange, Differing, Evidence, Paired, verdict
 from vitdemo.evaluation.robustness import CurvePoint
 from vitdemo.evaluation.runs import History

@@ -7,12 +7,11 @@ import torch
 from torch import Tensor
 
 from vitdemo.attacks.goals import Classes, Flags, Goal, MisclassifyTowards
-from vitdemo.attacks.pgd import PerImage, cosine_steps, either, per_pixel, pgd
+from vitdemo.attacks.pgd import MOMENTUM, PerImage, cosine_steps, either, per_pixel, pgd
 from vitdemo.attacks.sweep.group import Group
 from vitdemo.attacks.sweep.state import Indices
 from vitdemo.models.preprocess import Pixels
 
-MOMENTUM = 0.5
 SHARPNESS = 100.0  # the loss is then the margin itself, as Carlini and Wagner's is
 # The approach from outside.
 OUTSIDE_LENGTH = 1.5  # in `steps`

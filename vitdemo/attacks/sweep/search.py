@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from vitdemo.attacks.goals import Flags
-from vitdemo.attacks.pgd import TINY, PerImage, per_pixel, with_momentum
+from vitdemo.attacks.pgd import MOMENTUM, TINY, PerImage, per_pixel, with_momentum
 from vitdemo.attacks.sweep.group import NEAR_MISS, Group
 from vitdemo.attacks.sweep.state import Indices, State
 from vitdemo.models.preprocess import Pixels
@@ -39,7 +39,6 @@ class Schedule:
     first_step: float  # as a share of the radius
     last_step: float = 0.25  # as a share of the first, which the steps shrink to
     decay: float = 0.7  # of the step size, in a tenth of the steps
-    momentum: float = 0.5
     stops_early: bool = True  # once the margin is out of reach
     descends: bool = False  # it tries the epsilon below the one that broke the image, not a guess
 
@@ -106,7 +105,7 @@ def _advance(group: Group, state: State, schedule: Schedule) -> State:
     age = torch.where(stays, state.age, age)
 
     ball = group.ball(trying)
-    velocity = with_momentum(state.velocity, state.gradient, schedule.momentum)
+    velocity = with_momentum(state.velocity, state.gradient, MOMENTUM)
     point = ball.step(point, velocity, per_pixel(schedule.step_size(age)))
     point = ball.project(point, state.clean)
     steps = torch.where(stays, state.steps, 0) + 1

@@ -96,6 +96,20 @@ def test_any_size_goes_in_and_gradients_come_back_in_both_precisions(saved, kind
     assert not any(p.requires_grad or p.dtype != torch.float32 for p in model.parameters())
 
 
+@pytest.mark.parametrize("kind", ["timm", "vit", "resnet", "clip"])
+def test_bfloat16_keeps_the_logits_and_their_gradient(saved, kind, monkeypatch):
+    monkeypatch.setattr("vitdemo.models.hardware.has_bfloat16", lambda _: True)
+    model = vitdemo.load(saved(kind), device="cpu", labels=tiny.LABELS if kind == "clip" else None)
+    pixels = torch.rand(2, 3, 32, 32, generator=torch.Generator().manual_seed(0)).requires_grad_()
+    exact, fast = model(pixels), fast_forward(model)(pixels)
+    assert not torch.equal(exact, fast)
+    assert (exact - fast).abs().max() < 0.05 * exact.abs().max()
+    gradients = [
+        torch.autograd.grad(each[:, 0].sum(), pixels)[0].flatten() for each in (exact, fast)
+    ]
+    assert torch.cosine_similarity(*gradients, dim=0) > 0.95
+
+
 def test_missing_weights_are_refused_rather_than_made_up(saved, tmp_path):
     folder = shutil.copytree(saved("vit"), tmp_path / "headless")
     weights = load_file(folder / "model.safetensors")

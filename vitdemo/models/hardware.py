@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
@@ -156,4 +157,20 @@ class _InFloat32(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         with torch.autocast(inputs.device.type, enabled=False):
+            if self._only_cuts_patches(inputs):
+                return self._as_one_product(inputs.float())
             return self.layer(inputs.float())
+
+    def _only_cuts_patches(self, inputs: Tensor) -> bool:
+        layer = self.layer
+        is_plain = type(layer) is nn.Conv2d and layer.groups == 1 and layer.dilation == (1, 1)
+        sides = zip(inputs.shape[-2:], layer.kernel_size, strict=True)
+        tiles = all(side % patch == 0 for side, patch in sides)
+        return is_plain and tiles and layer.stride == layer.kernel_size and layer.padding == (0, 0)
+
+    def _as_one_product(self, inputs: Tensor) -> Tensor:
+        """The same numbers. A convolution's backward pass is slow for kernels as large as these."""
+        height, width = self.layer.kernel_size
+        cut = inputs.unflatten(3, (-1, width)).unflatten(2, (-1, height))
+        patches = cut.permute(0, 2, 4, 1, 3, 5).flatten(3)  # (batch, rows, columns, pixels)
+        return F.linear(patches, self.weight.flatten(1), self.layer.bias).permute(0, 3, 1, 2)

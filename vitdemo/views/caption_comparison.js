@@ -24,7 +24,7 @@ function scoreTable({ models, bleu_4, cider }) {
   const scoresOf = (side) => [bleu_4, cider].map((score) => html("td", score[side].toFixed(3)));
   const header = ["Model", "BLEU-4", "CIDEr-D"].map((name) => html("th", { scope: "col" }, name));
   return html(
-    "table",
+    "table.ruled",
     html("tr", header),
     row(models[0], scoresOf("first")),
     row(models[1], scoresOf("second")),

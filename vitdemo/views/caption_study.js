@@ -73,7 +73,7 @@ function table({ rows }) {
         html("td.wide", row.images_per_second.toFixed(1)),
       ),
     );
-  return html("table", header, lines);
+  return html("table.ruled", header, lines);
 }
 
 /** @param {Host} host */

@@ -22,7 +22,7 @@ function classTable({ models, classes }) {
     const cells = [images, percent(first), percent(second)].map((value) => html("td", value));
     return html("tr", html("th", worded(label)), cells, change);
   });
-  return html("table", html("tr", header), rows);
+  return html("table.ruled", html("tr", header), rows);
 }
 
 /** @param {Comparison} comparison */

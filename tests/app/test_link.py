@@ -5,6 +5,8 @@ import pytest
 from tests.app.test_limits import is_picker
 from vitdemo.app import link
 from vitdemo.app.launch import build
+from vitdemo.app.serving import visit as visits
+from vitdemo.data.samples import PHOTOS
 from vitdemo.models import catalog
 
 
@@ -43,3 +45,15 @@ def test_a_link_chooses_no_model_that_would_be_downloaded(settings, monkeypatch)
     for name in ("vit-b16", "tomato-vit"):  # the second is shipped, but not its base
         with pytest.raises(ValueError, match=name):
             link.read(settings["patches-model"], name)
+
+
+def test_a_links_photo_stays_though_the_first_example_was_still_being_read(monkeypatch):
+    visit, open_photo = visits.Visit(), visits.open_photo
+
+    def while_a_link_is_followed():
+        visit.photo = open_photo(PHOTOS["cat"])
+        return open_photo()
+
+    monkeypatch.setattr(visits, "open_photo", while_a_link_is_followed)
+    assert visit.photo.path == visits.FIRST_PHOTO
+    assert visit.photo.path == PHOTOS["cat"]

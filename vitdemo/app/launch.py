@@ -59,6 +59,7 @@ def build(*, data: str | None, own: ModelRef | None, device: str | None, local: 
             for title, fill in builders.items():
                 with gr.Tab(title, id=title.lower()) as tab:
                     fill(page, tab)
+        page.wake_open_tab()
         link.build(page, address, strip, tabs)
         endpoints.build(page)
         page.pickers.listen([page.photo_changes.change, *(tab.select for tab in tabs.children)])

@@ -1,5 +1,6 @@
 """What the tabs share: their pickers, and the wiring of views."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -38,6 +39,7 @@ class Page:
         self.readers: dict[Any, Callable[[Visit, Any], Any]] = {}  # see `Binding`
         self.visit = gr.State(Visit())
         self.photo_changes = gr.State(0)
+        self._wakings: dict[str, gr.State] = {}  # by tab; see `wake_open_tab`
         self.pickers = Pickers(self.usual, self.visit)
         self.model_picker, self.set_picker = self.pickers.of_models, self.pickers.of_sets
         self.starts_on_own_set = self.pickers.starts_on_own_set
@@ -80,10 +82,25 @@ class Page:
         )
         self.bindings.append(binding)
         self.pickers.work_together(controls.values())
-        triggers = [self.blocks.load, tab.select, self.photo_changes.change]
+        if tab.id not in self._wakings:
+            self._wakings[tab.id] = gr.State(0)
+        triggers = [tab.select, self._wakings[tab.id].change]
         triggers += [trigger for control in controls.values() for trigger in changes_of(control)]
         wiring = {"inputs": self.visit, "inputs_kwargs": controls, "outputs": view}
         relayed(triggers).then(binding.refresh, **wiring, **ALL_AT_ONCE, **UNLISTED)
         view.choose(binding.choose, **wiring, **ALL_AT_ONCE, **UNLISTED)
         view.rerun(binding.rerun, **wiring, **ALL_AT_ONCE, **UNLISTED)
         view.stop(binding.stop, self.visit, queue=False, **UNLISTED)
+
+    def wake_open_tab(self) -> None:
+        """Once every tab is built. Only the open tab's views hear of a new visitor or a new photo.
+
+        Each listener costs the browser a request. The other tabs catch up when they are opened.
+        """
+
+        def wake(visit: Visit) -> dict[gr.State, int]:
+            return {self._wakings[visit.tab]: time.monotonic_ns()}
+
+        triggers = [self.blocks.load, self.photo_changes.change]
+        wakings = list(self._wakings.values())
+        relayed(triggers).then(wake, self.visit, wakings, **ALL_AT_ONCE, **UNLISTED)

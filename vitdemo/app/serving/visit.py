@@ -1,8 +1,9 @@
 """What the server keeps for one visitor."""
 
+import threading
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,6 +18,7 @@ from vitdemo.models.catalog import Kind
 from vitdemo.views.wire import Json
 
 FIRST_PHOTO, FIRST_TAB = next(iter(PHOTOS.values())), "patches"
+_MAKING_A_FOLDER = threading.Lock()  # not on a `Visit`, which Gradio copies for each visitor
 
 
 def as_hers(title: str) -> str:
@@ -72,17 +74,22 @@ class Visit:
         self.uploads: dict[Path, Image.Image] = {}  # her latest photos' files, with thumbnails
         self.ranges: dict[Path, SharedRange | None] = {}  # of those that she took from a set
         self.views: defaultdict[str, ViewState] = defaultdict(ViewState)
+        self._photo: Photo | None = None
+        self._scratch: TemporaryDirectory[str] | None = None
 
-    @cached_property
+    @property
     def photo(self) -> Photo:
-        """The first example, until it is set. Gradio copies a new `Visit` for each visitor."""
-        return open_photo()
+        """The first example, until it is set. Reading never writes, since listeners run at once."""
+        return self._photo or open_photo()
 
-    @cached_property
-    def _scratch(self) -> TemporaryDirectory[str]:
-        return TemporaryDirectory(prefix="vitdemo-")
+    @photo.setter
+    def photo(self, photo: Photo) -> None:
+        self._photo = photo
 
     @property
     def scratch(self) -> Path:
         """The visitor's own folder, which goes when Gradio forgets the visit."""
+        with _MAKING_A_FOLDER:
+            if self._scratch is None:
+                self._scratch = TemporaryDirectory(prefix="vitdemo-")
         return Path(self._scratch.name)

@@ -66,6 +66,7 @@ def test_a_link_holds_only_what_was_moved(page):
     open_tab(page, "Attention")
     settled(page, "heads").get_by_label("Head", exact=True).fill("2")
     page.wait_for_url("**heads.Head=2*")
+    page.wait_for_url("**tab=attention*")
     moved = {"heads.Head": "2", "heads.pressed": "1"}  # the slider, and that head's thumbnail
     assert dict(parse_qsl(urlsplit(page.url).fragment)) == {"tab": "attention", **moved}
 

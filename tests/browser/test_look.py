@@ -29,6 +29,7 @@ PICTURES = {
     "compare": {"map": 2},
     "comparison": {"line": 2},
     "audit": {"line": 2},
+    "designs": {"line": 5},
 }
 LOADED = """(nodes) => Promise.all(nodes.map((node) => {
     const src = node.src ?? getComputedStyle(node).backgroundImage.slice(5, -2);
@@ -84,10 +85,10 @@ def test_a_tab_is_drawn_and_fits_in_each_form(page, screenshot, tab):
 def test_the_tour_leads_through_the_tabs_by_keyboard(page):
     page.get_by_role("button", name="Take the tour").press("Enter")
     card = page.get_by_label("The tour")
-    views = ["anatomy", "experiment", "rollout", "heads", "inside_head", "class_maps", "features"]
-    views += ["beams", "dictation", "zero_shot", "robustness", "hijack"]
+    views = ["anatomy", "experiment", "rollout", "heads", "inside_head", "class_maps", "switches"]
+    views += ["features", "beams", "dictation", "zero_shot", "robustness", "hijack", "designs"]
     for step, name in enumerate(views, 1):
-        expect(card).to_contain_text(f"{step} of 12")
+        expect(card).to_contain_text(f"{step} of {len(views)}")
         expect(page.locator(f"#{name} [data-view]")).to_be_in_viewport()
         expect(card).to_be_in_viewport(ratio=1)
         page.keyboard.press("Enter")

@@ -42,6 +42,12 @@ const ALL_STEPS = [
     "Can a map be believed? It is faithful if greying out its patches lowers the probability faster than chance.",
   ],
   [
+    "Attention",
+    "switches",
+    "Which heads does the answer need? Click the strongest to switch them off, and watch it fall.",
+    "Which heads does the answer need? Compare the curve of the strongest with that of random ones.",
+  ],
+  [
     "Features",
     "features",
     "Drag Layer from the first to the last, then click a part of the photo to find it in another.",
@@ -75,6 +81,12 @@ const ALL_STEPS = [
     "hijack",
     "Press “Hijack a patch”, then click any other. Can one patch draw the attention and change the answer?",
     "Can one patch draw the attention and change the answer? Drag Step to watch.",
+  ],
+  [
+    "Train",
+    "designs",
+    "Which parts of a ViT matter? Compare these curves, then train two designs yourself below.",
+    "Which parts of a ViT matter? Compare the curves of these designs.",
   ],
 ];
 

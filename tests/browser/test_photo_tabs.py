@@ -171,7 +171,7 @@ def test_forced_words_their_maps_and_bleu_against_references(page):
     photo, words, maps = view.locator(".picture"), view.locator(".words button"), set()
     for place, word in enumerate("cab"):
         words.nth(place).hover()
-        expect(view).to_contain_text(f"Instead of “{word}”")
+        expect(view).to_contain_text(f"The choices at “{word}”")
         expect(view).to_contain_text(f"Where smolvlm finds “{word}”")
         maps.add(drawn(photo))
     assert len(maps) == 3

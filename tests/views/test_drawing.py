@@ -209,7 +209,7 @@ def beams(view, message):
     found = []
     for word in view.locator(".words button").all()[:2]:
         word.hover()
-        expect(view).to_contain_text(f"Instead of “{word.inner_text()}”")
+        expect(view).to_contain_text(f"The choices at “{word.inner_text()}”")
         found += pictures(view)
     assert maps_on(opened(message["photo"]["$image"]), found) == 2
     view.get_by_role("slider", name="Step").fill("1")

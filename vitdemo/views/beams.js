@@ -33,8 +33,7 @@ function captionItem({ text, finished }, score, onclick) {
 function alternativesTo({ text, length, alternatives }, firstToken) {
   const rows = alternatives.map(([token, probability]) => ({ label: spelled(token), probability }));
   const marked = alternatives.findIndex(([token]) => token === firstToken);
-  const title =
-    length > 1 ? `Instead of the first token of ${quoted(text)}` : `Instead of ${quoted(text)}`;
+  const title = `The choices ${length > 1 ? "at the start of" : "at"} ${quoted(text)}`;
   return [html("h3", title), bars(rows, { marked })];
 }
 

@@ -15,6 +15,8 @@ import { bold, count, percent, quoted } from "./kit/text.js";
 /** @import { Grid, Host, Sentence } from "./kit/types.js" */
 /** @import { Switches, SwitchesChoice } from "./messages.js" */
 
+const OFF_THE_SCALE = 0.04; // of the heads, which all get the strongest colour
+
 /** @param {number} value */
 const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
 
@@ -143,7 +145,9 @@ function render(host) {
   function paintCells() {
     const perLayer = switches.effects[0].length;
     const effects = cellsOf(switches.effects);
-    const high = Math.max(...effects.map(Math.abs));
+    // One head often dwarfs the rest, which would then all be black.
+    const sizes = effects.map(Math.abs).sort((first, second) => second - first);
+    const high = sizes[Math.floor(sizes.length * OFF_THE_SCALE)];
     const colours = { low: -high, high, ramp: DIVERGING };
     for (const [cell, node] of cells.entries()) {
       const name = `Layer ${Math.floor(cell / perLayer) + 1}, head ${(cell % perLayer) + 1}`;
@@ -155,7 +159,7 @@ function render(host) {
       node.style.setProperty("--effect", colourOf(effects[cell], colours));
     }
     const end = (/** @type {number} */ value) =>
-      `${value < 0 ? "hurts" : "helps"} ${signed(value)}`;
+      `${value < 0 ? "hurts: ≤" : "helps: ≥"} ${signed(value)}`;
     put(scale, legend(colours, end));
   }
 

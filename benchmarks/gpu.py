@@ -40,6 +40,7 @@ Row = tuple[object, ...]
 
 TOLERANCE = 3  # points of accuracy at any epsilon. Gradients in bfloat16 take other paths
 PEER_BATCH = 250
+REPEATS = 5
 HEADER = ("", "images", "gradients", "seconds", "a second", "points from the CPU in float32")
 
 
@@ -109,6 +110,19 @@ def beside_torchattacks(plan: Plan) -> list[Row]:
     ]
 
 
+def gradients_alone(plan: Plan) -> Row:
+    """The model's share of a sweep: no loading, no steps, and no verdicts in float32."""
+    runner = plan.runner()
+    pixels, classes = runner.batch(next(runner.batches(range(len(plan.items)))))
+
+    def take_gradients() -> float:
+        gradients = (runner.gradient(runner.goal(classes), pixels)[1] for _ in range(REPEATS))
+        return float(sum(gradient[0, 0, 0, 0] for gradient in gradients))
+
+    _, seconds = timed(take_gradients)
+    return row_of("random CLIP B/32, our gradients alone", plan, REPEATS * len(pixels), seconds)
+
+
 def print_profile(plan: Plan) -> None:
     on_cpu = plan.model.device.type == "cpu"
     with profile() as profiled:
@@ -127,6 +141,7 @@ def main(device: str = "cuda") -> None:
     ]
     clip = random_clip(device, 4 if on_cpu else 1000)
     rows = [row for row, _ in compared] + beside_torchattacks(clip)
+    rows.append(gradients_alone(clip))
     print_profile(clip)
     if on_cpu:
         print(as_table(HEADER, rows, f"Not a GPU: {hardware(target)}."))

@@ -80,8 +80,9 @@ $(BIN)/python:
 	$(BIN)/pip install --editable ".[heic,onnx]"
 	touch $@
 
+# Compiling all the packages beforehand takes far longer than compiling the few that are imported.
 .venv/dev.stamp: requirements.txt pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[heic,onnx,dev]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[heic,onnx,dev]"
 	touch $@ .venv/run.stamp
 
 node_modules/.stamp: package.json package-lock.json

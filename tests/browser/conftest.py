@@ -35,17 +35,17 @@ def address(request):
 
 @pytest.fixture
 def page(browser, address, request):
-    """The page with other hosts blocked. A request to one, or a script error, fails the test."""
+    """The page. A request to another host, or a script error, fails the test."""
     options = {"viewport": {"width": 1440, "height": 900}} | getattr(request, "param", {})
     context, faults = browser.new_context(base_url=address, **options), []
 
     context.set_default_timeout(WAIT)
 
-    def block(route):
-        faults.append(f"a request to {route.request.url}")
-        route.abort()
+    def check(request):
+        if not request.url.startswith((address, "data:", "blob:")):
+            faults.append(f"a request to {request.url}")
 
-    context.route(lambda url: not url.startswith((address, "data:", "blob:")), block)
+    context.on("request", check)
     opened = context.new_page()
     opened.on("pageerror", lambda error: faults.append(error.stack or str(error)))
     opened.on("console", lambda message: message.type == "error" and faults.append(message.text))

@@ -55,6 +55,6 @@ def test_every_tab_the_closeups_and_the_links_work(vitdemo, saved, browser, tmp_
     fresh.goto(f"{(site / 'index.html').as_uri()}#tab=gone")
     expect(fresh.locator(".site .notice")).to_be_visible()
     fresh.get_by_role("button", name="Take the tour").click()
-    expect(fresh.get_by_label("The tour")).to_contain_text("1 of 11")
+    expect(fresh.get_by_label("The tour")).to_contain_text("1 of 13")
     context.close()
     assert faults == []

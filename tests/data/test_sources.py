@@ -107,6 +107,8 @@ def test_a_zip_may_hold_a_csv_beside_its_images(root, tmp_path):
         ("file,label,split\nred/0.png,red,later", "splits other than"),
         ("file,red,blue\nred/0.png,1,0\nblue/0.png,0,yes\ngreen/0.png,0,1", 'Line 3 .* "yes"'),
         ("file,red,blue,note\nred/0.png,1,0,dark\nblue/0.png,0,1,", 'remove "note"'),
+        ("file,label,target\nred/0.png,red,red\nblue/0.png,red,blue", '"label", "target"'),
+        ("file,class,category\nred/0.png,red,ink\nblue/0.png,blue,ink", "Which column"),
         ("file,label\nlost.png,red", "lost.png is not found"),
     ],
 )
@@ -114,6 +116,20 @@ def test_an_unclear_csv_is_refused_with_its_cause(root, text, cause):
     (root / "labels.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         open_set(root / "labels.csv")
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [("target", "0 0 1"), ("class", "cold cold red"), ("name", "Ann Bo Cy"), ("category", "  ")],
+)
+def test_a_second_column_that_does_not_contradict_the_labels_is_no_question(root, header, cells):
+    expected = [("blue/0.png", "cold"), ("green/0.png", "cold"), ("red/0.png", "red")]
+    rows = [(*pair, cell) for pair, cell in zip(expected, cells.split(" "), strict=True)]
+    lines = [f"file,label,{header}", *map(",".join, rows)]
+    (root / "labels.csv").write_text("\n".join(lines))
+    data = open_set(root / "labels.csv")
+    assert pairs(data) == expected
+    assert not any(notice.is_warning for notice in data.notices)
 
 
 @pytest.mark.parametrize(

@@ -120,6 +120,7 @@ class _Table:
         self.header = header or [str(place + 1) for place in range(len(rows[0][1]))]
         self.plain = list(map(plain_header, self.header))
         sample = [row + [""] * len(self.header) for _, row in rows[:: len(rows) // SAMPLED + 1]]
+        self.sample = sample
         self.values = [{row[place] for row in sample} - {""} for place in range(len(self.header))]
 
     def known(self, headers: Sequence[str]) -> int | None:
@@ -163,10 +164,21 @@ class _Table:
         if not named and len(places) > 1:
             raise self.unclear("holds the labels", places, file)
         place = (named or places)[0]
+        if rivals := [other for other in named[1:] if self.disagree(place, other)]:
+            raise self.unclear("holds the labels", [place, *rivals], file)
         if len(named) == 1 or (len(others) == 1 and not self.has_header):
             return [place], []
         choice = f'The labels are those in column "{self.header[place]}" of {self.name}.'
-        return [place], [Notice(About.DOUBT if len(named) > 1 else About.DATA, choice)]
+        return [place], [Notice(About.DATA, choice)]
+
+    def disagree(self, first: int, second: int) -> bool:
+        """Whether two columns label the images differently. A class's number and name do not."""
+        pairs = {(row[first], row[second]) for row in self.sample if row[second]}
+        if self.values[first] & self.values[second]:
+            return any(one != other for one, other in pairs)
+        if len(self.values[second]) in (0, len(self.sample)):  # it is empty, or names each image
+            return False
+        return not len(pairs) == len(self.values[first]) == len(self.values[second])
 
     def holds_flags(self, place: int) -> bool:
         """A cell that is no number does not count here. It is refused later, by its line."""

@@ -21,7 +21,8 @@ FORKS.set_forkserver_preload(
 def _two_views(build=launch.build, **options):
     """A whole page would take minutes to export."""
     page = build(**options)
-    page.bindings = [each for each in page.bindings if each.name in ("anatomy", "closeup")]
+    kept = ("anatomy", "experiment", "closeup")  # the last has nothing to show without a curve
+    page.bindings = [each for each in page.bindings if each.name in kept]
     return page
 
 

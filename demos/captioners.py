@@ -9,16 +9,18 @@ which to compare the models. It takes about three hours of one core, and resumes
 With --run it trains nothing: it scores that finished run, and adds it to the study.
 """
 
-import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
+import torch
 import typer
+from torch.utils.flop_counter import FlopCounterMode
 
-from demos.publish import hardware, write_table
+from demos.publish import write_table
 from demos.training import ship_with, train
+from vitdemo import load
 from vitdemo.api.models import choose
 from vitdemo.captioning.beam import BeamSettings
 from vitdemo.captioning.metrics import grams
@@ -27,7 +29,8 @@ from vitdemo.data.captioned import open_captions
 from vitdemo.data.words import words
 from vitdemo.errors import ModelUnavailable
 from vitdemo.evaluation.captioner import CaptionRow, caption_set, joined, per_image
-from vitdemo.models.hardware import pick_device
+from vitdemo.models.encoder import Encoder
+from vitdemo.models.recorder import PlainAttention
 from vitdemo.progress import finish
 
 LSTM = (
@@ -60,17 +63,23 @@ DANGLING = {"a", "an", "the", "and", "of", "in", "on", "with", "at", "to", "is",
 
 
 @cache
-def captioned(model: Path, data: Path) -> tuple[Sequence[CaptionRow], float]:
-    """The test split's captions, and the images a second, with the encoder's time."""
+def captioned(model: Path, data: Path) -> Sequence[CaptionRow]:
+    """The test split's captions."""
     loaded, images = choose(str(model), "captioner").load(), open_captions(data)
-    started = time.perf_counter()
-    rows = joined([finish(caption_set(loaded, images, BeamSettings()))]).rows
-    return rows, len(rows) / (time.perf_counter() - started)
+    return joined([finish(caption_set(loaded, images, BeamSettings()))]).rows
+
+
+def encoder_gflops(encoder: str) -> float:
+    """For one photo. Unlike a speed, it is the same on every machine."""
+    network = Encoder(load(encoder, device="cpu"), side=1)
+    with torch.no_grad(), PlainAttention(), FlopCounterMode(display=False) as counter:
+        network(torch.zeros(1, 3, *network.preprocess.size))
+    return round(counter.get_total_flops() / 1e9, 1)
 
 
 def trained(data: Path, name: str) -> Path:
     def test_scores(folder: Path) -> dict[str, float]:
-        return asdict(per_image(captioned(folder, data)[0]).scores())
+        return asdict(per_image(captioned(folder, data)).scores())
 
     encoder, decoder = MODELS[name]
     flags = f"--model {encoder} {DECODERS[decoder]}"
@@ -91,7 +100,7 @@ def stops_short(row: CaptionRow) -> bool:
 
 def scored(name: str, folder: Path, flickr8k: Path, coco: Path) -> StudyRow:
     encoder, decoder = MODELS[name]
-    rows, speed = captioned(folder, flickr8k)
+    rows = captioned(folder, flickr8k)
     scores = asdict(per_image(rows).with_intervals())
     kept = ("bleu_1", "bleu_2", "bleu_3", "bleu_4", "bleu_4_low", "bleu_4_high", "cider")
     return StudyRow(
@@ -99,10 +108,10 @@ def scored(name: str, folder: Path, flickr8k: Path, coco: Path) -> StudyRow:
         encoder=ENCODERS[encoder],
         decoder=decoder,
         **{key: round(scores[key], 4) for key in kept},
-        cider_coco=round(per_image(captioned(folder, coco)[0]).scores().cider, 4),
+        cider_coco=round(per_image(captioned(folder, coco)).scores().cider, 4),
         repeated_subjects=sum(map(repeats_its_subject, rows)),
         unfinished=sum(map(stops_short, rows)),
-        images_per_second=round(speed, 1),
+        encoder_gflops=encoder_gflops(encoder),
     )
 
 
@@ -124,12 +133,12 @@ def write_results() -> None:
             "CIDEr-D on COCO": f"{row.cider_coco:.2f}",
             "repeated subjects": row.repeated_subjects,
             "unfinished": row.unfinished,
-            "images a second": f"{row.images_per_second:.1f}",
+            "encoder's GFLOPs": f"{row.encoder_gflops:.1f}",
         }
         for row in read_study()
     ]
     cells = [list(line.values()) for line in lines]
-    write_table("results.md", "captioners", list(lines[0]), cells, f"{hardware(pick_device())}.")
+    write_table("results.md", "captioners", list(lines[0]), cells)
 
 
 def main(flickr8k: Path, coco: Path, run: Path | None = None) -> None:

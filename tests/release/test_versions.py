@@ -29,7 +29,8 @@ TEST_TOOLS = (
     ids=["space", "floors"],
 )
 def test_in_a_new_environment(tmp_path, python, packages):
-    if not shutil.which(python):
+    # pyenv puts a name on the path even for a version that it will not run.
+    if not shutil.which(python) or subprocess.run([python, "--version"]).returncode:
         pytest.skip(f"there is no {python}")
     subprocess.run([python, "-m", "venv", tmp_path / "env"], check=True)
     own = tmp_path / "env/bin/python"

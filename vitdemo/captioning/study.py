@@ -26,7 +26,7 @@ class StudyRow:
     cider_coco: float  # on everyday photos, which are unlike Flickr8k's
     repeated_subjects: int  # captions that name one twice, as in "a man and a man"
     unfinished: int
-    images_per_second: float
+    encoder_gflops: float  # for one photo
 
 
 def read_study() -> tuple[StudyRow, ...]:

@@ -58,7 +58,7 @@ function table({ rows }) {
     html("th.bleu", { scope: "col", colspan: 2 }, "BLEU-4"),
     html("th", { scope: "col" }, "CIDEr-D"),
     html("th.wide", { scope: "col" }, "CIDEr-D on COCO"),
-    html("th.wide", { scope: "col" }, "Images a second"),
+    html("th.wide", { scope: "col" }, "Encoder’s GFLOPs"),
   );
   const lines = [...rows]
     .sort((a, b) => b.bleu_4 - a.bleu_4)
@@ -70,7 +70,7 @@ function table({ rows }) {
         html("td.plot", interval(row, least, most)),
         html("td", row.cider.toFixed(2)),
         html("td.wide", row.cider_coco.toFixed(2)),
-        html("td.wide", row.images_per_second.toFixed(1)),
+        html("td.wide", row.encoder_gflops.toFixed(1)),
       ),
     );
   return html("table.ruled", header, lines);

@@ -742,7 +742,7 @@ export interface StudyRow {
   cider_coco: number;
   repeated_subjects: number;
   unfinished: number;
-  images_per_second: number;
+  encoder_gflops: number;
 }
 
 /** vitdemo.views.switches.Switches */

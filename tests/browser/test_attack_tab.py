@@ -93,7 +93,6 @@ def test_the_card_agrees_with_itself_while_a_sweep_streams_and_a_link_holds_it(p
     expect(other.get_by_label("Epsilon, typed").first).to_have_value("1.3")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("page", [LAPTOP], indirect=True)
 def test_it_opens_on_a_flipped_label_and_one_click_moves_all_to_another_model(page):
     card = few_images(page, 12, models="cifar10-vit default")
@@ -116,7 +115,6 @@ def test_it_opens_on_a_flipped_label_and_one_click_moves_all_to_another_model(pa
     agreed(card.evaluate(READ))
 
 
-@pytest.mark.slow
 def test_the_slider_moves_everything_without_python(page, requests):
     card = few_images(page, 20)
     up_close(card, "cifar10-vit, PGD, .*")

@@ -49,7 +49,6 @@ def test_the_tab_photo_model_layer_head_and_query_survive_a_link_and_back(page, 
     assert_same(page, other, "rollout", "heads")
 
 
-@pytest.mark.slow
 def test_a_stale_link_opens_the_default_with_a_notice(visit, address):
     page = visit(f"{address}/#tab=gone&photo=cat&patches-model=/etc&old=1")
     expect(page.locator("#link .notice")).to_contain_text("(old, patches-model, tab)")

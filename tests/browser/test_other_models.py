@@ -11,7 +11,6 @@ from tests.browser.driving import PATIENCE, open_tab, settled, type_into
 pytestmark = pytest.mark.browser
 
 
-@pytest.mark.slow
 def test_clip_scores_compete_and_blip_grows_a_tree(page, saved):
     open_tab(page, "Zero-shot")
     type_into(page, "Model", saved("clip"))
@@ -26,7 +25,6 @@ def test_clip_scores_compete_and_blip_grows_a_tree(page, saved):
     expect(view).to_contain_text(re.compile(r"Where \S*blip\d* finds"))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("variant", "tokens"), [("registers", 21), ("eva", 17)])
 def test_registers_and_rotary_positions(page, tmp_path, variant, tokens):
     folder = str(tiny.save_timm(tmp_path / "mine", variant))

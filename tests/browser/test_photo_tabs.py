@@ -113,7 +113,6 @@ def test_back_on_a_photo_both_views_show_the_same_head(page):
     expect(inside).to_contain_text(opening)
 
 
-@pytest.mark.slow
 def test_a_class_is_searched_for_and_its_heads_are_switched_off(page):
     open_tab(page, "Attention")
     maps, view = settled(page, "class_maps"), settled(page, "switches")
@@ -221,7 +220,6 @@ def test_features(page, tmp_path):
     expect(view).not_to_contain_text("and of 1.00 in the second")
 
 
-@pytest.mark.slow
 def test_the_leaf_button_sets_both_panels_of_compare(page):
     open_tab(page, "Compare")
     view = settled(page, "compare")
@@ -306,7 +304,6 @@ def test_on_a_phone_patches_fit_a_finger_and_sliders_are_by_their_map(page):
     expect(heads).to_contain_text("the patch in row 4, column 9 gives")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("page", [PHONE], indirect=True)
 def test_a_dark_phone_and_export_as_png(page):
     view = settled(page, "anatomy")

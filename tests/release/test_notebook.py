@@ -1,6 +1,7 @@
 """The demo notebook, executed and saved, and then opened in JupyterLab."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -32,6 +33,6 @@ def test_its_saved_views_are_live_and_leave_each_other_alone(tmp_path):
         expect(scores.locator(".matrix")).to_be_visible(timeout=60_000)
         before = noise.locator(".sentence").inner_text()
         pgd.get_by_role("slider").fill("8")
-        expect(pgd.locator(".sentence")).to_contain_text("At 64/255, 0 of 200")
+        expect(pgd.locator(".sentence")).to_contain_text(re.compile("at 64/255, .* on 0 of 200"))
         assert noise.locator(".sentence").inner_text() == before
         page.screenshot(path=ROOT / "screenshots/notebook.png")

@@ -16,6 +16,7 @@ import timm
 import torch
 from PIL import Image
 
+from tests import tiny
 from tests.app.updates import last_update, usual_values
 from vitdemo.app.launch import build
 from vitdemo.app.serving import uploads
@@ -64,7 +65,9 @@ class Visitor:
 def she(page, tmp_path, colours, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "uploads"))
     (folder := tmp_path / "uploads" / "0a1b").mkdir(parents=True)
-    torch.save(timm.create_model("test_resnet", num_classes=3).state_dict(), folder / "mine.pth")
+    torch.manual_seed(0)
+    network = tiny.stir(timm.create_model("test_resnet", num_classes=3))
+    torch.save(network.state_dict(), folder / "mine.pth")
     shutil.make_archive(folder / "set", "zip", colours)
     shutil.make_archive(folder / "loose", "zip", colours / "red")
     shutil.make_archive(folder / "model", "zip", RELEASED, "vit")  # zipped with its folder

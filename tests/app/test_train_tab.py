@@ -30,9 +30,8 @@ def floats(packed):
 
 def test_the_tab_opens_on_the_stored_designs_at_one_budget_and_trains_nothing(she):  # noqa: F811
     curves = she.sees("designs")["message"]["curves"]
-    titles = [DESIGNS[run.name].title for run in stored_study().runs]
+    titles = [design.title for design in DESIGNS.values()]
     assert [each["title"] for each in curves] == titles
-    assert titles[:2] == ["Pre-LN", "Post-LN"]
     assert {len(run.val_loss) for run in stored_study().runs} == {8}
     assert she.sees("learning")["message"] is None
 

@@ -91,6 +91,8 @@ def settled(page, name):
 def small_models(page):
     """The Attack tab on the two CIFAR models. A pretrained model's curve would take minutes."""
     open_tab(page, "Attack")
+    # The card turns to a model that joins it, so it has to be drawn first.
+    page.locator("#robustness [data-choice=model]").first.wait_for(timeout=PATIENCE)
     page.get_by_role("button", name="Standard against robust").click()
     sentence = page.locator("#robustness .content:not(.stale) .lead")
     expect(sentence).to_contain_text("cifar10-vit-robust is right", timeout=PATIENCE)

@@ -34,8 +34,9 @@ def test_in_a_new_environment(tmp_path, python, packages):
         pytest.skip(f"there is no {python}")
     subprocess.run([python, "-m", "venv", tmp_path / "env"], check=True)
     own = tmp_path / "env/bin/python"
-    subprocess.run([own, "-m", "pip", "install", "-q", *packages, *TEST_TOOLS], check=True)
-    subprocess.run([own, "-m", "pip", "install", "-q", "--no-deps", "-e", ROOT], check=True)
+    install = [own, "-m", "pip", "install", "-q", "--no-compile"]
+    subprocess.run([*install, *packages, *TEST_TOOLS], check=True)
+    subprocess.run([*install, "--no-deps", "-e", ROOT], check=True)
     tests = [own, "-m", "pytest", "-q", "--numprocesses", "2", "--dist", "loadgroup"]
     tests += ["-m", "not browser and not weights and not slow"]
     passed = subprocess.run(tests, cwd=ROOT, env=os.environ | {"OMP_NUM_THREADS": "1"})

@@ -13,8 +13,13 @@ from tests.browser.driving import ROOT
 REQUIRED = (ROOT / "requirements.txt").read_text().split()
 FLOORS = [re.sub(">=(.*)", r"==\1.*", line) for line in REQUIRED]
 TEST_TOOLS = (
+    "datasets",
     "foolbox",
     "hypothesis",
+    "nltk",
+    "onnx",
+    "onnxruntime",
+    "onnxscript",
     "open_clip_torch",
     "pillow-heif",
     "playwright",

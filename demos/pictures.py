@@ -22,6 +22,7 @@ HEIGHTS = {
     "zero-shot": 1020,
     "compare": 900,
     "your-model": 1300,
+    "train": 670,
 }
 STOPS = (0, *range(1, 74, 4))
 FRAME_MS, PAUSE_MS = 330, 1400

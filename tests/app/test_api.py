@@ -84,7 +84,8 @@ def test_visitors_at_once_each_get_their_own_answer(address, vitdemo):
     files = sorted(CIFAR10.glob("*/*.png"))[::3]
 
     def visit(file):
-        client = Client(address, verbose=False)
+        # The client's own 5 s can run out while the others connect on a busy machine.
+        client = Client(address, verbose=False, httpx_kwargs={"timeout": 120})
         top = client.predict(handle_file(file), MODEL, api_name="/classify")["top"]
         client.close()
         return top[0]["logit"]

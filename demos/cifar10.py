@@ -12,16 +12,23 @@ import typer
 from matplotlib.figure import Figure
 
 from demos.publish import FIGURES, write_table
-from demos.training import ship, with_interval
+from demos.training import Headline, ship, with_interval
 from vitdemo import load
 from vitdemo.data.images import open_image, to_image, to_pixels
 from vitdemo.data.labelled import open_set
 from vitdemo.data.places import BUNDLED
 from vitdemo.evaluation import figures
+from vitdemo.models.catalog import MOVED
 from vitdemo.models.networks.vit import img_to_patch
 from vitdemo.models.profile import profile
 
 RECIPE = "--batch-size 128 --learning-rate 4e-3 --optimizer muon"
+FIRST_EPOCHS, SECOND_EPOCHS = 8, 34
+FIRST_STAGE = f"--model vit --depthwise --epochs {FIRST_EPOCHS} {RECIPE}"
+SECOND_STAGE = (
+    f"--model checkpoints/cifar10-vit --tune all --mix 0.5 --epochs {SECOND_EPOCHS} "
+    "--batch-size 128 --learning-rate 3e-3 --weight-decay 0.15 --optimizer muon"
+)
 CREDIT = (
     "CIFAR-10 (Krizhevsky 2009, *Learning Multiple Layers of Features from Tiny Images*): 48,000 "
     "training images, with 2,000 more held out for validation. That copy of them had been saved as "
@@ -47,13 +54,23 @@ def patch_sequences() -> Figure:
     return figure
 
 
-def main(data: Path) -> None:
-    flags = f"--model vit --depthwise --epochs 8 {RECIPE}"
-    shipped = ship(data, "cifar10-vit", flags, credit=CREDIT, terms=TERMS)
+def row_of(title: str, epochs: int, scores: Headline) -> tuple[str, ...]:
     parameters = profile(load("cifar10-vit")).parameters
-    title = "`cifar10-vit`: Pre-LN, depth-wise MLP"
-    rows = [(title, f"{parameters:,}", f"{8 * 48_000:,}", with_interval(shipped))]
-    header = ("model", "parameters", "images seen", "test accuracy (95% interval)")
+    return title, f"{parameters:,}", str(epochs), with_interval(scores)
+
+
+def main(data: Path) -> None:
+    first = ship(data, "cifar10-vit", FIRST_STAGE, credit=CREDIT, terms=TERMS)
+    credit = (
+        f"{CREDIT} It is `checkpoints/cifar10-vit`, which had {FIRST_EPOCHS} epochs from scratch, "
+        "trained further on the same images. The short name `cifar10-vit` opens this folder."
+    )
+    second = ship(data, MOVED["cifar10-vit"], SECOND_STAGE, credit=credit, terms=TERMS)
+    rows = [
+        row_of("`cifar10-vit`", FIRST_EPOCHS + SECOND_EPOCHS, second),
+        row_of("its first stage, `checkpoints/cifar10-vit`", FIRST_EPOCHS, first),
+    ]
+    header = ("model", "parameters", "epochs", "test accuracy (95% interval)")
     write_table("results.md", "cifar10", header, rows)
     figures.save(patch_sequences(), FIGURES / "patch-sequences.png")
 

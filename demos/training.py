@@ -10,6 +10,7 @@ from typing import NamedTuple
 from vitdemo import evaluate, load
 from vitdemo.evaluation.card import write_card
 from vitdemo.evaluation.metrics import Scores
+from vitdemo.evaluation.robustness import CurvePoint
 from vitdemo.models.catalog import CHECKPOINTS
 from vitdemo.models.files import checkpoint
 from vitdemo.models.profile import profile
@@ -76,7 +77,8 @@ def ship_with(
         config = checkpoint.read_config(run, SCHEMAS[kind])
         history += [epoch | {"epoch": len(history) + epoch["epoch"]} for epoch in config.history]
         commands.append(f"vitdemo train {kind} DATA --out {run.as_posix()} {its_flags}")
-    config = replace(config, history=tuple(history))
+    # Our copies of the public sets were re-encoded, so their digests would match no user's images.
+    config = replace(config, history=tuple(history), trained_on=None)
     weights = checkpoint.read_weights(run)
     halved = {key: t.half() if t.is_floating_point() else t for key, t in weights.items()}
     summary = checkpoint.read_summary(run)
@@ -87,7 +89,7 @@ def ship_with(
     return folder
 
 
-def with_interval(scores: Scores | Headline) -> str:
+def with_interval(scores: Scores | Headline | CurvePoint) -> str:
     return f"{scores.accuracy:.1%} ({100 * scores.low:.1f} to {100 * scores.high:.1f})"
 
 

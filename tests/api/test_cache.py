@@ -7,7 +7,7 @@ import pytest
 import vitdemo
 from tests import tiny
 from vitdemo.api import cache, models
-from vitdemo.models.catalog import CHECKPOINTS
+from vitdemo.models.catalog import CATALOG
 from vitdemo.storage import cache_folder
 
 LARGE = 100_000  # bytes, which get a file of their own
@@ -56,7 +56,7 @@ def test_loaded_models_are_bounded(saved, monkeypatch):
 def test_new_weights_at_an_old_path_are_loaded_again(tmp_path):
     answers = []
     for name in ("cifar10-vit", "cifar10-vit-robust"):
-        shutil.copytree(CHECKPOINTS / name, tmp_path / "mine", dirs_exist_ok=True)
+        shutil.copytree(CATALOG[name].source, tmp_path / "mine", dirs_exist_ok=True)
         os.utime(tmp_path / "mine/model.safetensors")
         answers.append(vitdemo.classify(tmp_path / "mine", tiny.noise()).top)
         assert answers[-1] == vitdemo.classify(name, tiny.noise()).top

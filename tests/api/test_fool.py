@@ -15,6 +15,7 @@ from vitdemo.attacks.fooling.subject import Subject
 from vitdemo.captioning import dictation
 from vitdemo.data.images import to_image, to_pixels
 from vitdemo.data.samples import CIFAR10, PHOTOS
+from vitdemo.models.catalog import CHECKPOINTS
 from vitdemo.notices import About
 
 CIFAR = vitdemo.load("cifar10-vit", device="cpu")
@@ -30,8 +31,8 @@ def levels_changed(file, clean):
 
 
 def cropping():
-    """The CIFAR model, with a resize and a centre crop such as timm's models have."""
-    model = vitdemo.load("cifar10-vit", device="cpu")
+    """A CIFAR model that one patch can fool, with a resize and a centre crop as in timm."""
+    model = vitdemo.load(CHECKPOINTS / "cifar10-vit", device="cpu")
     model.set_preprocess(model.preprocess.resized_to((32, 32), crop=0.875))
     return model
 

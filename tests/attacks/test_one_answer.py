@@ -129,7 +129,7 @@ def test_transfer_has_each_models_own_curve_on_its_diagonal(vitdemo, tmp_path):
         ]
         assert found["accuracy"][at][at] == own
         assert found["accuracy"][1 - at][at][0] == own[0]
-        assert found["accuracy"][1 - at][at][1] > own[1]
+        assert found["accuracy"][1 - at][at][-1] > own[-1]
     assert found["accuracy"][1][0][-1] < found["accuracy"][1][0][0]
     assert len((tmp_path / "t.csv").read_text("utf-8").splitlines()) == 1 + 2 * 2 * 3
     assert vitdemo("transfer", names[0], BUNDLED).refused("two models")

@@ -64,12 +64,11 @@ def test_the_cnn_has_six_layers_and_about_4_8m_parameters():
 
 
 def test_shipped_checkpoints_are_small_half_precision_and_in_the_catalog():
-    assert len(SHIPPED) == 8
+    assert len(SHIPPED) == 10
     sizes = [path.stat().st_size for path in catalog.CHECKPOINTS.glob("*/*")]
     assert max(sizes) < 10e6
     assert sum(sizes) < 50e6
-    opens = {name: name for name in SHIPPED} | {"tomato-vit": "tomato-vit-2"}
-    del opens["tomato-vit-2"]
+    opens = {name.removesuffix("-2"): name for name in SHIPPED}  # the later folder sorts last
     for name, target in opens.items():
         assert catalog.CATALOG[name].source == str(catalog.CHECKPOINTS / target)
     for name in SHIPPED:

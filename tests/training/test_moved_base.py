@@ -21,7 +21,7 @@ def move(monkeypatch, tmp_path):
     monkeypatch.setattr(loading, "CHECKPOINTS", tmp_path)
 
     def ship(weights, folder):
-        shutil.copytree(catalog.CHECKPOINTS / weights, tmp_path / folder)
+        shutil.copytree(catalog.CATALOG[weights].source, tmp_path / folder)
         entry = catalog.Entry("classifier", str(tmp_path / folder))
         monkeypatch.setitem(catalog.CATALOG, "leaf", entry)
 

@@ -13,7 +13,11 @@ _PACKAGE = Path(__file__).parents[1]
 CHECKPOINTS = (_PACKAGE if (_PACKAGE / "checkpoints").is_dir() else _PACKAGE.parent) / "checkpoints"
 # Users' fine-tuned models build on shipped weights, so a folder there never changes. Better weights
 # get a new folder, to which the short name moves.
-MOVED = {"tomato-vit": "tomato-vit-2"}
+MOVED = {
+    "cifar10-vit": "cifar10-vit-2",
+    "cifar10-vit-robust": "cifar10-vit-robust-2",
+    "tomato-vit": "tomato-vit-2",
+}
 WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin")
 
 

@@ -39,8 +39,8 @@ def test_a_clicked_patch_is_hijacked_as_fool_does_it_and_a_link_holds_it(page, v
     answer = vitdemo.classify("cifar10-vit", download.value.path()).top[0].label
     expect(view.locator(".sentence")).to_contain_text(f"“{answer}” in place of “{result.original}”")
 
-    view.get_by_label("Step", exact=True).fill("1")
-    page.wait_for_url("**hijack.Step=1*")
+    view.get_by_label("Step", exact=True).fill("0")
+    page.wait_for_url("**hijack.Step=0*")
     link, sentence = page.url, view.locator(".sentence").inner_text()
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate(OVERFLOWING) == []

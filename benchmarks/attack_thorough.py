@@ -40,15 +40,15 @@ class Case:
     chunk: int  # images in one run of AutoAttack
 
 
-def robust_cases(count: int) -> Iterator[Case]:
-    model = vitdemo.load("cifar10-vit-robust", device="cpu")
+def robust_cases(name: str, count: int) -> Iterator[Case]:
+    model = vitdemo.load(name, device="cpu")
     model.allows_bfloat16 = False  # so that every pass goes through the module that counts them
     model.source = None  # and none is saved by the cache
     examples = open_set(BUNDLED_200).examples[:count]
     pixels = torch.cat([model.view(example.open()) for example in examples])
     classes = torch.tensor([model.labels.index(example.label) for example in examples])
     for norm, epsilon in (("linf", 4), ("l2", 0.5)):
-        yield Case("`cifar10-vit-robust`", model, pixels, classes, norm, epsilon, 25)
+        yield Case(f"`{name}`", model, pixels, classes, norm, epsilon, 25)
 
 
 def misleading_cases(count: int, split: str = "test") -> Iterator[Case]:
@@ -107,9 +107,9 @@ def ours(case: Case, *, thorough: bool) -> tuple[int, int, bool]:
     return round(found.curve[-1].accuracy * found.count), spent(), warned
 
 
-def main(robust: int = 100, digits: int = 400) -> None:
+def main(robust: int = 100, digits: int = 400, model: str = "cifar10-vit-robust") -> None:
     rows = []
-    for case in (*misleading_cases(digits), *robust_cases(robust)):
+    for case in (*misleading_cases(digits), *robust_cases(model, robust)):
         count, (stood, passes) = len(case.pixels), autoattack(case)
         runs = (ours(case, thorough=False), ours(case, thorough=True), (sum(stood), passes, False))
         cells = (f"{n / count:.1%}{'*' * warned} ({cost / count:,.0f})" for n, cost, warned in runs)

@@ -111,6 +111,7 @@ def test_every_verb_works_on_a_small_cnn_and_leaves_it_unchanged(net, pair, form
     assert "data in memory: 24 images" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_wrapped_module_on_tensors_gives_the_commands_numbers(vitdemo, cifar, tmp_path):
     shipped = library.load("cifar10-vit")
     model = library.wrap(shipped.network, labels=shipped.labels, mean=0.5, std=0.25)

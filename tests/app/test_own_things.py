@@ -96,6 +96,7 @@ def test_a_wrong_upload_is_told_what_to_do_on_this_page(she, given, advice):
     assert str(she.visit.scratch) not in text
 
 
+@pytest.mark.slow
 def test_each_audited_model_is_offered_in_the_other_tabs_and_brings_its_set(she):
     assert she.is_offered("comparison", "first") == []
     for name, options in (("mine.pth", RESNET), ("model.zip", {})):
@@ -183,6 +184,7 @@ def test_a_listed_model_is_adapted_and_keeps_its_classes(she, tmp_path):
 
 
 @pytest.mark.parametrize("given", [{"weights": "mine.pth", **RESNET}, {"weights": "model.zip"}])
+@pytest.mark.slow
 def test_uploaded_weights_leave_the_memory_with_their_file(she, given):
     assert she.sees("audit", images="set.zip", **given)["status"] == "done"
     ((value, own),) = she.visit.models.items()

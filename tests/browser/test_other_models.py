@@ -26,6 +26,7 @@ def test_clip_scores_compete_and_blip_grows_a_tree(page, saved):
 
 
 @pytest.mark.parametrize(("variant", "tokens"), [("registers", 21), ("eva", 17)])
+@pytest.mark.slow
 def test_registers_and_rotary_positions(page, tmp_path, variant, tokens):
     folder = str(tiny.save_timm(tmp_path / "mine", variant))
     type_into(page, "Model", folder)

@@ -113,6 +113,7 @@ def test_back_on_a_photo_both_views_show_the_same_head(page):
     expect(inside).to_contain_text(opening)
 
 
+@pytest.mark.slow
 def test_a_class_is_searched_for_and_its_heads_are_switched_off(page):
     open_tab(page, "Attention")
     maps, view = settled(page, "class_maps"), settled(page, "switches")

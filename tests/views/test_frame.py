@@ -30,6 +30,7 @@ BROKEN_NUMBERS = r"""(view) => {
 
 
 @pytest.mark.parametrize("name", assets.NAMES)
+@pytest.mark.slow
 def test_on_a_phone_no_number_is_broken_across_lines(bare_page, name):
     page = bare_page(page_of(name, Update("done", stored(name))))
     page.set_viewport_size({"width": 390, "height": 800})
@@ -80,6 +81,7 @@ def test_an_old_error_goes_when_new_work_starts(live):
     expect(view.get_by_role("alert")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_notebook_that_strips_the_frame_shows_the_result_in_words(bare_page):
     cell = vitdemo.classify("cifar10-vit", CIFAR10 / "ship/01.png")._repr_html_()
     expect(bare_page(f"<!doctype html>{cell}").locator("pre")).to_be_hidden()

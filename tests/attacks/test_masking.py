@@ -8,7 +8,7 @@ import vitdemo
 from tests import misleading, tiny
 from vitdemo.attacks.defences import jpeg
 from vitdemo.attacks.outcome import Effort, Sign
-from vitdemo.data.places import BUNDLED
+from vitdemo.data.places import BUNDLED, BUNDLED_200
 from vitdemo.notices import About
 
 CIFAR = vitdemo.load("cifar10-vit", device="cpu")
@@ -105,6 +105,13 @@ def test_an_honest_model_is_left_in_peace(norm, epsilon, thorough):
 
 def test_the_robust_model_is_not_suspected():
     assert not vitdemo.attack("cifar10-vit-robust", BUNDLED).warnings
+
+
+def test_a_model_trained_with_mixup_is_broken_beyond_its_plateau_with_no_alarm():
+    """The first step gains little on it. To give up there left 5 of these images standing."""
+    found = vitdemo.attack(CIFAR, BUNDLED_200, [0.25, 0.5, 1], norm="l2", limit=100)
+    assert found.curve[-1].accuracy <= 0.02
+    assert (found.sweep.effort, kinds(found)) == (Effort.PLAIN, set())
 
 
 class Opaque(tiny.Linear):

@@ -20,6 +20,8 @@ SUSPICIOUS = 0.25  # of the clean margin, taken by a probe and not by PGD
 # After so many queries, the random search goes on where it has taken this much more of the margin.
 ROUNDS = ((3, 0.02), (12, 0.05), (40, 0.15), (150, 1.0))
 ALIGNED = 0.6  # honest models keep 0.84 and more, and those trained with single steps under 0.4
+LEAST_BENT = 3  # images...
+BENT_SHARE = 1 / 3  # ...and of those probed. Any model has a few that hold out, and bend far away
 ROBUST = 1 / 8  # of the usual largest epsilon. Below it, a rough model is simply broken soon
 NUDGE = 2e-5  # less than it takes to move an 8-bit pixel over a rounding edge
 MEASURABLE = 1e-5  # of the logits. A smaller change in the loss is lost in float32's rounding
@@ -97,8 +99,9 @@ def _one_step(group: Group, chosen: Flags, epsilons: Indices, by_pgd: PerImage) 
         is_robust = group.radii[epsilons] >= ROBUST * group.norm.radius(group.norm.usual)
         counted = chosen & is_robust & (state.dead_gradients == 0)
         bent = counted & (alignment < ALIGNED)
-        is_the_rule = (counted.sum() >= 3) & (2 * bent.sum() > counted.sum())
-        state.bends.copy_(bent & is_the_rule)
+        is_the_rule = (bent.sum() >= LEAST_BENT) & (2 * bent.sum() > counted.sum())
+        is_widespread = bent.sum() >= BENT_SHARE * chosen.sum()
+        state.bends.copy_(bent & is_the_rule & is_widespread)
 
 
 def _random_squares(

@@ -25,6 +25,8 @@ LATER_GUESS = 0.95
 OPTIMISM = 4.0  # an epsilon is left once the margin is this many times what seems within reach
 CLOSE = 0.04  # with this share of the clean margin left, it is not left...
 CLOSE_STEPS = 5  # ...before so many steps
+UNSETTLED = 0.5  # nor is it left while this share of the gain so far is still within reach...
+WORTH_A_STEP = 0.035  # ...if that is at least this share of the margin
 SHORT_MOVE = 1.7  # between epsilons that differ by a smaller factor, the perturbation is rescaled
 AGE_AFTER_A_SHORT_MOVE = 2  # steps
 SHARPNESS = 4.0  # of the loss, after the first step: the nearest class is the cheapest to reach
@@ -167,8 +169,14 @@ def _is_hopeless(
     steps_left = schedule.steps - state.steps
     too_slow = (state.steps > 1) & (margin > steps_left * (state.margin - margin).abs())
 
-    deserves_more = (margin <= CLOSE * state.clean_margin) & (state.steps < CLOSE_STEPS)
-    return (out_of_reach | too_slow) & ~deserves_more
+    is_close = (margin <= CLOSE * state.clean_margin) & (state.steps < CLOSE_STEPS)
+
+    # Mixup and label smoothing flatten the margin around an image, and it falls steeply further
+    # out. The first steps there gain little, and both forecasts above are too low.
+    gain = state.clean_margin - margin
+    is_on_a_plateau = (reach > UNSETTLED * gain) & (reach > WORTH_A_STEP * margin)
+
+    return (out_of_reach | too_slow) & ~is_close & ~is_on_a_plateau
 
 
 def _confirm_claims(group: Group) -> bool:

@@ -3,21 +3,28 @@ BIN := .venv/bin
 DEVICE ?= cuda
 MAKEFLAGS += --jobs=2
 
-.PHONY: run test unit test-release lint views browser pictures peers deploy deploy-static gpu-check gpu-wheels
+# Container images often set this. Each process would then compile torch and Gradio from source.
+unexport PYTHONDONTWRITEBYTECODE
+
+# Two workers with a core each are faster than one with both. The MALLOC settings let glibc reuse
+# the memory of freed tensors, where it would ask the kernel again for each.
+PYTEST := OMP_NUM_THREADS=1 MALLOC_TRIM_THRESHOLD_=500000000 MALLOC_MMAP_THRESHOLD_=500000000 \
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+.PHONY: run test unit test-release lint views browser debian-chromium pictures peers deploy deploy-static gpu-check gpu-wheels
 
 run: .venv/run.stamp
 	$(BIN)/python app.py $(ARGS)
 
-# Two workers with a core each are faster than one with both.
 test: lint unit
 
 unit: browser node_modules/.stamp
 	npm run --silent test
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 test-release: browser
 	$(BIN)/pip install --quiet --editable ".[release]"
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup -m slow
+	$(PYTEST) -m slow
 	$(BIN)/pytest tests/release/test_*.py
 
 lint: .venv/dev.stamp node_modules/.stamp
@@ -32,8 +39,14 @@ views: .venv/dev.stamp
 	$(BIN)/python -m vitdemo.views.generate
 	$(BIN)/python -m tests.views.renew $(ARGS)
 
-browser: .venv/dev.stamp
+browser: .venv/dev.stamp debian-chromium
 	$(BIN)/python -m tests.browser.chromium
+
+# As root on Debian, as in CI, apt installs Chromium while pip is still at work.
+debian-chromium:
+	@if [ "$$(id -u)" = 0 ] && command -v apt-get > /dev/null && ! command -v chromium > /dev/null; then \
+		apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium fonts-liberation; \
+	fi
 
 pictures: browser
 	$(BIN)/pytest tests/browser/test_look.py

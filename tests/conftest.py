@@ -1,3 +1,4 @@
+import gc
 import json
 import sys
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+gc.set_threshold(50_000)  # the libraries hold a million objects, which are slow to scan so often
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -52,7 +52,7 @@ for binding in page.bindings:
     booked[binding.tab] += sum(bookings[before:])
     if update.message is None and bookings[before:]:
         idle.append(binding.name)
-client = Client(address, verbose=False)
+client = Client(address, verbose=False, ssl_verify=False)
 answer = client.predict(handle_file(PHOTOS["cat"]), "cifar10-vit", api_name="/classify")
 refusal = client.submit(handle_file(PHOTOS["cat"]), "cifar10-vit", api_name="/caption").exception()
 facts = {"devices": list(devices), "views": views, "loaded_here": len(loaded._load.cache)}

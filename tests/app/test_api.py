@@ -27,7 +27,7 @@ def address():
 
 @pytest.fixture
 def client(address):
-    yield (client := Client(address, verbose=False))
+    yield (client := Client(address, verbose=False, ssl_verify=False))
     client.close()
 
 
@@ -85,7 +85,7 @@ def test_visitors_at_once_each_get_their_own_answer(address, vitdemo):
 
     def visit(file):
         # The client's own 5 s can run out while the others connect on a busy machine.
-        client = Client(address, verbose=False, httpx_kwargs={"timeout": 120})
+        client = Client(address, verbose=False, ssl_verify=False, httpx_kwargs={"timeout": 120})
         top = client.predict(handle_file(file), MODEL, api_name="/classify")["top"]
         client.close()
         return top[0]["logit"]

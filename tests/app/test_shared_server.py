@@ -19,7 +19,7 @@ def test_a_visitor_names_no_path_and_her_upload_is_deleted(saved, colours, tmp_p
     uploads, ship = tmp_path / "uploads", handle_file(CIFAR10 / "ship/01.png")
     how = {"command": (sys.executable, "-c", START), "GRADIO_TEMP_DIR": str(uploads)}
     with serving(tmp_path / "cache", "--host", "0.0.0.0", **how) as address:
-        client = Client(address, verbose=False)
+        client = Client(address, verbose=False, ssl_verify=False)
         answer = client.predict(ship, "cifar10-vit", api_name="/classify")
         assert answer["top"][0]["label"] == "ship"
         with pytest.raises(AppError, match="not in the list of choices"):

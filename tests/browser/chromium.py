@@ -1,4 +1,4 @@
-"""Finding a Chromium for Playwright. Run as a module, it installs one if there is none."""
+"""Finding a Chromium for Playwright. Run as a module, it fetches Playwright's if there is none."""
 
 import os
 import shutil
@@ -13,6 +13,7 @@ NAMES = ("chromium", "chromium-browser", "google-chrome")
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
+    "--disable-gpu",  # without a screen it would be emulated, on the cores that the server needs
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # no other host can be reached
     "--use-fake-device-for-media-stream",
     "--use-fake-ui-for-media-stream",
@@ -41,14 +42,5 @@ def opened():
         launched.close()
 
 
-def install():
-    if shutil.which("apt-get") and os.geteuid() == 0:
-        subprocess.run(["apt-get", "update", "-qq"], check=True)
-        lean = ["-y", "-qq", "--no-install-recommends"]
-        subprocess.run(["apt-get", "install", *lean, "chromium", "fonts-liberation"], check=True)
-    else:
-        subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
-
-
 if __name__ == "__main__" and not on_path():
-    install()
+    subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)

@@ -29,7 +29,7 @@ pytestmark = pytest.mark.xdist_group("endpoints")
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     with serving(tmp_path_factory.mktemp("cache")) as address:
-        yield (client := Client(address, verbose=False))
+        yield (client := Client(address, verbose=False, ssl_verify=False))
         client.close()
 
 

@@ -35,6 +35,8 @@ TITLE = "<h1>vitdemo</h1><p>Look inside a vision transformer.</p>"
 
 
 def build(*, data: str | None, own: ModelRef | None, device: str | None, local: bool) -> Page:
+    # Gradio would summarise its last 10,000 events after each one, for a page that is switched off.
+    os.environ["GRADIO_ANALYTICS_CACHE_FREQUENCY"] = str(sys.maxsize)
     deletion = (SWEEP_EVERY, FILE_LIFETIME)
     with gr.Blocks(title="vitdemo", analytics_enabled=False, delete_cache=deletion) as blocks:
         page = Page(blocks, device=device, data=data, own=own, local=local)

@@ -42,7 +42,8 @@ def tidy(axes: Axes) -> None:
 
 
 def training_curves(history: Sequence[Mapping[str, float]]) -> Figure:
-    figure = Figure(figsize=(8, 3), layout="constrained")
+    figure = Figure(figsize=(8, 3))
+    figure.subplots_adjust(left=0.08, right=0.98, bottom=0.16, top=0.96, wspace=0.22)
     epochs = [row["epoch"] for row in history]
     panels = figure.subplots(1, 2)
     for axes, measure in zip(panels, ("loss", "accuracy"), strict=True):

@@ -4,7 +4,12 @@ from typing import Any
 
 import gradio as gr
 
-UNLISTED: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
+UNLISTED: dict[str, Any] = {
+    "api_visibility": "private",
+    "show_progress": "hidden",
+    # Even for hidden progress, the browser would copy each output's value at every status message.
+    "show_progress_on": [],
+}
 ALL_AT_ONCE: dict[str, Any] = {"trigger_mode": "multiple", "concurrency_limit": None}  # they wait
 
 

@@ -47,7 +47,7 @@ def robust_cases(name: str, count: int) -> Iterator[Case]:
     examples = open_set(BUNDLED_200).examples[:count]
     pixels = torch.cat([model.view(example.open()) for example in examples])
     classes = torch.tensor([model.labels.index(example.label) for example in examples])
-    for norm, epsilon in (("linf", 4), ("l2", 0.5)):
+    for norm, epsilon in (("linf", 8), ("l2", 0.5)):
         yield Case(f"`{name}`", model, pixels, classes, norm, epsilon, 25)
 
 

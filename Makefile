@@ -42,7 +42,7 @@ views: .venv/dev.stamp
 browser: .venv/dev.stamp debian-chromium
 	$(BIN)/python -m tests.browser.chromium
 
-# As root on Debian, as in CI, apt installs Chromium while pip is still at work.
+# As root on Debian, as in CI, apt installs Chromium while the Python packages do.
 debian-chromium:
 	@if [ "$$(id -u)" = 0 ] && command -v apt-get > /dev/null && ! command -v chromium > /dev/null; then \
 		apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium fonts-liberation; \
@@ -93,9 +93,11 @@ $(BIN)/python:
 	$(BIN)/pip install --editable ".[heic,onnx]"
 	touch $@
 
-# Compiling all the packages beforehand takes far longer than compiling the few that are imported.
+# uv unpacks the packages side by side, where pip takes one at a time. It is told of pip's local wheels.
 .venv/dev.stamp: requirements.txt pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --no-compile --editable ".[heic,onnx,dev]"
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python $(addprefix --find-links=,$(PIP_FIND_LINKS)) \
+		--editable ".[heic,onnx,dev]"
 	touch $@ .venv/run.stamp
 
 node_modules/.stamp: package.json package-lock.json

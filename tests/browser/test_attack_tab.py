@@ -25,6 +25,12 @@ READ = """(card) => {
         charted: (y - rules[0]) / (rules.at(-1) - rules[0]),
     };
 }"""
+READ_EACH_EPSILON = f"""(card) => Array.from({{ length: 74 }}, (_, index) => {{
+    const slider = card.querySelector("[type=range]");
+    slider.value = index;
+    slider.dispatchEvent(new Event("input", {{ bubbles: true }}));
+    return ({READ})(card);
+}})"""
 # Reads the card at three epsilons, each time that it is drawn while a sweep goes on.
 WATCH = f"""(card) => {{
     window.moments = [];
@@ -123,16 +129,16 @@ def test_the_slider_moves_everything_without_python(page, requests):
     expect(card).to_contain_text("upper bound")
     expect(card.locator(".chart .line")).to_have_count(2)
 
-    asked, readings = requests(), []
-    slider.press("Home")
-    for _ in range(74):
-        readings.append(card.evaluate(READ))
-        slider.press("ArrowRight")
+    asked = requests()
+    readings = card.evaluate(READ_EACH_EPSILON)
     curve = list(map(agreed, readings))
     assert curve == sorted(curve, reverse=True)
     assert curve[0] >= 15
     assert curve[-1] == 0
     assert len({reading["marker"] for reading in readings}) == 74
+    for key, index in (("Home", 0), ("End", 73), ("ArrowLeft", 72)):
+        slider.press(key)
+        assert card.evaluate(READ) == readings[index]
     drag(page, slider, [1, 0, 1, 0])
     assert (agreed(card.evaluate(READ)), box.input_value()) == (curve[0], "0")
     for typed, index in {"16": 73, "1/4": 25, "0,5": 33, "x": 33, "2/255": 49, "0": 0}.items():

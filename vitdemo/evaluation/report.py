@@ -4,10 +4,11 @@ from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date
+from functools import cache
 from importlib.metadata import version
 from io import BytesIO
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from matplotlib import color_sequences, colors
 from PIL import Image
 
@@ -70,13 +71,18 @@ def record_in_words(
     }
 
 
-def as_html(findings: Findings) -> str:
+@cache
+def _template() -> Template:
     # Autoescaping keeps file names and labels as text.
     environment = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
     )
     environment.filters |= {"source": _source, "percent": "{:.1%}".format, "written": written}
-    return environment.get_template("audit.html").render(
+    return environment.get_template("audit.html")
+
+
+def as_html(findings: Findings) -> str:
+    return _template().render(
         **vars(findings),
         cells=cells(findings.rows),
         summary=summary(findings),

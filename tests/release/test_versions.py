@@ -39,7 +39,8 @@ def test_in_a_new_environment(tmp_path, python, packages):
         pytest.skip(f"there is no {python}")
     subprocess.run([python, "-m", "venv", tmp_path / "env"], check=True)
     own = tmp_path / "env/bin/python"
-    install = [own, "-m", "pip", "install", "-q", "--no-compile"]
+    # Without the project's settings for uv, which pin torch.
+    install = [sys.executable, "-m", "uv", "pip", "install", "-q", "--no-config", "--python", own]
     subprocess.run([*install, *packages, *TEST_TOOLS], check=True)
     subprocess.run([*install, "--no-deps", "-e", ROOT], check=True)
     tests = [own, "-m", "pytest", "-q", "--numprocesses", "2", "--dist", "loadgroup"]

@@ -27,9 +27,14 @@ def upload(page, path):
     chooser.value.set_files(path)
 
 
+@pytest.mark.own_link
 def test_patches(page, requests):
+    opening = requests()
+    page.goto("/")
     view = settled(page, "anatomy")
     settled(page, "experiment")
+    runs = [address for address in opening if "queue/join" in address]
+    assert 0 < len(runs) < 10  # the other tabs' views, which would add 21, wait to be opened
     expect(view).to_contain_text("224 × 224 / 16² = 196 patches, and 197 tokens")
     expect(view.locator(".bars li")).to_have_count(5)
     expect(view.locator(".sequence > *")).to_have_count(197)

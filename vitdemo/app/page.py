@@ -39,7 +39,7 @@ class Page:
         self.readers: dict[Any, Callable[[Visit, Any], Any]] = {}  # see `Binding`
         self.visit = gr.State(Visit())
         self.photo_changes = gr.State(0)
-        self._wakings: dict[str, gr.State] = {}  # by tab; see `wake_open_tab`
+        self._wakings: dict[str, gr.Number] = {}  # by tab; see `wake_open_tab`
         self.pickers = Pickers(self.usual, self.visit)
         self.model_picker, self.set_picker = self.pickers.of_models, self.pickers.of_sets
         self.starts_on_own_set = self.pickers.starts_on_own_set
@@ -83,7 +83,8 @@ class Page:
         self.bindings.append(binding)
         self.pickers.work_together(controls.values())
         if tab.id not in self._wakings:
-            self._wakings[tab.id] = gr.State(0)
+            # Not a `gr.State`: the browser hears of a change in that even if it was skipped.
+            self._wakings[tab.id] = gr.Number(0, visible=False, container=False)
         triggers = [tab.select, self._wakings[tab.id].change]
         triggers += [trigger for control in controls.values() for trigger in changes_of(control)]
         wiring = {"inputs": self.visit, "inputs_kwargs": controls, "outputs": view}
@@ -98,8 +99,8 @@ class Page:
         Each listener costs the browser a request. The other tabs catch up when they are opened.
         """
 
-        def wake(visit: Visit) -> dict[gr.State, int]:
-            return {self._wakings[visit.tab]: time.monotonic_ns()}
+        def wake(visit: Visit) -> dict[gr.Number, float]:
+            return {self._wakings[visit.tab]: time.monotonic()}
 
         triggers = [self.blocks.load, self.photo_changes.change]
         wakings = list(self._wakings.values())

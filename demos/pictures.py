@@ -15,13 +15,13 @@ from tests.browser.driving import PATIENCE, serving, settled, up_close
 SCREENSHOTS = Path("screenshots")
 MASTHEAD = 102  # px. It is cut off, since the tests put images of their own in it
 HEIGHTS = {
-    "patches": 900,
-    "attention": 900,
-    "features": 720,
-    "captions": 1000,
-    "zero-shot": 1020,
-    "compare": 900,
-    "your-model": 1300,
+    "patches": 906,
+    "attention": 860,
+    "features": 750,
+    "captions": 1016,
+    "zero-shot": 1010,
+    "compare": 810,
+    "your-model": 1260,
     "train": 670,
 }
 STOPS = (0, *range(1, 74, 4))

@@ -63,7 +63,7 @@ def animate_card(cache: Path | str, images: int) -> None:
     first.save(FIGURES / "slider.webp", append_images=rest, duration=pauses, loop=0, quality=70)
 
 
-def main(tabs: bool = True, cache: Path | None = None, images: int = 200) -> None:
+def main(tabs: bool = True, cache: Path | None = None, images: int = 20) -> None:
     """With the `cache` of an earlier run of the app, the card's curves need not be computed."""
     if tabs:
         crop_tabs()

@@ -61,7 +61,7 @@ def ours(data: str, name: str) -> list[tuple[object, ...]]:
     model: Any = load(name)
     examples = open_captions(data).sample(IMAGES).examples
     features = torch.cat([model.encode_images([open_image(example.path)]) for example in examples])
-    model.encode = lambda encoded: encoded  # so that the encoder's time is left out
+    model.encode_images = lambda encoded: encoded  # so that the encoder's time is left out
     quick, texts = timed(lambda: best_captions(model, features.split(model.batch_size)))
     model.decoder.begin = without_cache(model.decoder)
     slow, plain = timed(lambda: best_captions(model, features.split(1)))

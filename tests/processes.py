@@ -1,10 +1,13 @@
-"""Running the command line in processes of its own."""
+"""Running the command line in processes of its own, and reaching those that serve."""
 
 import json
 import os
 import socket
 import subprocess
 import sys
+
+# For Gradio's client. The tests' servers speak plain HTTP, and reading certificates takes seconds.
+QUIET = {"verbose": False, "ssl_verify": False}
 
 
 def free_port():

@@ -11,6 +11,7 @@ from gradio_client import Client, handle_file
 
 from tests.app.tiny_catalog import stand_ins
 from tests.app.updates import usual_values
+from tests.processes import QUIET
 from vitdemo.api import models as loaded
 from vitdemo.app.launch import build
 from vitdemo.app.serving import queues
@@ -52,7 +53,7 @@ for binding in page.bindings:
     booked[binding.tab] += sum(bookings[before:])
     if update.message is None and bookings[before:]:
         idle.append(binding.name)
-client = Client(address, verbose=False, ssl_verify=False)
+client = Client(address, **QUIET)
 answer = client.predict(handle_file(PHOTOS["cat"]), "cifar10-vit", api_name="/classify")
 refusal = client.submit(handle_file(PHOTOS["cat"]), "cifar10-vit", api_name="/caption").exception()
 facts = {"devices": list(devices), "views": views, "loaded_here": len(loaded._load.cache)}

@@ -8,7 +8,7 @@ import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
-from tests.processes import free_port
+from tests.processes import QUIET, free_port
 from vitdemo.app.launch import build
 from vitdemo.app.serving import runs
 from vitdemo.app.serving.replies import Reply
@@ -27,7 +27,7 @@ def address():
 
 @pytest.fixture
 def client(address):
-    yield (client := Client(address, verbose=False, ssl_verify=False))
+    yield (client := Client(address, **QUIET))
     client.close()
 
 
@@ -85,7 +85,7 @@ def test_visitors_at_once_each_get_their_own_answer(address, vitdemo):
 
     def visit(file):
         # The client's own 5 s can run out while the others connect on a busy machine.
-        client = Client(address, verbose=False, ssl_verify=False, httpx_kwargs={"timeout": 120})
+        client = Client(address, httpx_kwargs={"timeout": 120}, **QUIET)
         top = client.predict(handle_file(file), MODEL, api_name="/classify")["top"]
         client.close()
         return top[0]["logit"]

@@ -8,6 +8,7 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
 from tests.browser.driving import serving
+from tests.processes import QUIET
 from vitdemo.data.samples import CIFAR10
 
 pytestmark = pytest.mark.slow
@@ -19,7 +20,7 @@ def test_a_visitor_names_no_path_and_her_upload_is_deleted(saved, colours, tmp_p
     uploads, ship = tmp_path / "uploads", handle_file(CIFAR10 / "ship/01.png")
     how = {"command": (sys.executable, "-c", START), "GRADIO_TEMP_DIR": str(uploads)}
     with serving(tmp_path / "cache", "--host", "0.0.0.0", **how) as address:
-        client = Client(address, verbose=False, ssl_verify=False)
+        client = Client(address, **QUIET)
         answer = client.predict(ship, "cifar10-vit", api_name="/classify")
         assert answer["top"][0]["label"] == "ship"
         with pytest.raises(AppError, match="not in the list of choices"):

@@ -4,12 +4,11 @@ import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
-from tests.processes import free_port
+from tests.processes import QUIET, free_port
 from vitdemo.app.launch import build
 from vitdemo.data.samples import CIFAR10
 
 SHIP = handle_file(CIFAR10 / "ship/01.png")
-QUIET = {"verbose": False, "ssl_verify": False}  # reading the certificates takes seconds
 
 
 @pytest.fixture(scope="module")

@@ -136,7 +136,7 @@ def test_the_slider_moves_everything_without_python(page, requests):
     assert curve[0] >= 15
     assert curve[-1] == 0
     assert len({reading["marker"] for reading in readings}) == 74
-    for key, index in (("Home", 0), ("End", 73), ("ArrowLeft", 72)):
+    for key, index in (("Home", 0), ("ArrowRight", 1), ("End", 73), ("ArrowLeft", 72)):
         slider.press(key)
         assert card.evaluate(READ) == readings[index]
     drag(page, slider, [1, 0, 1, 0])

@@ -7,6 +7,7 @@ from gradio_client import Client, handle_file
 
 from tests.browser.driving import serving
 from tests.contract import keys
+from tests.processes import QUIET
 
 RELEASED = Path(__file__).parent / "released"
 PHOTO, MODEL = handle_file(RELEASED / "images/red/0.png"), str(RELEASED / "vit")
@@ -29,7 +30,7 @@ pytestmark = pytest.mark.xdist_group("endpoints")
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     with serving(tmp_path_factory.mktemp("cache")) as address:
-        yield (client := Client(address, verbose=False, ssl_verify=False))
+        yield (client := Client(address, **QUIET))
         client.close()
 
 

@@ -42,7 +42,7 @@ views: .venv/dev.stamp
 browser: .venv/dev.stamp debian-chromium
 	$(BIN)/python -m tests.browser.chromium
 
-# As root on Debian, as in CI, apt installs Chromium while the Python packages do.
+# As root on Debian, as in CI, apt installs Chromium while uv installs the Python packages.
 debian-chromium:
 	@if [ "$$(id -u)" = 0 ] && command -v apt-get > /dev/null && ! command -v chromium > /dev/null; then \
 		apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium fonts-liberation; \

@@ -20,8 +20,9 @@ SUSPICIOUS = 0.25  # of the clean margin, taken by a probe and not by PGD
 # After so many queries, the random search goes on where it has taken this much more of the margin.
 ROUNDS = ((3, 0.02), (12, 0.05), (40, 0.15), (150, 1.0))
 ALIGNED = 0.6  # honest models keep 0.84 and more, and those trained with single steps under 0.4
-LEAST_BENT = 3  # images...
-BENT_SHARE = 1 / 3  # ...and of those probed. Any model has a few that hold out, and bend far away
+# On any model the gradient turns for a few images. It is a sign only for at least...
+LEAST_BENT = 3  # ...so many images...
+BENT_SHARE = 1 / 3  # ...and this share of those probed
 ROBUST = 1 / 8  # of the usual largest epsilon. Below it, a rough model is simply broken soon
 NUDGE = 2e-5  # less than it takes to move an 8-bit pixel over a rounding edge
 MEASURABLE = 1e-5  # of the logits. A smaller change in the loss is lost in float32's rounding

@@ -40,8 +40,15 @@ OVERFLOWING = """() => {
 
 
 @contextmanager
-def serving(cache, *flags, command=(sys.executable, "app.py"), folder=ROOT, **variables):
+def serving(cache, *flags, **how):
     """Runs `python app.py`, and gives its address."""
+    with running(cache, *flags, **how) as (_, address):
+        yield address
+
+
+@contextmanager
+def running(cache, *flags, command=(sys.executable, "app.py"), folder=ROOT, **variables):
+    """The app's process and its address."""
     port = free_port()
     command = [*command, "--port", str(port), *map(str, flags)]
     environment = os.environ | {"VITDEMO_CACHE": str(cache)} | variables
@@ -50,9 +57,9 @@ def serving(cache, *flags, command=(sys.executable, "app.py"), folder=ROOT, **va
             while not _answers(address := f"http://127.0.0.1:{port}"):
                 assert server.poll() is None, "the app did not start"
                 time.sleep(0.1)
-            yield address
+            yield server, address
         finally:
-            server.kill()
+            server.terminate()
 
 
 def serving_tiny(folder, *flags):

@@ -15,6 +15,7 @@ from vitdemo.app import endpoints, link
 from vitdemo.app.component import STYLESHEETS, component
 from vitdemo.app.page import MAX_UPLOAD_GB, Page
 from vitdemo.app.photo import PhotoStrip
+from vitdemo.app.serving.folders import delete_when_stopped, keep_uploads_apart
 from vitdemo.app.serving.trust import LOOPBACK
 from vitdemo.app.serving.uploads import FILE_LIFETIME, SWEEP_EVERY
 from vitdemo.app.tabs import (
@@ -37,6 +38,7 @@ TITLE = "<h1>vitdemo</h1><p>Look inside a vision transformer.</p>"
 def build(*, data: str | None, own: ModelRef | None, device: str | None, local: bool) -> Page:
     # Gradio would summarise its last 10,000 events after each one, for a page that is switched off.
     os.environ["GRADIO_ANALYTICS_CACHE_FREQUENCY"] = str(sys.maxsize)
+    keep_uploads_apart()
     deletion = (SWEEP_EVERY, FILE_LIFETIME)
     with gr.Blocks(title="vitdemo", analytics_enabled=False, delete_cache=deletion) as blocks:
         page = Page(blocks, device=device, data=data, own=own, local=local)
@@ -80,6 +82,7 @@ def launch(
         keep_every_model()  # their weights wait on disk, and their downloads may be deleted
         print(*load_models(device), sep="\n", file=sys.stderr)
     page = build(data=data, own=own, device=device, local=local)
+    delete_when_stopped()
     threading.Thread(target=_forget_old_uploads, args=(page,), daemon=True).start()
     page.blocks.launch(
         server_name=host,

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 
 from vitdemo.app.serving.decoding import scaled_down
+from vitdemo.app.serving.folders import server_folder
 from vitdemo.app.serving.replies import OwnModel, Validity
 from vitdemo.data.depth import SharedRange
 from vitdemo.data.images import digest_of
@@ -91,5 +92,5 @@ class Visit:
         """The visitor's own folder, which goes when Gradio forgets the visit."""
         with _MAKING_A_FOLDER:
             if self._scratch is None:
-                self._scratch = TemporaryDirectory(prefix="vitdemo-")
+                self._scratch = TemporaryDirectory(prefix="visit-", dir=server_folder())
         return Path(self._scratch.name)

@@ -44,7 +44,8 @@ browser: .venv/dev.stamp debian-chromium
 
 # As root on Debian, as in CI, apt installs Chromium while uv installs the Python packages.
 debian-chromium:
-	@if [ "$$(id -u)" = 0 ] && command -v apt-get > /dev/null && ! command -v chromium > /dev/null; then \
+	@if [ "$$(id -u)" = 0 ] && command -v apt-get > /dev/null && \
+		! command -v chromium > /dev/null && ! command -v google-chrome > /dev/null; then \
 		apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium fonts-liberation; \
 	fi
 

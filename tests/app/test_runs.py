@@ -80,6 +80,19 @@ def test_work_stops_when_its_last_visitor_leaves_and_is_not_remembered(probe):
     assert not finish(runs.follow(probe.request("slow"))).update.cached
 
 
+def test_stopping_the_app_ends_watched_work_and_starts_no_other(probe):
+    runs = Runs()
+    watched = [begun(runs.follow(probe.request(f"slow {n}", Queue.SET))) for n in range(3)]
+    for running in watched[:2]:
+        next(reply for reply in running if reply and reply.update.text == "going")
+    runs.stop()
+    assert {probe.ended.get(timeout=30) for _ in range(2)} == {"slow 0", "slow 1"}
+    assert finish(runs.follow(probe.request("late"))).update.status == "error"
+    assert sorted(probe.started) == ["slow 0", "slow 1"]
+    for each in watched:
+        each.close()
+
+
 def test_a_long_step_repeats_its_message_so_that_gradio_can_cancel(probe):
     news = Runs().follow(probe.request("silent"))
     messages = [next(filter(None, news)).update.text for _ in range(3)]

@@ -95,11 +95,14 @@ def launch(
         ssr_mode=False,
         run_history=False,
         enable_monitoring=False,
-        prevent_thread_lock=Config.zero_gpu,
+        prevent_thread_lock=True,
     )
-    if Config.zero_gpu:
-        prepare_space(page)
-        page.blocks.block_thread()
+    try:
+        if Config.zero_gpu:
+            prepare_space(page)
+        page.blocks.block_thread()  # until Ctrl-C
+    finally:
+        page.runs.stop()
 
 
 def _forget_old_uploads(page: Page) -> None:

@@ -29,11 +29,6 @@ class _Run:
         self.reply, self.watchers = WAITING, 0
         self._changed = threading.Condition()
 
-    @property
-    def is_wanted(self) -> bool:
-        # The main thread ends on Ctrl-C, and then waits for the queues' threads.
-        return self.job.is_wanted and threading.main_thread().is_alive()
-
     def publish(self, reply: Reply) -> None:
         with self._changed:
             self.reply = reply
@@ -49,6 +44,7 @@ class Runs:
     def __init__(self) -> None:
         self._scheduler, self._store, self._uploads = Scheduler(), Store(), Uploads()
         self._running: dict[str, _Run] = {}
+        self._is_stopped = False
         self._lock = threading.Lock()
 
     def follow(self, request: Request) -> Generator[Reply | None, None, None]:
@@ -76,6 +72,13 @@ class Runs:
         finally:
             self._leave(key, run)
 
+    def stop(self) -> None:
+        """Ends all work after its present step, and takes no more. Python waits for it to exit."""
+        with self._lock:
+            self._is_stopped = True
+            for run in self._running.values():
+                self._scheduler.cancel(run.job)
+
     def forget_old_uploads(self) -> None:
         self._uploads.sweep()
         self._store.expire()
@@ -87,6 +90,8 @@ class Runs:
 
     def _join(self, key: str, request: Request) -> _Run | None:
         with self._lock:
+            if self._is_stopped:
+                return None
             if key not in self._running:
                 # ZeroGPU reads from the context variables whose quota the work counts against.
                 run, variables = _Run(), copy_context()
@@ -108,7 +113,7 @@ class Runs:
         try:
             with closing(replies(request)) as steps:
                 self._scheduler.step_aside(run.job, 0)
-                while run.is_wanted and not run.reply.is_last:
+                while run.job.is_wanted and not run.reply.is_last:
                     with apple.turn_on(request.context.device):
                         started = time.monotonic()
                         reply = next(steps)

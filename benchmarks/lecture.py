@@ -15,7 +15,7 @@ from playwright.sync_api import sync_playwright
 
 from demos.publish import hardware, write_table
 from tests.browser import chromium
-from tests.browser.driving import TABS, open_tab, serving, settled
+from tests.browser.driving import PATIENCE, TABS, open_tab, serving, settled
 from tests.processes import free_port
 from vitdemo.storage import cache_folder
 
@@ -47,6 +47,7 @@ def main() -> None:
         page.close()
 
         page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.set_default_timeout(PATIENCE)
         started = time.perf_counter()
         with serving(cache_folder(), **offline) as address:
             page.goto(address)
@@ -57,9 +58,11 @@ def main() -> None:
                     open_tab(page, tab)
                     page.wait_for_function(DRAWN, arg=list(views))
             open_tab(page, "Zero-shot")
-            with timed("another photo under Zero-shot, which loads the model"):
-                page.get_by_role("button", name="rocket", exact=True).click()
-                page.locator("#zero_shot .sentence", has_text="“rocket” first").wait_for(timeout=0)
+            with timed("new labels under Zero-shot, which load the model"):
+                labels = page.get_by_label("Labels, with commas or on lines")
+                labels.fill(f"saucer, bus {time.time():.0f}")  # no earlier run has stored these
+                labels.blur()
+                page.locator("#zero_shot .sentence", has_text="“saucer” first").wait_for()
             settled(page, "zero_shot")
     write_table(
         "benchmarks.md", "lecture", ("", "seconds"), rows, f"{hardware(torch.device('cpu'))}."

@@ -1,11 +1,13 @@
 import gc
 import json
 import sys
+import zlib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 from tests import tiny
@@ -28,6 +30,21 @@ def pytest_collection_modifyitems(items):
         for name in ("browser", "weights"):
             if item.get_closest_marker(name):
                 item.add_marker(pytest.mark.xdist_group(name))
+
+
+def seed_by(name):
+    """Random weights and pixels must not depend on which tests this worker has run before."""
+    torch.manual_seed(zlib.crc32(name.encode()))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup(fixturedef):
+    seed_by(fixturedef.argname)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call(item):
+    seed_by(item.originalname)
 
 
 @pytest.fixture(autouse=True)

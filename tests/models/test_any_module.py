@@ -232,7 +232,13 @@ def test_a_swins_grid_is_its_last_stage(library):
 
 
 def test_a_module_can_be_made_and_wrapped_in_inference_mode():
-    with torch.inference_mode():
+    def wrapped():
+        torch.manual_seed(0)
         module = nn.Sequential(nn.Conv2d(3, 4, 4, 4), nn.BatchNorm2d(4), nn.Flatten())
-        model = vitdemo.wrap(module.append(nn.Linear(64, 3)), size=16)
-    assert vitdemo.explain(model, tiny.noise(), "grad-cam").map.any()
+        return vitdemo.wrap(module.append(nn.Linear(64, 3)), size=16)
+
+    expected = vitdemo.explain(wrapped(), tiny.noise(), "grad-cam").map
+    with torch.inference_mode():
+        model = wrapped()
+    assert expected.any()
+    torch.testing.assert_close(vitdemo.explain(model, tiny.noise(), "grad-cam").map, expected)

@@ -8,8 +8,8 @@ import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
-from tests.processes import QUIET, free_port
-from vitdemo.app.launch import build
+from tests.app.in_process import serving_here
+from tests.processes import QUIET
 from vitdemo.app.serving import runs
 from vitdemo.app.serving.replies import Reply
 from vitdemo.data.samples import CIFAR10, PHOTOS
@@ -20,9 +20,8 @@ SHIP, MODEL = CIFAR10 / "ship/01.png", "cifar10-vit"
 
 @pytest.fixture(scope="module")
 def address():
-    blocks = build(data=None, own=None, device="cpu", local=False).blocks
-    yield blocks.launch(server_port=free_port(), prevent_thread_lock=True, quiet=True)[1]
-    blocks.close()
+    with serving_here(local=False) as address:
+        yield address
 
 
 @pytest.fixture

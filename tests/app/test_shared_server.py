@@ -33,3 +33,4 @@ def test_a_visitor_names_no_path_and_her_upload_is_deleted(saved, colours, tmp_p
                 break
             time.sleep(0.5)
         assert (uploads.is_dir(), left) == (True, [])
+        assert any(uploads.glob("*/uploads/*"))  # the upload left its empty folder here

@@ -4,8 +4,8 @@ import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
-from tests.processes import QUIET, free_port
-from vitdemo.app.launch import build
+from tests.app.in_process import serving_here
+from tests.processes import QUIET
 from vitdemo.data.samples import CIFAR10
 
 SHIP = handle_file(CIFAR10 / "ship/01.png")
@@ -13,9 +13,8 @@ SHIP = handle_file(CIFAR10 / "ship/01.png")
 
 @pytest.fixture(scope="module")
 def address():
-    blocks = build(data=None, own=None, device="cpu", local=True).blocks
-    yield blocks.launch(server_port=free_port(), prevent_thread_lock=True, quiet=True)[1]
-    blocks.close()
+    with serving_here(local=True) as address:
+        yield address
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,8 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.app.in_process import serving_here
 from tests.browser.driving import running
-from tests.processes import free_port
-from vitdemo.app.launch import build
 from vitdemo.data.samples import CIFAR10
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
@@ -27,9 +26,8 @@ cli.main()
 
 @pytest.fixture(scope="module")
 def first():
-    blocks = build(data=None, own=None, device="cpu", local=False).blocks
-    yield blocks.launch(server_port=free_port(), prevent_thread_lock=True, quiet=True)[1]
-    blocks.close()
+    with serving_here(local=False) as address:
+        yield address
 
 
 def upload(address):

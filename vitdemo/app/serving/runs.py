@@ -73,7 +73,7 @@ class Runs:
             self._leave(key, run)
 
     def stop(self) -> None:
-        """Ends all work after its present step, and takes no more. Python waits for it to exit."""
+        """Ends all work after its present step, and takes no more, so that Python can exit."""
         with self._lock:
             self._is_stopped = True
             for run in self._running.values():
